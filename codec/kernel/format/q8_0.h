@@ -1,0 +1,17 @@
+/* Q8_0: value = code * scale. */
+#pragma once
+
+#include "codec/kernel/run.h"
+
+struct q8_0_block {
+    uint16_t scale;    /* F16 */
+    uint8_t codes[32]; /* signed */
+};
+
+INLINE void q8_0_decode(const struct work *work, uint32_t unit, uint32_t part)
+{
+    const struct q8_0_block *block = (const struct q8_0_block *)work_operand(work, 0) + unit;
+
+    emit_linear(work, unit * RUN, codes_load(block->codes), 8, 0,
+                affine_whole(half_to_float(block->scale), NO_OFFSET));
+}

@@ -1,0 +1,157 @@
+/* The kernels for AVX2 with FMA and F16C. */
+#include "codec/kernel/isa/x86_codes.h"
+
+#define HAS_PALETTE
+
+enum {
+    VEC_LANES = 8,
+};
+
+typedef __m256 vec;
+
+struct floats {
+    vec v[4];
+};
+
+/* The low and the high bytes of 16 values, each repeated in both halves of its register. */
+struct palette {
+    __m256i low, high;
+};
+
+INLINE vec vec_splat(float value)
+{
+    return _mm256_set1_ps(value);
+}
+
+INLINE vec vec_from_bytes(__m128i bytes)
+{
+    return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(bytes));
+}
+
+INLINE struct floats floats_from_codes(struct codes c, int bias)
+{
+    __m256i levels = codes_minus(c, bias);
+    __m128i low = _mm256_castsi256_si128(levels);
+    __m128i high = _mm256_extracti128_si256(levels, 1);
+
+    return (struct floats){{vec_from_bytes(low), vec_from_bytes(_mm_unpackhi_epi64(low, low)),
+                            vec_from_bytes(high), vec_from_bytes(_mm_unpackhi_epi64(high, high))}};
+}
+
+INLINE struct floats floats_load_f16(const uint8_t *bytes)
+{
+    struct floats x;
+
+    UNROLL
+    for (size_t i = 0; i < 4; i++)
+        x.v[i] = _mm256_cvtph_ps(load_128(bytes + 16 * i));
+    return x;
+}
+
+/* Multiplying by 1 or -1 is exact, so these fused operations round just as a + b and a - b do. */
+INLINE vec vec_transform(vec x)
+{
+    x = _mm256_fmadd_ps(x, _mm256_setr_ps(1, -1, 1, -1, 1, -1, 1, -1), _mm256_permute_ps(x, 0xB1));
+    x = _mm256_fmadd_ps(x, _mm256_setr_ps(1, 1, -1, -1, 1, 1, -1, -1), _mm256_permute_ps(x, 0x4E));
+    return _mm256_fmadd_ps(x, _mm256_setr_ps(1, 1, 1, 1, -1, -1, -1, -1),
+                           _mm256_permute2f128_ps(x, x, 1));
+}
+
+INLINE struct floats floats_transform(const uint8_t *bytes, const float *levels, uint32_t valid)
+{
+    __m256i lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+    __m128 four = _mm_loadu_ps(levels);
+    vec x[4];
+
+    UNROLL
+    for (size_t i = 0; i < 4; i++) {
+        __m256i fields = _mm256_srlv_epi32(_mm256_set1_epi32((int)load_u32(bytes + 2 * i)),
+                                           _mm256_slli_epi32(lanes, 1));
+
+        x[i] = _mm256_permutevar_ps(_mm256_set_m128(four, four), fields);
+        if (valid < RUN) {
+            __m256i keep = _mm256_cmpgt_epi32(_mm256_set1_epi32((int)valid - 8 * (int)i), lanes);
+
+            x[i] = _mm256_and_ps(x[i], _mm256_castsi256_ps(keep));
+        }
+        x[i] = vec_transform(x[i]);
+    }
+    vec a = x[0] + x[1];
+    vec b = x[0] - x[1];
+    vec c = x[2] + x[3];
+    vec d = x[2] - x[3];
+
+    return (struct floats){{a + c, b + d, a - c, b - d}};
+}
+
+/*
+ * Rounds 16 values at once, as 16-bit halves; the result interleaves them as a0 b0 a1 b1. The
+ * average is the 17-bit sum of the dropped half, 0x7FFF and the kept half's lowest bit, halved.
+ */
+INLINE __m256i round_interleaved(vec a, vec b)
+{
+    __m256i a_bits = _mm256_castps_si256(a);
+    __m256i b_bits = _mm256_castps_si256(b);
+    __m256i kept = _mm256_blend_epi16(_mm256_srli_epi32(a_bits, 16), b_bits, 0xAA);
+    __m256i dropped = _mm256_blend_epi16(a_bits, _mm256_slli_epi32(b_bits, 16), 0xAA);
+    __m256i bias =
+        _mm256_or_si256(_mm256_and_si256(kept, _mm256_set1_epi16(1)), _mm256_set1_epi16(0x7FFE));
+    __m256i rounded =
+        _mm256_add_epi16(kept, _mm256_srli_epi16(_mm256_avg_epu16(dropped, bias), 15));
+
+    if (__builtin_expect(_mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_UNORD_Q)), 0)) {
+        __m256i is_nan =
+            _mm256_blend_epi16(_mm256_castps_si256(_mm256_cmp_ps(a, a, _CMP_UNORD_Q)),
+                               _mm256_castps_si256(_mm256_cmp_ps(b, b, _CMP_UNORD_Q)), 0xAA);
+
+        rounded = _mm256_blendv_epi8(rounded, _mm256_set1_epi16(BF16_NAN), is_nan);
+    }
+    return rounded;
+}
+
+INLINE void floats_store_bf16(uint16_t *run, struct floats x)
+{
+    __m256i apart = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
+
+    UNROLL
+    for (size_t i = 0; i < 4; i += 2) {
+        __m256i quarters = _mm256_shuffle_epi8(round_interleaved(x.v[i], x.v[i + 1]), apart);
+
+        _mm256_storeu_si256((void *)(run + 8 * i), _mm256_permute4x64_epi64(quarters, 0xD8));
+    }
+}
+
+INLINE vec palette_half(const float *levels, struct affine affine, int half)
+{
+    return _mm256_loadu_ps(levels) * vec_splat(affine.scale[half]) + vec_splat(affine.offset[half]);
+}
+
+INLINE struct palette palette_make(const float *low, const float *high, struct affine affine)
+{
+    __m256i rounded =
+        round_interleaved(palette_half(low, affine, 0), palette_half(high, affine, 1));
+    __m256i by_byte = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(0, 4, 8, 12, 2, 6, 10, 14, 1, 5, 9, 13, 3, 7, 11, 15));
+    __m256i planes = _mm256_shuffle_epi8(rounded, by_byte);
+    __m256i swapped = _mm256_permute2x128_si256(planes, planes, 1);
+    __m256i first = _mm256_blend_epi32(planes, swapped, 0xF0);
+    __m256i second = _mm256_blend_epi32(swapped, planes, 0xF0);
+
+    return (struct palette){_mm256_unpacklo_epi32(first, second),
+                            _mm256_unpackhi_epi32(first, second)};
+}
+
+INLINE void palette_store(uint16_t *run, struct palette palette, struct codes c)
+{
+    /* Unpacking works within 128-bit halves, so the codes change places first. */
+    __m256i index = _mm256_permute4x64_epi64(c.bytes, 0xD8);
+    __m256i low = _mm256_shuffle_epi8(palette.low, index);
+    __m256i high = _mm256_shuffle_epi8(palette.high, index);
+
+    _mm256_storeu_si256((void *)run, _mm256_unpacklo_epi8(low, high));
+    _mm256_storeu_si256((void *)(run + 16), _mm256_unpackhi_epi8(low, high));
+}
+
+#define KERNEL_TABLE qfs_kernels_avx2
+#include "codec/kernel/isa/instantiate.h"

@@ -1,0 +1,87 @@
+/*
+ * What an instruction set supplies. Formats work on *runs* of 32 values. A CPU thread holds all 32
+ * lanes of a run; on the GPU four threads hold eight each.
+ *
+ * An instruction set includes this header, and then defines:
+ *
+ *   OWN_LANES, first_lane()      how many lanes of a run this thread holds, and the first of them
+ *   vec, VEC_LANES, vec_splat    the native float vector, with the operators + - * /
+ *   struct floats { vec v[]; }   the thread's lanes as floats, in order
+ *   struct codes                 the thread's lanes as bytes, in order
+ *
+ *   half_to_float(bits)
+ *   codes_load(p)                        lane i is byte i of 32
+ *   codes_split_nibbles(p)               lanes 0-15 are the low nibbles of 16 bytes, 16-31 the high
+ *   codes_paired_nibbles(p, high_first)  lanes 2i and 2i+1 are the nibbles of byte i of 16
+ *   codes_from_bits(p)                   lane i is bit i of 4 bytes
+ *   codes_field(c, from, bits, to)       `bits` bits of each lane, moved from bit `from` to `to`
+ *   codes_or(a, b)
+ *   floats_from_codes(c, bias)           signed byte minus bias, which must fit a signed byte too
+ *   floats_load_f16(p)
+ *   floats_transform(p, levels, valid)   lanes below `valid` are levels[2-bit field i of 8 bytes]
+ *                                        (a multiple of 4) and the rest 0; then butterflies at
+ *                                        strides 1 to 16
+ *   floats_store_bf16(p, x)              rounds as float_to_bf16() does; p is the run's lane 0
+ *
+ * One with a fast 16-entry look-up also defines HAS_PALETTE and:
+ *
+ *   palette_make(low, high, affine)      rounds 8 levels under each half of the affine to bf16
+ *   palette_store(p, palette, c)
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "kernels read stored numbers in place, which needs a little-endian machine"
+#endif
+
+#ifdef __CUDACC__
+#define INLINE static __device__ __forceinline__
+#define CONSTANT static __device__ const
+#define UNROLL _Pragma("unroll")
+#else
+#define INLINE static inline __attribute__((always_inline))
+#define CONSTANT static const
+#define UNROLL _Pragma("GCC unroll 8")
+#endif
+
+enum {
+    RUN = 32,
+    BF16_NAN = 0x7FC0,
+};
+
+/* value = level * scale + offset, with one pair for each half of a run if `split`. */
+struct affine {
+    float scale[2];
+    float offset[2];
+    bool split;
+};
+
+INLINE uint32_t float_bits(float value)
+{
+    uint32_t bits;
+
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+INLINE float float_from_bits(uint32_t bits)
+{
+    float value;
+
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+/* Nearest-even, subnormals kept, and one NaN, since processors disagree on a NaN's sign. */
+INLINE uint16_t float_to_bf16(float value)
+{
+    uint32_t bits = float_bits(value);
+
+    if ((bits & 0x7FFFFFFF) > 0x7F800000)
+        return BF16_NAN;
+    return (uint16_t)((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+}

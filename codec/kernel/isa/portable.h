@@ -1,0 +1,190 @@
+/*
+ * The primitives in plain C, eight lanes (an *octet*) to a 64-bit word. Scalar CPU code and GPU
+ * threads both use them. The includer defines OWN_LANES, first_lane(), half_to_float(), and the
+ * unaligned accesses load_u32(), load_u64() and store_octet().
+ */
+#pragma once
+
+#include "codec/kernel/isa/isa.h"
+
+#define EACH_BYTE 0x0101010101010101ULL
+
+enum {
+    VEC_LANES = 1,
+    OCTETS = OWN_LANES / 8,
+};
+
+typedef float vec;
+
+struct floats {
+    vec v[OWN_LANES];
+};
+
+struct codes {
+    uint64_t octet[OCTETS];
+};
+
+INLINE vec vec_splat(float value)
+{
+    return value;
+}
+
+/* The lane of the run at which this thread's i-th octet starts. */
+INLINE uint32_t octet_lane(uint32_t i)
+{
+    return first_lane() + 8 * i;
+}
+
+INLINE struct codes codes_load(const uint8_t *bytes)
+{
+    struct codes c;
+
+    UNROLL
+    for (uint32_t i = 0; i < OCTETS; i++)
+        c.octet[i] = load_u64(bytes + octet_lane(i));
+    return c;
+}
+
+INLINE struct codes codes_split_nibbles(const uint8_t *bytes)
+{
+    struct codes c;
+
+    UNROLL
+    for (uint32_t i = 0; i < OCTETS; i++) {
+        uint32_t lane = octet_lane(i);
+
+        c.octet[i] = load_u64(bytes + lane % 16) >> (lane / 16 * 4) & 15 * EACH_BYTE;
+    }
+    return c;
+}
+
+INLINE struct codes codes_paired_nibbles(const uint8_t *bytes, bool high_first)
+{
+    struct codes c;
+
+    UNROLL
+    for (uint32_t i = 0; i < OCTETS; i++) {
+        uint64_t pairs = load_u32(bytes + octet_lane(i) / 2);
+
+        pairs = (pairs | pairs << 16) & 0x0000FFFF0000FFFFULL;
+        pairs = (pairs | pairs << 8) & 0x00FF00FF00FF00FFULL;
+        c.octet[i] = (high_first ? pairs >> 4 | pairs << 8 : pairs | pairs << 4) & 15 * EACH_BYTE;
+    }
+    return c;
+}
+
+INLINE struct codes codes_from_bits(const uint8_t *bytes)
+{
+    struct codes c;
+
+    UNROLL
+    for (uint32_t i = 0; i < OCTETS; i++) {
+        /* Byte k keeps only bit k; adding 127 carries any such bit to the top of its byte. */
+        uint64_t own_bit = bytes[octet_lane(i) / 8] * EACH_BYTE & 0x8040201008040201ULL;
+
+        c.octet[i] = (own_bit + 127 * EACH_BYTE) >> 7 & EACH_BYTE;
+    }
+    return c;
+}
+
+INLINE struct codes codes_field(struct codes c, uint32_t from, uint32_t bits, uint32_t to)
+{
+    UNROLL
+    for (uint32_t i = 0; i < OCTETS; i++)
+        c.octet[i] = (c.octet[i] >> from & ((1U << bits) - 1) * EACH_BYTE) << to;
+    return c;
+}
+
+INLINE struct codes codes_or(struct codes a, struct codes b)
+{
+    UNROLL
+    for (uint32_t i = 0; i < OCTETS; i++)
+        a.octet[i] |= b.octet[i];
+    return a;
+}
+
+INLINE struct floats floats_from_codes(struct codes c, int bias)
+{
+    struct floats x;
+    int8_t lanes[OWN_LANES];
+
+    memcpy(lanes, &c, sizeof lanes);
+    for (uint32_t i = 0; i < OWN_LANES; i++)
+        x.v[i] = (float)(lanes[i] - bias);
+    return x;
+}
+
+INLINE struct floats floats_load_f16(const uint8_t *bytes)
+{
+    struct floats x;
+
+    UNROLL
+    for (uint32_t i = 0; i < OWN_LANES; i += 4) {
+        uint64_t halves = load_u64(bytes + (size_t)2 * (first_lane() + i));
+
+        UNROLL
+        for (uint32_t k = 0; k < 4; k++)
+            x.v[i + k] = half_to_float((uint16_t)(halves >> 16 * k));
+    }
+    return x;
+}
+
+INLINE void octet_transform(float octet[8])
+{
+    UNROLL
+    for (uint32_t stage = 0; stage < 3; stage++) {
+        uint32_t stride = 1U << stage;
+
+        UNROLL
+        for (uint32_t i = 0; i < 8; i++) {
+            if (i & stride)
+                continue;
+            float a = octet[i];
+            float b = octet[i + stride];
+
+            octet[i] = a + b;
+            octet[i + stride] = a - b;
+        }
+    }
+}
+
+/* Every lane depends on all 32, so a thread transforms each octet and combines just its own. */
+INLINE struct floats floats_transform(const uint8_t *bytes, const float *levels, uint32_t valid)
+{
+    uint64_t fields = load_u64(bytes);
+    float all[RUN];
+    struct floats x;
+
+    UNROLL
+    for (uint32_t start = 0; start < RUN; start += 8) {
+        UNROLL
+        for (uint32_t lane = start; lane < start + 8; lane++)
+            all[lane] = lane < valid ? levels[fields >> 2 * lane & 3] : 0.0F;
+        octet_transform(all + start);
+    }
+    UNROLL
+    for (uint32_t i = 0; i < OCTETS; i++) {
+        float sign8 = octet_lane(i) & 8 ? -1.0F : 1.0F;
+        float sign16 = octet_lane(i) & 16 ? -1.0F : 1.0F;
+
+        UNROLL
+        for (uint32_t k = 0; k < 8; k++) {
+            float low = all[k] + sign8 * all[8 + k];
+            float high = all[16 + k] + sign8 * all[24 + k];
+
+            x.v[8 * i + k] = low + sign16 * high;
+        }
+    }
+    return x;
+}
+
+INLINE void floats_store_bf16(uint16_t *run, struct floats x)
+{
+    uint16_t rounded[OWN_LANES];
+
+    for (uint32_t i = 0; i < OWN_LANES; i++)
+        rounded[i] = float_to_bf16(x.v[i]);
+    UNROLL
+    for (uint32_t i = 0; i < OCTETS; i++)
+        store_octet(run + octet_lane(i), rounded + (size_t)8 * i);
+}

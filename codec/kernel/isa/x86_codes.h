@@ -1,0 +1,72 @@
+/* Codes on x86: a run is one 256-bit register, with AVX2 and AVX-512 alike. */
+#pragma once
+
+#include "codec/kernel/isa/whole_run.h"
+
+#include <immintrin.h>
+
+struct codes {
+    __m256i bytes;
+};
+
+INLINE float half_to_float(uint16_t half)
+{
+    return _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128(half)));
+}
+
+INLINE __m128i load_128(const uint8_t *bytes)
+{
+    return _mm_loadu_si128((const void *)bytes);
+}
+
+INLINE struct codes codes_load(const uint8_t *bytes)
+{
+    return (struct codes){_mm256_loadu_si256((const void *)bytes)};
+}
+
+INLINE struct codes codes_field(struct codes c, uint32_t from, uint32_t bits, uint32_t to)
+{
+    __m256i moved = from >= to ? _mm256_srli_epi16(c.bytes, (int)(from - to))
+                               : _mm256_slli_epi16(c.bytes, (int)(to - from));
+    __m256i mask = _mm256_set1_epi8((char)(((1U << bits) - 1) << to));
+
+    return (struct codes){_mm256_and_si256(moved, mask)};
+}
+
+INLINE struct codes codes_or(struct codes a, struct codes b)
+{
+    return (struct codes){_mm256_or_si256(a.bytes, b.bytes)};
+}
+
+INLINE struct codes codes_split_nibbles(const uint8_t *bytes)
+{
+    __m256i twice = _mm256_broadcastsi128_si256(load_128(bytes));
+    __m256i shifted = _mm256_srlv_epi64(twice, _mm256_setr_epi64x(0, 0, 4, 4));
+
+    return codes_field((struct codes){shifted}, 0, 4, 0);
+}
+
+INLINE struct codes codes_paired_nibbles(const uint8_t *bytes, bool high_first)
+{
+    __m256i words = _mm256_cvtepu8_epi16(load_128(bytes));
+    __m256i spread = high_first
+                         ? _mm256_or_si256(_mm256_srli_epi16(words, 4), _mm256_slli_epi16(words, 8))
+                         : _mm256_or_si256(words, _mm256_slli_epi16(words, 4));
+
+    return codes_field((struct codes){spread}, 0, 4, 0);
+}
+
+INLINE struct codes codes_from_bits(const uint8_t *bytes)
+{
+    const int64_t each = 0x0101010101010101;
+    __m256i word = _mm256_set1_epi32((int)load_u32(bytes));
+    __m256i own_byte = _mm256_shuffle_epi8(word, _mm256_setr_epi64x(0, each, 2 * each, 3 * each));
+    __m256i own_bit = _mm256_and_si256(own_byte, _mm256_set1_epi64x((int64_t)0x8040201008040201));
+
+    return (struct codes){_mm256_min_epu8(own_bit, _mm256_set1_epi8(1))};
+}
+
+INLINE __m256i codes_minus(struct codes c, int bias)
+{
+    return _mm256_sub_epi8(c.bytes, _mm256_set1_epi8((char)bias));
+}

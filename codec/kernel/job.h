@@ -1,0 +1,91 @@
+/*
+ * Methods and jobs: what a kernel is told. Both are plain data with no pointers and no padding, so
+ * that one job can be hashed, run on a CPU thread or copied to a GPU as it is.
+ *
+ * Everything under codec/kernel/ needs only the C library, and this header also compiles as CUDA.
+ */
+#pragma once
+
+#include "codec/kernel/list.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    QFS_OPERANDS_MAX = 4,
+    QFS_JOB_VALUES_MAX = 128 * 1024,
+    /* Slices start on this boundary of an input that is itself aligned to it. */
+    QFS_SLICE_ALIGNMENT = 64,
+    /* Kernels load whole vectors, so an input ends with this many bytes that they may read. */
+    QFS_INPUT_SLACK = 256,
+    QFS_JOB_INPUT_MAX = QFS_JOB_VALUES_MAX * 8 + 4096,
+    /* The widest Walsh-Hadamard transform: a GPU thread holds its share of one on its stack. */
+    QFS_TRANSFORM_MAX = 1024,
+    /* The most values that may share a scale, so that positions within a group fit 32 bits. */
+    QFS_GROUP_MAX = 1 << 30,
+};
+
+enum qfs_output {
+    QFS_OUTPUT_BF16,
+    QFS_OUTPUT_F32, /* unrounded */
+};
+
+/* An operand holds `bytes` for every `values` values, or `bytes` in all if `values` is 0. */
+struct qfs_rate {
+    uint32_t bytes;
+    uint32_t values;
+};
+
+/* Constants of a tensor. Each format's header says which it reads; the rest are zero. */
+struct qfs_settings {
+    float levels[16];
+    float scale_offset;
+    float divisor;
+    uint32_t transform_width;
+};
+
+/* How operands become values, whatever their amount and wherever they are stored. */
+struct qfs_method {
+    uint32_t kernel; /* enum qfs_kernel */
+    uint32_t unit_values;
+    struct qfs_rate rates[QFS_OPERANDS_MAX];
+    struct qfs_settings settings;
+};
+
+/* The part of an operand that one job needs. */
+struct qfs_slice {
+    uint32_t at; /* offset in the job's input */
+    uint32_t size;
+    uint32_t phase; /* values that the first entry covers before the job begins */
+};
+
+/* A method applied to at most QFS_JOB_VALUES_MAX values, whose slices lie in one input buffer. */
+struct qfs_job {
+    struct qfs_method method;
+    uint32_t output; /* enum qfs_output */
+    uint32_t values;
+    uint32_t units;
+    uint32_t input_size; /* slack included; a multiple of QFS_SLICE_ALIGNMENT */
+    struct qfs_slice slices[QFS_OPERANDS_MAX];
+};
+
+/* The number of values in each job but the last of a tensor: a whole number of units. */
+uint32_t qfs_job_stride(const struct qfs_method *method);
+
+/* Describes `values` values, from the `first` of a tensor, which must begin a unit. */
+struct qfs_job qfs_job_cut(const struct qfs_method *method, uint64_t first, uint32_t values,
+                           enum qfs_output output);
+
+/* Where in an operand the slice of a job that begins at value `first` is found. */
+uint64_t qfs_rate_offset(struct qfs_rate rate, uint64_t first);
+
+size_t qfs_job_output_size(const struct qfs_job *job);
+
+#ifdef __cplusplus
+}
+#endif

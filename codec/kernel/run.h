@@ -1,0 +1,192 @@
+/*
+ * What formats are written in: a job's operands, and ways to turn a run of codes into output. This
+ * layer is written once over the primitives of isa/isa.h, which must be included first.
+ */
+#pragma once
+
+#include "codec/kernel/isa/isa.h"
+#include "codec/kernel/job.h"
+
+enum {
+    OWN_VECS = OWN_LANES / VEC_LANES,
+};
+
+/* Adding negative zero changes no value, not even a zero's sign, so compilers drop the sum. */
+#define NO_OFFSET (-0.0F)
+
+struct work {
+    const struct qfs_job *job;
+    const uint8_t *input;
+    void *output;
+    enum qfs_output type;
+};
+
+INLINE struct work work_of(const struct qfs_job *job, const void *input, void *output,
+                           enum qfs_output type)
+{
+    struct work work = {job, (const uint8_t *)input, output, type};
+
+    return work;
+}
+
+/* Operand 0 starts the input, so block formats need no look-up. */
+INLINE const void *work_operand(const struct work *work, int operand)
+{
+    return work->input + (operand ? work->job->slices[operand].at : 0);
+}
+
+/* The entry of an operand's slice that covers a value of the job. */
+INLINE uint32_t work_entry(const struct work *work, int operand, uint32_t value)
+{
+    return (work->job->slices[operand].phase + value) / work->job->method.rates[operand].values;
+}
+
+INLINE struct affine affine_halves(float scale0, float offset0, float scale1, float offset1)
+{
+    struct affine affine = {{scale0, scale1}, {offset0, offset1}, true};
+
+    return affine;
+}
+
+INLINE struct affine affine_whole(float scale, float offset)
+{
+    struct affine affine = {{scale, scale}, {offset, offset}, false};
+
+    return affine;
+}
+
+INLINE struct floats floats_affine(struct floats x, struct affine affine)
+{
+    for (uint32_t i = 0; i < OWN_VECS; i++) {
+        bool upper = first_lane() + i * VEC_LANES >= RUN / 2;
+
+        x.v[i] = x.v[i] * vec_splat(upper ? affine.scale[1] : affine.scale[0]) +
+                 vec_splat(upper ? affine.offset[1] : affine.offset[0]);
+    }
+    return x;
+}
+
+/* Gathers this thread's OWN_LANES values. */
+INLINE struct floats floats_from_lanes(const float *lanes)
+{
+    struct floats x;
+
+    UNROLL
+    for (uint32_t i = 0; i < OWN_VECS; i++) {
+        vec one;
+
+        memcpy(&one, lanes + (size_t)i * VEC_LANES, sizeof one);
+        x.v[i] = one;
+    }
+    return x;
+}
+
+/* Stores one value at a time, as far as `end`: for f32, and for a run that is cut short. */
+INLINE void emit_lanes(const struct work *work, uint32_t at, uint32_t end, struct floats x)
+{
+    float lanes[OWN_LANES];
+
+    UNROLL
+    for (uint32_t i = 0; i < OWN_VECS; i++) {
+        vec one = x.v[i];
+
+        memcpy(lanes + (size_t)i * VEC_LANES, &one, sizeof one);
+    }
+    at += first_lane();
+    for (uint32_t i = 0; i < OWN_LANES; i++) {
+        uint16_t rounded = float_to_bf16(lanes[i]);
+
+        if (at + i >= end)
+            break;
+        if (work->type == QFS_OUTPUT_BF16)
+            ((uint16_t *)work->output)[at + i] = rounded;
+        else
+            ((uint32_t *)work->output)[at + i] =
+                rounded == BF16_NAN ? BF16_NAN << 16 : float_bits(lanes[i]);
+    }
+}
+
+/* Outputs values `at` to `at` + 31 of the job. */
+INLINE void emit(const struct work *work, uint32_t at, struct floats x)
+{
+    if (work->type == QFS_OUTPUT_BF16)
+        floats_store_bf16((uint16_t *)work->output + at, x);
+    else
+        emit_lanes(work, at, at + RUN, x);
+}
+
+/* As emit(), but writes nothing from value `end` on. */
+INLINE void emit_until(const struct work *work, uint32_t at, uint32_t end, struct floats x)
+{
+    if (at + RUN <= end)
+        emit(work, at, x);
+    else
+        emit_lanes(work, at, end, x);
+}
+
+#ifdef HAS_PALETTE
+CONSTANT float integers_from_minus_8[24] = {-8, -7, -6, -5, -4, -3, -2, -1, 0,  1,  2,  3,
+                                            4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15};
+CONSTANT uint8_t upper_half_plus_8[RUN] = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
+                                           8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8};
+#endif
+
+/*
+ * Outputs (code - bias) * scale + offset, for codes of `bits` bits. When the run can hold no more
+ * than 16 different values, it is cheaper to round those once and look them up.
+ */
+INLINE void emit_linear(const struct work *work, uint32_t at, struct codes c, uint32_t bits,
+                        int bias, struct affine affine)
+{
+#ifdef HAS_PALETTE
+    if (work->type == QFS_OUTPUT_BF16 && bits + affine.split <= 4) {
+        const float *levels = integers_from_minus_8 + 8 - bias;
+
+        palette_store((uint16_t *)work->output + at,
+                      palette_make(levels, affine.split ? levels : levels + 8, affine),
+                      affine.split ? codes_or(c, codes_load(upper_half_plus_8)) : c);
+        return;
+    }
+#endif
+    (void)bits;
+    emit(work, at, floats_affine(floats_from_codes(c, bias), affine));
+}
+
+/* Sixteen levels under one scale. Runs that share the scale should share the table. */
+struct table {
+    const float *levels;
+    struct affine affine;
+#ifdef HAS_PALETTE
+    struct palette palette;
+#endif
+};
+
+INLINE struct table table_make(const float *levels, float scale)
+{
+    struct table table;
+
+    table.levels = levels;
+    table.affine = affine_whole(scale, NO_OFFSET);
+#ifdef HAS_PALETTE
+    table.palette = palette_make(levels, levels + 8, table.affine);
+#endif
+    return table;
+}
+
+/* Outputs levels[code] * scale. */
+INLINE void emit_lookup(const struct work *work, uint32_t at, struct codes c, struct table table)
+{
+#ifdef HAS_PALETTE
+    if (work->type == QFS_OUTPUT_BF16) {
+        palette_store((uint16_t *)work->output + at, table.palette, c);
+        return;
+    }
+#endif
+    uint8_t codes[OWN_LANES];
+    float levels[OWN_LANES];
+
+    memcpy(codes, &c, sizeof codes);
+    for (uint32_t i = 0; i < OWN_LANES; i++)
+        levels[i] = table.levels[codes[i]];
+    emit(work, at, floats_affine(floats_from_lanes(levels), table.affine));
+}

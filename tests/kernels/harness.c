@@ -1,0 +1,146 @@
+#include "tests/kernels/harness.h"
+
+#include "codec/kernel/method.h"
+#include "codec/kernel/sample.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+    FENCE = 256,
+    POISON = 0xA5,
+};
+
+struct contestant {
+    const char *label;
+    harness_run_fn *run;
+    const void *context;
+};
+
+void harness_run_level(const void *level, const struct qfs_job *job, const void *input,
+                       void *output)
+{
+    qfs_cpu_run(level, job, input, output);
+}
+
+static uint8_t *poisoned(size_t size)
+{
+    void *buffer;
+
+    if (posix_memalign(&buffer, QFS_SLICE_ALIGNMENT, size) != 0)
+        abort();
+    return memset(buffer, POISON, size);
+}
+
+static bool check_job(const struct contestant *contestant, const char *name,
+                      const struct qfs_job *job, unsigned seed)
+{
+    size_t size = FENCE + qfs_job_output_size(job) + FENCE;
+    uint8_t *input = poisoned(job->input_size);
+    uint8_t *expected = poisoned(size);
+    uint8_t *actual = poisoned(size);
+    size_t at = 0;
+
+    (seed % 3 ? qfs_sample_fill_wild : qfs_sample_fill_tame)(job, input, seed);
+    qfs_cpu_run(qfs_cpu_select("scalar"), job, input, expected + FENCE);
+    /* Bytes outside the slices must not matter. */
+    for (int i = 0; i < QFS_OPERANDS_MAX; i++) {
+        size_t end = job->slices[i].at + job->slices[i].size;
+        size_t next = i + 1 < QFS_OPERANDS_MAX ? job->slices[i + 1].at : job->input_size;
+
+        memset(input + end, POISON, next - end);
+    }
+    memset(expected, POISON, FENCE);
+    memset(expected + size - FENCE, POISON, FENCE);
+    contestant->run(contestant->context, job, input, actual + FENCE);
+    while (at < size && actual[at] == expected[at])
+        at++;
+    if (at < size)
+        printf("FAILED %s %s: %u values as %s, seed %u: byte %td is %02x, not %02x\n",
+               contestant->label, name, job->values, job->output == QFS_OUTPUT_F32 ? "f32" : "bf16",
+               seed, (ptrdiff_t)at - FENCE, actual[at], expected[at]);
+    free(input);
+    free(expected);
+    free(actual);
+    return at == size;
+}
+
+static bool check_method(const struct contestant *contestant, const struct qfs_sample *sample)
+{
+    static const uint32_t lengths[] = {1, 31, 32, 33, 63, 65, 129, 1000, 4097, 16385, UINT32_MAX};
+    const struct qfs_method *method = &sample->method;
+    uint32_t stride = qfs_job_stride(method);
+    /* A stored type has only whole blocks; other methods may end anywhere. */
+    uint32_t step = method->rates[1].bytes ? 1 : method->rates[0].values;
+    unsigned seed = 1;
+
+    for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++) {
+        uint32_t values = lengths[i] > stride ? stride : (lengths[i] + step - 1) / step * step;
+
+        for (enum qfs_output output = QFS_OUTPUT_BF16; output <= QFS_OUTPUT_F32; output++) {
+            struct qfs_job job = qfs_job_cut(method, (uint64_t)i * 40001 * stride, values, output);
+
+            if (!check_job(contestant, sample->name, &job, seed++))
+                return false;
+        }
+    }
+    return true;
+}
+
+void harness_check(const char *label, harness_run_fn *run, const void *context,
+                   struct harness_tally *tally)
+{
+    const struct contestant contestant = {label, run, context};
+    const struct qfs_sample odd[] = {
+        {"INT4/1", qfs_method_int4(1)},
+        {"INT4/7", qfs_method_int4(7)},
+        {"INT4/96", qfs_method_int4(96)},
+        {"INT4/max", qfs_method_int4(QFS_GROUP_MAX)},
+        {"FP4/48 nested", qfs_method_bnb4_nested(QFS_BNB4_FP4, 48, 3, -1.5F)},
+        {"turbo2bit/4", qfs_method_turbo2(4, 4)},
+        {"turbo2bit/20", qfs_method_turbo2(20, 32)},
+        {"turbo2bit/516", qfs_method_turbo2(516, QFS_TRANSFORM_MAX)},
+    };
+    struct qfs_sample sample;
+
+    for (size_t i = 0; qfs_sample_get(i, &sample); i++)
+        *(check_method(&contestant, &sample) ? &tally->passed : &tally->failed) += 1;
+    for (size_t i = 0; i < sizeof odd / sizeof *odd; i++)
+        *(check_method(&contestant, &odd[i]) ? &tally->passed : &tally->failed) += 1;
+}
+
+double harness_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+double harness_time(harness_run_fn *run, const void *context, const struct qfs_method *method)
+{
+    enum {
+        ROUNDS = 15,
+        REPEATS = 20
+    };
+    struct qfs_job job = qfs_job_cut(method, 0, qfs_job_stride(method), QFS_OUTPUT_BF16);
+    uint8_t *input = poisoned(job.input_size);
+    uint8_t *output = poisoned(qfs_job_output_size(&job));
+    double best = 0;
+
+    qfs_sample_fill_tame(&job, input, 1);
+    for (int round = 0; round < ROUNDS; round++) {
+        double start = harness_now();
+
+        for (int i = 0; i < REPEATS; i++)
+            run(context, &job, input, output);
+        double rate = (double)qfs_job_output_size(&job) * REPEATS / (harness_now() - start) / 1e9;
+
+        best = rate > best ? rate : best;
+    }
+    free(input);
+    free(output);
+    return best;
+}
