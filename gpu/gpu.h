@@ -21,6 +21,7 @@ struct qfs_gpu;
 struct qfs_gpu_options {
     int index;                       /* a CUDA device number, or QFS_GPU_ANY */
     const struct qfs_cpu_level *cpu; /* checks the GPU's work, and takes over from it */
+    /* May be NULL. Called from any thread, and must not call back into this interface. */
     void (*log)(const char *sentence);
 };
 
@@ -40,6 +41,7 @@ struct qfs_gpu_status {
 /* Does not touch CUDA, which must not be used before a fork. Returns NULL if memory is short. */
 struct qfs_gpu *qfs_gpu_new(const struct qfs_gpu_options *options);
 
+/* Waits for CUDA if it is still starting. Call this before exiting. Accepts NULL. */
 void qfs_gpu_free(struct qfs_gpu *gpu);
 
 /*
@@ -54,7 +56,7 @@ bool qfs_gpu_require(struct qfs_gpu *gpu);
  */
 bool qfs_gpu_wants(struct qfs_gpu *gpu, size_t output_bytes);
 
-/* Decodes every task, with the right bits whatever becomes of the GPU. */
+/* Decodes every task, with the right bits whatever becomes of the GPU. Never starts CUDA. */
 void qfs_gpu_decode(struct qfs_gpu *gpu, const struct qfs_task *tasks, size_t count);
 
 struct qfs_gpu_status qfs_gpu_status(struct qfs_gpu *gpu);
