@@ -123,7 +123,7 @@ static bool cuda_launch(const struct qfs_stream *stream, const struct qfs_launch
 {
     uint8_t *buffer = stream->device;
     uint32_t first_entry = launch->first_entry;
-    void *arguments[] = {(void *)&buffer, (void *)&buffer, &first_entry};
+    void *arguments[] = {(void *)&buffer, &first_entry};
     dim3 grid = {launch->row_blocks, launch->rows, 1};
     dim3 block = {QFS_BLOCK_THREADS, 1, 1};
 

@@ -18,11 +18,11 @@ INLINE float half_to_float(uint16_t half)
 
 #include "gpu/thread.h"
 
-#define KERNEL(name, type)                                                                      \
-    static __global__ void __launch_bounds__(QFS_BLOCK_THREADS) name##_to_##type(               \
-        const uint8_t *__restrict__ source, uint8_t *__restrict__ target, uint32_t first_entry) \
-    {                                                                                           \
-        thread_##name(source, target, first_entry + blockIdx.y, QFS_OUTPUT_##type);             \
+#define KERNEL(name, type)                                                  \
+    static __global__ void __launch_bounds__(QFS_BLOCK_THREADS)             \
+        name##_to_##type(uint8_t *buffer, uint32_t first_entry)             \
+    {                                                                       \
+        thread_##name(buffer, first_entry + blockIdx.y, QFS_OUTPUT_##type); \
     }
 
 #define KERNEL_PAIR(name, ...) KERNEL(name, BF16) KERNEL(name, F32)

@@ -7,7 +7,7 @@
 extern "C" {
 #endif
 
-/* Each takes the buffer twice, and then the launch's first entry as a uint32_t. */
+/* Each takes the buffer, and then the launch's first entry as a uint32_t. */
 extern const void *const qfs_cuda_kernels[QFS_KERNEL_COUNT][QFS_OUTPUT_TYPES];
 
 #ifdef __cplusplus

@@ -26,18 +26,23 @@ INLINE uint32_t first_lane(void)
     return row_thread() % QFS_RUN_THREADS * OWN_LANES;
 }
 
-/* Funnels two aligned words into one. The second may lie in the input's slack. */
-INLINE uint32_t load_u32(const uint8_t *bytes)
+/* Four bytes from `word` words past any address, funnelled out of two aligned words. */
+INLINE uint32_t load_word(const uint8_t *bytes, uint32_t word)
 {
     uint32_t skew = (uint32_t)((uintptr_t)bytes % 4);
-    const uint32_t *words = (const uint32_t *)(bytes - skew);
+    const uint32_t *aligned = (const uint32_t *)(bytes - skew) + word;
 
-    return (uint32_t)(((uint64_t)words[1] << 32 | words[0]) >> 8 * skew);
+    return (uint32_t)(((uint64_t)aligned[1] << 32 | aligned[0]) >> 8 * skew);
+}
+
+INLINE uint32_t load_u32(const uint8_t *bytes)
+{
+    return load_word(bytes, 0);
 }
 
 INLINE uint64_t load_u64(const uint8_t *bytes)
 {
-    return (uint64_t)load_u32(bytes + 4) << 32 | load_u32(bytes);
+    return (uint64_t)load_word(bytes, 1) << 32 | load_word(bytes, 0);
 }
 
 /* `out` is aligned to four values at least: a turbo2bit group may be any multiple of that. */
@@ -63,23 +68,24 @@ INLINE void store_octet(uint16_t *out, const uint16_t values[8])
 
 #include "codec/kernel/formats.h"
 
-/*
- * Defines thread_NAME(). Both pointers are the buffer: no byte is both read and written, and saying
- * so lets loads use the read-only cache and move ahead of stores.
- */
-#define THREAD_FUNCTION(name, function, unit_values, parts, ...)                                \
-    INLINE void thread_##name(const uint8_t *__restrict__ source, uint8_t *__restrict__ target, \
-                              uint32_t index, enum qfs_output type)                             \
-    {                                                                                           \
-        const uint8_t *input = (const uint8_t *)__builtin_assume_aligned(source, QFS_LINE);     \
-        uint8_t *output = (uint8_t *)__builtin_assume_aligned(target, QFS_LINE);                \
-        const struct qfs_entry *entry = (const struct qfs_entry *)input + index;                \
-        struct work work = work_of(&entry->job, input + entry->input_line * QFS_LINE,           \
-                                   output + entry->output_line * QFS_LINE, type);               \
-        uint32_t call = row_thread() / QFS_RUN_THREADS;                                         \
-                                                                                                \
-        if (call / (parts) < entry->job.units)                                                  \
-            function(&work, call / (parts), call % (parts));                                    \
+/* Knowing the alignment, the compiler widens loads and drops the shifts that it does not need. */
+INLINE uint8_t *line_at(uint8_t *buffer, uint32_t line)
+{
+    return (uint8_t *)__builtin_assume_aligned(buffer + line * QFS_LINE, QFS_LINE);
+}
+
+/* Defines thread_NAME(), which does one thread's share of entry `index`. */
+#define THREAD_FUNCTION(name, function, unit_values, parts, ...)                     \
+    INLINE void thread_##name(uint8_t *buffer, uint32_t index, enum qfs_output type) \
+    {                                                                                \
+        uint8_t *start = line_at(buffer, 0);                                         \
+        const struct qfs_entry *entry = (const struct qfs_entry *)start + index;     \
+        struct work work = work_of(&entry->job, line_at(start, entry->input_line),   \
+                                   line_at(start, entry->output_line), type);        \
+        uint32_t call = row_thread() / QFS_RUN_THREADS;                              \
+                                                                                     \
+        if (call / (parts) < entry->job.units)                                       \
+            function(&work, call / (parts), call % (parts));                         \
     }
 
 QFS_KERNEL_LIST(THREAD_FUNCTION)

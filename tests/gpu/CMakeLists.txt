@@ -1,0 +1,30 @@
+# Also a project of its own, which needs no library: for a machine with only a CUDA toolkit.
+cmake_minimum_required(VERSION 3.22)
+if(NOT TARGET qfs_gpu)
+    project(qfs_gpu_tests LANGUAGES C)
+    include(../../codec/kernel/settings.cmake)
+    enable_testing()
+    add_subdirectory(../../codec/kernel kernel)
+    add_subdirectory(../../gpu gpu)
+    add_subdirectory(../kernels kernels)
+endif()
+
+add_library(gpu_support STATIC double.c fixture.c host_grid.c support.c)
+target_link_libraries(gpu_support PUBLIC qfs_gpu kernel_harness)
+# GPU threads read and write through wider types than the formats declare.
+set_source_files_properties(host_grid.c PROPERTIES COMPILE_OPTIONS -fno-strict-aliasing)
+
+foreach(name grid lifecycle pipeline card)
+    add_executable(check_gpu_${name} check_${name}.c)
+    target_link_libraries(check_gpu_${name} PRIVATE gpu_support)
+    add_test(NAME gpu_${name} COMMAND check_gpu_${name})
+    set_tests_properties(gpu_${name} PROPERTIES TIMEOUT 300)
+endforeach()
+set_tests_properties(gpu_card PROPERTIES SKIP_RETURN_CODE 77)
+
+get_target_property(has_cuda qfs_gpu QFS_HAS_CUDA)
+if(has_cuda)
+    find_package(CUDAToolkit REQUIRED QUIET)
+    add_executable(bench_gpu bench.c)
+    target_link_libraries(bench_gpu PRIVATE gpu_support CUDA::cudart_static)
+endif()

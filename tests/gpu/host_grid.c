@@ -1,0 +1,35 @@
+#include "tests/gpu/host_grid.h"
+
+#include "codec/kernel/isa/soft_half.h"
+
+static _Thread_local uint32_t current_thread;
+
+INLINE uint32_t row_thread(void)
+{
+    return current_thread;
+}
+
+#include "gpu/thread.h"
+
+#define ROW_FUNCTION(name, ...)                                                              \
+    static void row_##name(uint8_t *buffer, uint32_t index, const struct qfs_launch *launch) \
+    {                                                                                        \
+        for (uint32_t left = launch->row_blocks * QFS_BLOCK_THREADS; left > 0; left--) {     \
+            current_thread = left - 1;                                                       \
+            thread_##name(buffer, index, launch->output);                                    \
+        }                                                                                    \
+    }
+
+#define ROW_POINTER(name, ...) row_##name,
+
+QFS_KERNEL_LIST(ROW_FUNCTION)
+
+void host_grid_launch(uint8_t *buffer, const struct qfs_launch *launch)
+{
+    static void (*const rows[])(uint8_t *, uint32_t, const struct qfs_launch *) = {
+        QFS_KERNEL_LIST(ROW_POINTER)
+    };
+
+    for (uint32_t left = launch->rows; left > 0; left--)
+        rows[launch->kernel](buffer, launch->first_entry + left - 1, launch);
+}
