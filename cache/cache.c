@@ -1,0 +1,163 @@
+#include "cache/cache.h"
+
+#include "codec/base/scope.h"
+
+#include <sys/mman.h>
+
+struct qfs_slot {
+    struct qfs_key key;
+    GList link; /* in `idle` while nobody holds it */
+    unsigned holders;
+    bool published;
+};
+
+struct qfs_cache {
+    pthread_mutex_t lock;
+    pthread_cond_t claim_ended;
+    GHashTable *by_key; /* slots that are published or being filled */
+    GQueue idle;        /* the next to be reused is at the tail */
+    struct qfs_slot *slots;
+    size_t slot_count, slots_touched, slot_size;
+    char *memory;
+    uint64_t hits, misses;
+};
+
+static guint key_hash(const void *key)
+{
+    return (guint)((const struct qfs_key *)key)->low;
+}
+
+static gboolean key_equal(const void *a, const void *b)
+{
+    return qfs_key_equal(*(const struct qfs_key *)a, *(const struct qfs_key *)b);
+}
+
+struct qfs_cache *qfs_cache_new(uint64_t capacity, size_t slot_size)
+{
+    size_t count = capacity / slot_size;
+    g_autofree struct qfs_slot *slots = g_try_new0(struct qfs_slot, count);
+    void *memory = NULL;
+
+    if (count > 0) {
+        memory = slots ? mmap(NULL, count * slot_size, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                       : MAP_FAILED;
+        if (memory == MAP_FAILED)
+            return NULL;
+        /* Faulting a slot in by small pages costs more than decoding into it. */
+        madvise(memory, count * slot_size, MADV_HUGEPAGE);
+    }
+
+    struct qfs_cache *cache = g_new(struct qfs_cache, 1);
+
+    *cache = (struct qfs_cache){
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .claim_ended = PTHREAD_COND_INITIALIZER,
+        .by_key = g_hash_table_new(key_hash, key_equal),
+        .slots = g_steal_pointer(&slots),
+        .slot_count = count,
+        .slot_size = slot_size,
+        .memory = memory,
+    };
+    return cache;
+}
+
+void qfs_cache_free(struct qfs_cache *cache)
+{
+    if (cache->memory)
+        munmap(cache->memory, cache->slot_count * cache->slot_size);
+    g_hash_table_unref(cache->by_key);
+    g_free(cache->slots);
+    g_free(cache);
+}
+
+bool qfs_cache_has_slots(const struct qfs_cache *cache)
+{
+    return cache->slot_count > 0;
+}
+
+void *qfs_cache_data(const struct qfs_cache *cache, const struct qfs_slot *slot)
+{
+    return cache->memory + (size_t)(slot - cache->slots) * cache->slot_size;
+}
+
+/* An untouched slot if there is one, or else the least recently used. */
+static struct qfs_slot *take_slot(struct qfs_cache *cache)
+{
+    if (cache->slots_touched < cache->slot_count) {
+        struct qfs_slot *fresh = &cache->slots[cache->slots_touched++];
+
+        fresh->link.data = fresh;
+        return fresh;
+    }
+
+    GList *oldest = g_queue_pop_tail_link(&cache->idle);
+    struct qfs_slot *slot = oldest ? oldest->data : NULL;
+
+    if (slot && slot->published)
+        g_hash_table_remove(cache->by_key, &slot->key);
+    return slot;
+}
+
+enum qfs_cache_result qfs_cache_acquire(struct qfs_cache *cache, struct qfs_key key, bool wait,
+                                        struct qfs_slot **slot)
+{
+    QFS_LOCK_SCOPE(&cache->lock);
+    struct qfs_slot *found;
+
+    while ((found = g_hash_table_lookup(cache->by_key, &key)) && !found->published) {
+        if (!wait)
+            return QFS_CACHE_BUSY;
+        pthread_cond_wait(&cache->claim_ended, &cache->lock);
+    }
+    if (found) {
+        if (found->holders++ == 0)
+            g_queue_unlink(&cache->idle, &found->link);
+        cache->hits++;
+        *slot = found;
+        return QFS_CACHE_HIT;
+    }
+
+    cache->misses++;
+    found = take_slot(cache);
+    if (!found)
+        return QFS_CACHE_FULL;
+    found->key = key;
+    found->holders = 1;
+    found->published = false;
+    g_hash_table_insert(cache->by_key, &found->key, found);
+    *slot = found;
+    return QFS_CACHE_CLAIMED;
+}
+
+void qfs_cache_publish(struct qfs_cache *cache, struct qfs_slot *slot)
+{
+    QFS_LOCK_SCOPE(&cache->lock);
+
+    slot->published = true;
+    pthread_cond_broadcast(&cache->claim_ended);
+}
+
+void qfs_cache_release(struct qfs_cache *cache, struct qfs_slot *slot)
+{
+    QFS_LOCK_SCOPE(&cache->lock);
+
+    if (--slot->holders > 0)
+        return;
+    if (slot->published) {
+        g_queue_push_head_link(&cache->idle, &slot->link);
+    } else {
+        g_hash_table_remove(cache->by_key, &slot->key);
+        g_queue_push_tail_link(&cache->idle, &slot->link);
+        pthread_cond_broadcast(&cache->claim_ended);
+    }
+}
+
+struct qfs_cache_stats qfs_cache_stats(struct qfs_cache *cache)
+{
+    QFS_LOCK_SCOPE(&cache->lock);
+
+    return (struct qfs_cache_stats){cache->hits, cache->misses,
+                                    cache->slots_touched * cache->slot_size,
+                                    cache->slot_count * cache->slot_size};
+}

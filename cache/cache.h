@@ -1,0 +1,41 @@
+/*
+ * A bounded, thread-safe map from keys to blocks, in which each block is filled once however many
+ * threads ask for it. Its memory is one region of equal slots, touched only as they come into use.
+ */
+#pragma once
+
+#include "cache/key.h"
+
+struct qfs_cache;
+struct qfs_slot;
+
+enum qfs_cache_result {
+    QFS_CACHE_HIT,     /* the slot is held: read it, and release it */
+    QFS_CACHE_CLAIMED, /* the slot is held: fill and publish it, and release it in any case */
+    QFS_CACHE_BUSY,    /* another thread is filling it */
+    QFS_CACHE_FULL,    /* every slot is held */
+};
+
+struct qfs_cache_stats {
+    uint64_t hits, misses;
+    uint64_t used_bytes, capacity_bytes;
+};
+
+/* Holds as many slots as fit in `capacity`, perhaps none. Returns NULL if that cannot be mapped. */
+struct qfs_cache *qfs_cache_new(uint64_t capacity, size_t slot_size);
+void qfs_cache_free(struct qfs_cache *cache);
+
+bool qfs_cache_has_slots(const struct qfs_cache *cache);
+
+/* With `wait`, the result is never BUSY. A thread that has unpublished claims must not wait. */
+enum qfs_cache_result qfs_cache_acquire(struct qfs_cache *cache, struct qfs_key key, bool wait,
+                                        struct qfs_slot **slot);
+
+void *qfs_cache_data(const struct qfs_cache *cache, const struct qfs_slot *slot);
+
+void qfs_cache_publish(struct qfs_cache *cache, struct qfs_slot *slot);
+
+/* A claim that was not published passes to the next thread that asks. */
+void qfs_cache_release(struct qfs_cache *cache, struct qfs_slot *slot);
+
+struct qfs_cache_stats qfs_cache_stats(struct qfs_cache *cache);

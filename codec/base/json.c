@@ -1,0 +1,158 @@
+#include "codec/base/json.h"
+
+#include "codec/base/limits.h"
+
+#include <string.h>
+
+/* Starts a string that stands for a number. No valid UTF-8 has this byte. */
+#define NUMBER_MARK '\xff'
+
+/* Skips from a string's opening quote to just past its end, noting an escaped NUL. */
+static const char *skip_string(const char *at, bool *has_nul)
+{
+    for (at++; *at && *at != '"'; at++) {
+        if (*at == '\\' && at[1]) {
+            at++;
+            *has_nul |= strncmp(at, "u0000", 5) == 0;
+        }
+    }
+    return *at ? at + 1 : at;
+}
+
+/* cJSON would take a hundred bytes for each value, and cut a string short at a NUL. */
+static bool check_text(const char *text, size_t size, GError **error)
+{
+    size_t values = 0;
+    long depth = 0;
+    bool has_nul = false;
+
+    if (!g_utf8_validate_len(text, size, NULL))
+        return qfs_fail(error, "the JSON is not UTF-8 text");
+    for (const char *at = text; *at;) {
+        char c = *at;
+
+        at = c == '"' ? skip_string(at, &has_nul) : at + 1;
+        values += c == ',' || c == '[' || c == '{';
+        depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+        if (depth > QFS_NESTING_MAX)
+            return qfs_fail(error, "the JSON is nested deeper than the limit of %d",
+                            QFS_NESTING_MAX);
+        if (values > QFS_JSON_VALUES_MAX)
+            return qfs_fail(error, "the JSON has more values than the limit of %d",
+                            QFS_JSON_VALUES_MAX);
+    }
+    return !has_nul || qfs_fail(error, "the JSON has a NUL character in a string");
+}
+
+static cJSON *parse_object(const char *text, size_t size, GError **error)
+{
+    const char *end = text;
+    g_autoptr(cJSON) root = cJSON_ParseWithLengthOpts(text, size + 1, &end, true);
+    size_t line = 1;
+
+    if (root && !cJSON_IsObject(root))
+        return qfs_null(qfs_fail(error, "the JSON is not an object"));
+    if (root)
+        return g_steal_pointer(&root);
+    for (const char *at = text; at < end; at++)
+        line += *at == '\n';
+    return qfs_null(qfs_fail(error, "the JSON is malformed or incomplete on line %zu", line));
+}
+
+cJSON *qfs_json_parse(const char *text, size_t size, GError **error)
+{
+    return check_text(text, size, error) ? parse_object(text, size, error) : NULL;
+}
+
+static GString *mark_numbers(const char *text)
+{
+    GString *marked = g_string_new(NULL);
+    bool unused = false;
+
+    while (*text) {
+        char *number_end = (char *)text;
+        const char *end = *text == '"' ? skip_string(text, &unused) : text + 1;
+
+        if (strchr("-0123456789IN", *text))
+            g_ascii_strtod(text, &number_end);
+        if (number_end > text) {
+            end = number_end;
+            g_string_append_printf(marked, "\"%c%.*s\"", NUMBER_MARK, (int)(end - text), text);
+        } else {
+            g_string_append_len(marked, text, end - text);
+        }
+        text = end;
+    }
+    return marked;
+}
+
+static void restore_numbers(cJSON *item)
+{
+    for (; item; item = item->next) {
+        restore_numbers(item->child);
+        if (cJSON_IsString(item) && item->valuestring[0] == NUMBER_MARK) {
+            memmove(item->valuestring, item->valuestring + 1, strlen(item->valuestring));
+            item->valuedouble = g_ascii_strtod(item->valuestring, NULL);
+            item->type = cJSON_Raw;
+        }
+    }
+}
+
+cJSON *qfs_json_parse_python(const char *text, size_t size, GError **error)
+{
+    if (!check_text(text, size, error))
+        return NULL;
+    g_autoptr(GString) marked = mark_numbers(text);
+    cJSON *root = parse_object(marked->str, marked->len, error);
+
+    restore_numbers(root);
+    return root;
+}
+
+cJSON *qfs_json_get(const cJSON *object, const char *key)
+{
+    cJSON *found = NULL;
+
+    for (cJSON *item = cJSON_IsObject(object) ? object->child : NULL; item; item = item->next) {
+        if (strcmp(item->string, key) == 0)
+            found = item;
+    }
+    return found;
+}
+
+const char *qfs_json_string(const cJSON *item)
+{
+    return cJSON_IsString(item) ? item->valuestring : NULL;
+}
+
+bool qfs_json_number(const cJSON *item, double *number)
+{
+    if (!cJSON_IsNumber(item) && !cJSON_IsRaw(item))
+        return false;
+    *number = item->valuedouble;
+    return true;
+}
+
+bool qfs_json_count(const cJSON *item, uint64_t *count)
+{
+    double number;
+
+    if (!qfs_json_number(item, &number) || !(number >= 0 && number < 0x1p53))
+        return false;
+    *count = (uint64_t)number;
+    return (double)*count == number;
+}
+
+void qfs_json_add_text(cJSON *object, const char *key, const char *text)
+{
+    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+
+    cJSON_AddItemToObject(object, key, valid ? cJSON_CreateString(valid) : cJSON_CreateNull());
+}
+
+void qfs_json_add_count(cJSON *object, const char *key, uint64_t count)
+{
+    g_autofree char *digits = g_strdup_printf("%" G_GUINT64_FORMAT, count);
+
+    cJSON_AddRawToObject(object, key, digits)->valuedouble = (double)count;
+}

@@ -1,0 +1,14 @@
+/* What qfs refuses to parse. Each is far above real models; docs/formats.md lists them. */
+#pragma once
+
+enum {
+    QFS_HEADER_BYTES_MAX = 100000000, /* safetensors' own limit; used for GGUF too */
+    QFS_SIDE_FILE_BYTES_MAX = 16 << 20,
+    QFS_TENSORS_MAX = 500000,
+    QFS_RANK_MAX = 16,
+    QFS_NAME_BYTES_MAX = 4096,
+    QFS_PARTS_MAX = 4096,
+    QFS_GGUF_FIELDS_MAX = 100000,
+    QFS_JSON_VALUES_MAX = 5000000,
+    QFS_NESTING_MAX = 64,
+};

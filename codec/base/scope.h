@@ -1,0 +1,35 @@
+/* Descriptors and locks that end with their scope, as GLib's g_autofree does for memory. */
+#pragma once
+
+#include <errno.h>
+#include <glib.h>
+#include <pthread.h>
+#include <unistd.h>
+
+static inline void qfs_fd_clear(int *fd)
+{
+    int saved = errno;
+
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+#define qfs_autoclose __attribute__((cleanup(qfs_fd_clear)))
+
+static inline pthread_mutex_t *qfs_scope_lock(pthread_mutex_t *mutex)
+{
+    pthread_mutex_lock(mutex);
+    return mutex;
+}
+
+static inline void qfs_scope_unlock(pthread_mutex_t **mutex)
+{
+    pthread_mutex_unlock(*mutex);
+}
+
+/* Holds a mutex to the end of the block. These are pthread's, which ThreadSanitizer can see. */
+#define QFS_LOCK_SCOPE(mutex)                                                        \
+    __attribute__((cleanup(qfs_scope_unlock), unused)) pthread_mutex_t *scope_lock = \
+        qfs_scope_lock(mutex)

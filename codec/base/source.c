@@ -1,0 +1,228 @@
+#include "codec/base/source.h"
+
+#include "codec/base/scope.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+struct qfs_identity qfs_identity_of(const struct stat *stat)
+{
+    return (struct qfs_identity){stat->st_dev, stat->st_ino, (uint64_t)stat->st_size, stat->st_mtim,
+                                 stat->st_ctim};
+}
+
+static bool same_time(struct timespec a, struct timespec b)
+{
+    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
+static bool same_content(const struct stat *a, const struct stat *b)
+{
+    return a->st_size == b->st_size && same_time(a->st_mtim, b->st_mtim);
+}
+
+bool qfs_identity_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && same_content(a, b) &&
+           same_time(a->st_ctim, b->st_ctim);
+}
+
+char *qfs_path_join(const char *folder, const char *name)
+{
+    return strcmp(folder, ".") == 0 ? g_strdup(name) : g_build_filename(folder, name, NULL);
+}
+
+static void source_free(void *pointer)
+{
+    struct qfs_source *source = pointer;
+
+    qfs_fd_clear(&source->fd);
+    g_free(source->path);
+    g_free(source);
+}
+
+struct qfs_sources *qfs_sources_new(int root, const char *folder)
+{
+    struct qfs_sources *sources = g_new(struct qfs_sources, 1);
+
+    *sources =
+        (struct qfs_sources){root, g_strdup(folder), g_ptr_array_new_with_free_func(source_free)};
+    return sources;
+}
+
+void qfs_sources_free(struct qfs_sources *sources)
+{
+    g_ptr_array_unref(sources->files);
+    g_free(sources->folder);
+    g_free(sources);
+}
+
+static struct qfs_source *sources_append(struct qfs_sources *sources, const char *name)
+{
+    struct qfs_source *source = g_new0(struct qfs_source, 1);
+
+    source->path = qfs_path_join(sources->folder, name);
+    source->name = source->path + strlen(source->path) - strlen(name);
+    source->fd = -1;
+    g_ptr_array_add(sources->files, source);
+    return source;
+}
+
+void qfs_sources_add(struct qfs_sources *sources, const char *name, const struct stat *stat)
+{
+    sources_append(sources, name)->stat = *stat;
+}
+
+/* Anything but a regular file counts as absent, and is never opened: a FIFO would block. */
+static bool stat_regular(int root, const char *path, struct stat *stat)
+{
+    bool found = fstatat(root, path, stat, 0) == 0;
+
+    if (found && S_ISREG(stat->st_mode))
+        return true;
+    if (found || errno == ELOOP)
+        errno = ENOENT;
+    *stat = (struct stat){0};
+    return false;
+}
+
+static bool source_open(struct qfs_source *source, int root, GError **error)
+{
+    qfs_autoclose int fd = openat(root, source->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct stat now;
+
+    if (fd < 0 && errno != ENOENT)
+        return qfs_fail_errno(error, "%s: cannot open it", source->path);
+    if (fd < 0 || fstat(fd, &now) != 0 || !qfs_identity_same(&now, &source->stat))
+        return qfs_fail_as(error, ESTALE, "%s: it changed while being opened", source->path);
+    source->fd = g_steal_fd(&fd);
+    return true;
+}
+
+/* The record of a file, present or not. For one that is not, errno says why. */
+static struct qfs_source *sources_record(struct qfs_sources *sources, const char *name)
+{
+    for (guint i = 0; i < sources->files->len; i++) {
+        struct qfs_source *known = sources->files->pdata[i];
+
+        errno = ENOENT;
+        if (strcmp(known->name, name) == 0)
+            return known;
+    }
+
+    struct qfs_source *source = sources_append(sources, name);
+
+    stat_regular(sources->root, source->path, &source->stat);
+    return source;
+}
+
+bool qfs_sources_find(struct qfs_sources *sources, const char *name)
+{
+    return sources_record(sources, name)->stat.st_mode != 0;
+}
+
+const struct qfs_source *qfs_sources_open(struct qfs_sources *sources, const char *name,
+                                          GError **error)
+{
+    struct qfs_source *source = sources_record(sources, name);
+
+    if (!source->stat.st_mode)
+        return qfs_null(qfs_fail_errno(error, "%s: cannot open it", source->path));
+    return source->fd >= 0 || source_open(source, sources->root, error) ? source : NULL;
+}
+
+const struct qfs_source *qfs_sources_first_present(const struct qfs_sources *sources)
+{
+    for (guint i = 0; i < sources->files->len; i++) {
+        const struct qfs_source *source = sources->files->pdata[i];
+
+        if (source->stat.st_mode)
+            return source;
+    }
+    return NULL;
+}
+
+void qfs_sources_suspend(struct qfs_sources *sources)
+{
+    for (guint i = 0; i < sources->files->len; i++)
+        qfs_fd_clear(&((struct qfs_source *)sources->files->pdata[i])->fd);
+}
+
+bool qfs_sources_resume(struct qfs_sources *sources, GError **error)
+{
+    for (guint i = 0; i < sources->files->len; i++) {
+        struct qfs_source *source = sources->files->pdata[i];
+
+        if (source->stat.st_mode && source->fd < 0 && !source_open(source, sources->root, error)) {
+            qfs_sources_suspend(sources);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool qfs_sources_are_current(const struct qfs_sources *sources)
+{
+    for (guint i = 0; i < sources->files->len; i++) {
+        const struct qfs_source *source = sources->files->pdata[i];
+        struct stat now;
+
+        stat_regular(sources->root, source->path, &now);
+        if (!qfs_identity_same(&now, &source->stat))
+            return false;
+    }
+    return true;
+}
+
+bool qfs_source_fail_rewritten(const struct qfs_source *source, GError **error)
+{
+    return qfs_fail_as(
+        error, EIO,
+        "%s: it was written to while in use; replace files by renaming a new one over them",
+        source->path);
+}
+
+bool qfs_source_read(const struct qfs_source *source, void *buffer, size_t size, uint64_t offset,
+                     GError **error)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = TEMP_FAILURE_RETRY(
+            pread(source->fd, (char *)buffer + done, size - done, (off_t)(offset + done)));
+
+        if (got < 0)
+            return qfs_fail_errno(error, "%s: cannot read it", source->path);
+        if (got == 0)
+            return qfs_source_fail_rewritten(source, error);
+        done += (size_t)got;
+    }
+    return true;
+}
+
+/* The kernel sets a file's time before it copies data in, so new bytes cannot go unnoticed. */
+bool qfs_source_verify(const struct qfs_source *source, GError **error)
+{
+    struct stat now;
+
+    if (fstat(source->fd, &now) != 0)
+        return qfs_fail_errno(error, "%s: cannot read it", source->path);
+    return same_content(&now, &source->stat) || qfs_source_fail_rewritten(source, error);
+}
+
+char *qfs_source_read_text(const struct qfs_source *source, size_t size, uint64_t offset,
+                           GError **error)
+{
+    g_autofree char *text = g_try_malloc(size + 1);
+
+    if (!text)
+        return qfs_null(
+            qfs_fail_as(error, ENOMEM, "%s: no memory for %zu bytes of it", source->path, size));
+    text[size] = '\0';
+    return qfs_source_read(source, text, size, offset, error) ? g_steal_pointer(&text) : NULL;
+}
+
+bool qfs_source_blame(const struct qfs_source *source, GError **error)
+{
+    if (error && (*error)->code == QFS_EINVALID)
+        g_prefix_error(error, "%s: ", source->path);
+    return false;
+}

@@ -1,0 +1,84 @@
+/*
+ * Files of the store, each tied to the identity that it had when first opened. They are read with
+ * pread: under a mapping, a truncated file would kill the process.
+ */
+#pragma once
+
+#include "codec/base/error.h"
+
+#include <stdint.h>
+#include <sys/stat.h>
+
+struct qfs_source {
+    char *path;       /* relative to the root of its set */
+    const char *name; /* the last part of `path` */
+    struct stat stat; /* all zero if there was no such file */
+    int fd;           /* -1 while its set is suspended */
+};
+
+/*
+ * Every file that something was made from, including those looked for and not found. It is stale
+ * once any of them changes. Calls that open or close files need the caller's lock.
+ */
+struct qfs_sources {
+    int root; /* a directory descriptor or AT_FDCWD; not owned */
+    char *folder;
+    GPtrArray *files; /* of struct qfs_source */
+};
+
+struct qfs_sources *qfs_sources_new(int root, const char *folder);
+void qfs_sources_free(struct qfs_sources *sources);
+
+/* Adds a file of the folder without opening it. `stat` is its identity. */
+void qfs_sources_add(struct qfs_sources *sources, const char *name, const struct stat *stat);
+
+/* Whether the folder has a regular file of this name. Either way the set now depends on it. */
+bool qfs_sources_find(struct qfs_sources *sources, const char *name);
+
+/* Finds and opens a file, or returns the one opened before. */
+const struct qfs_source *qfs_sources_open(struct qfs_sources *sources, const char *name,
+                                          GError **error);
+
+/* The first of the files that exists, or NULL. */
+const struct qfs_source *qfs_sources_first_present(const struct qfs_sources *sources);
+
+/* Closes every descriptor and keeps the identities. */
+void qfs_sources_suspend(struct qfs_sources *sources);
+
+/* Opens the files again. Fails with ESTALE if one is no longer what it was. */
+bool qfs_sources_resume(struct qfs_sources *sources, GError **error);
+
+/* Whether each path still leads to the same, untouched file, or still to none. */
+bool qfs_sources_are_current(const struct qfs_sources *sources);
+
+/* Reads exactly `size` bytes. They count only once qfs_source_verify() has passed after it. */
+bool qfs_source_read(const struct qfs_source *source, void *buffer, size_t size, uint64_t offset,
+                     GError **error);
+
+/* Fails if the file has been written to. Renaming, deleting and chmod do not count. */
+bool qfs_source_verify(const struct qfs_source *source, GError **error);
+
+/* Fails as qfs_source_verify() does, for a caller with other proof. */
+bool qfs_source_fail_rewritten(const struct qfs_source *source, GError **error);
+
+/* Reads `size` bytes into a new string. */
+char *qfs_source_read_text(const struct qfs_source *source, size_t size, uint64_t offset,
+                           GError **error);
+
+/* What tells one state of a file from another, free of padding so that it can be hashed. */
+struct qfs_identity {
+    uint64_t device, inode, size;
+    struct timespec modified, changed;
+};
+
+struct qfs_identity qfs_identity_of(const struct stat *stat);
+bool qfs_identity_same(const struct stat *a, const struct stat *b);
+
+/* `name` in `folder`, where the folder "." adds nothing. */
+char *qfs_path_join(const char *folder, const char *name);
+
+typedef struct qfs_sources qfs_sources;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_sources, qfs_sources_free)
+
+/* As qfs_fail_in() with the file's path, for errors in content: the others have it already. */
+bool qfs_source_blame(const struct qfs_source *source, GError **error);

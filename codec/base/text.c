@@ -1,0 +1,58 @@
+#include "codec/base/text.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+#include <xxhash.h>
+
+gboolean qfs_text_is_printable(gunichar character)
+{
+    GUnicodeType type = g_unichar_type(character);
+
+    /* Format characters include those that reverse the direction of what follows. */
+    return type != G_UNICODE_CONTROL && type != G_UNICODE_FORMAT &&
+           type != G_UNICODE_LINE_SEPARATOR && type != G_UNICODE_PARAGRAPH_SEPARATOR;
+}
+
+char *qfs_text_printable(const char *text)
+{
+    GString *shown = g_string_new(NULL);
+
+    while (*text) {
+        gunichar character = g_utf8_get_char_validated(text, -1);
+
+        if (g_unichar_validate(character) && qfs_text_is_printable(character)) {
+            g_string_append_unichar(shown, character);
+            text = g_utf8_next_char(text);
+        } else {
+            g_string_append_printf(shown, "\\x%02x", (unsigned char)*text++);
+        }
+    }
+    return g_string_free(shown, FALSE);
+}
+
+void qfs_text_append_json(GString *json, const char *text)
+{
+    g_string_append_c(json, '"');
+    for (; *text; text++) {
+        if ((unsigned char)*text < ' ' || *text == '"' || *text == '\\')
+            g_string_append_printf(json, "\\u%04x", (unsigned)*text);
+        else
+            g_string_append_c(json, *text);
+    }
+    g_string_append_c(json, '"');
+}
+
+char *qfs_text_strip_suffix(const char *text, const char *const *suffixes)
+{
+    for (; *suffixes; suffixes++) {
+        if (g_str_has_suffix(text, *suffixes))
+            return g_strndup(text, strlen(text) - strlen(*suffixes));
+    }
+    return NULL;
+}
+
+guint qfs_text_hash(gconstpointer text)
+{
+    /* The address of the kernel's random bytes differs from one process to the next. */
+    return (guint)XXH3_64bits_withSeed(text, strlen(text), getauxval(AT_RANDOM));
+}

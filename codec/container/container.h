@@ -1,0 +1,59 @@
+/* The table of tensors that one or more files store. It knows nothing of what their bytes mean. */
+#pragma once
+
+#include "codec/base/source.h"
+#include "codec/container/dtype.h"
+#include "codec/container/shape.h"
+
+enum qfs_container_kind {
+    QFS_SAFETENSORS,
+    QFS_GGUF,
+};
+
+/* Its bytes lie within its source, apart from every other tensor's, and fit its type and shape. */
+struct qfs_stored {
+    char *name; /* valid UTF-8 */
+    const struct qfs_dtype *type;
+    struct qfs_shape shape;
+    uint64_t values;
+    const struct qfs_source *source;
+    uint64_t offset, size;
+    guint index; /* in the container's `tensors` */
+};
+
+struct qfs_container {
+    enum qfs_container_kind kind;
+    GPtrArray *tensors;   /* of struct qfs_stored */
+    GHashTable *by_name;  /* name to struct qfs_stored */
+    GHashTable *metadata; /* safetensors: string to string */
+    GHashTable *fields;   /* GGUF: key to struct qfs_gguf_field, of the first part */
+};
+
+struct qfs_container *qfs_container_new(enum qfs_container_kind kind);
+void qfs_container_free(struct qfs_container *container);
+
+/* Adds the tensors of one file, which must outlive the container. */
+bool qfs_container_read(struct qfs_container *container, const struct qfs_source *source,
+                        GError **error);
+
+/* The tensor called `name` followed by `suffix`, or NULL. */
+const struct qfs_stored *qfs_container_find(const struct qfs_container *container, const char *name,
+                                            const char *suffix);
+
+/* For parsers: adds a tensor, whose name, type, shape, source and offset are set in `draft`. */
+struct qfs_stored *qfs_container_add(struct qfs_container *container,
+                                     const struct qfs_stored *draft, GError **error);
+
+/*
+ * For parsers: moves the tensors from index `first` on to the data that begins at `start`, and
+ * checks that they fill the rest of the file, but for padding up to `alignment`.
+ */
+bool qfs_container_place(struct qfs_container *container, guint first,
+                         const struct qfs_source *source, uint64_t start, uint64_t alignment,
+                         GError **error);
+
+/* For parsers: fails because `source` is shorter than the `needed` bytes. */
+bool qfs_container_fail_truncated(const struct qfs_source *source, uint64_t needed, GError **error);
+
+typedef struct qfs_container qfs_container;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_container, qfs_container_free)

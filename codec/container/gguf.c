@@ -1,0 +1,206 @@
+#include "codec/container/gguf.h"
+
+#include "codec/base/size.h"
+#include "codec/base/text.h"
+#include "codec/container/cursor.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    DEFAULT_ALIGNMENT = 32,
+};
+
+static const uint8_t number_sizes[QFS_GGUF_TYPE_COUNT] = {
+    [QFS_GGUF_U8] = 1,  [QFS_GGUF_I8] = 1,  [QFS_GGUF_BOOL] = 1, [QFS_GGUF_U16] = 2,
+    [QFS_GGUF_I16] = 2, [QFS_GGUF_U32] = 4, [QFS_GGUF_I32] = 4,  [QFS_GGUF_F32] = 4,
+    [QFS_GGUF_U64] = 8, [QFS_GGUF_I64] = 8, [QFS_GGUF_F64] = 8,
+};
+
+static bool read_type(struct qfs_cursor *cursor, enum qfs_gguf_type *type, GError **error)
+{
+    uint64_t id;
+
+    if (!qfs_cursor_integer(cursor, 4, &id, error))
+        return false;
+    *type = (enum qfs_gguf_type)id;
+    return id < QFS_GGUF_TYPE_COUNT ||
+           qfs_fail(error, "a metadata field has the unknown type %" PRIu64, id);
+}
+
+static char *read_name(struct qfs_cursor *cursor, GError **error)
+{
+    uint64_t size;
+
+    if (!qfs_cursor_integer(cursor, 8, &size, error))
+        return NULL;
+    if (size > QFS_NAME_BYTES_MAX)
+        return qfs_null(
+            qfs_fail(error, "a name is longer than the limit of %d bytes", QFS_NAME_BYTES_MAX));
+
+    g_autofree char *name = qfs_cursor_text(cursor, size, error);
+
+    if (name && strlen(name) != size)
+        return qfs_null(qfs_fail(error, "the name \"%s\" has a NUL character in it", name));
+    return g_steal_pointer(&name);
+}
+
+static bool skip_values(struct qfs_cursor *cursor, enum qfs_gguf_type type, uint64_t count,
+                        int depth, GError **error)
+{
+    if (number_sizes[type])
+        return qfs_cursor_skip(cursor, qfs_size_multiply(count, number_sizes[type]), error);
+    if (depth > QFS_NESTING_MAX)
+        return qfs_fail(error, "its arrays are nested deeper than the limit of %d",
+                        QFS_NESTING_MAX);
+
+    /* A string is an array of bytes that does not state their type. */
+    for (uint64_t i = 0; i < count; i++) {
+        enum qfs_gguf_type inner = QFS_GGUF_U8;
+        uint64_t length;
+
+        if ((type == QFS_GGUF_ARRAY && !read_type(cursor, &inner, error)) ||
+            !qfs_cursor_integer(cursor, 8, &length, error) ||
+            !skip_values(cursor, inner, length, depth + 1, error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_field(struct qfs_cursor *cursor, GHashTable *fields, GError **error)
+{
+    g_autofree char *key = read_name(cursor, error);
+    struct qfs_gguf_field field = {.source = cursor->source};
+
+    if (!key || !read_type(cursor, &field.type, error))
+        return false;
+    if (g_hash_table_contains(fields, key))
+        return qfs_fail(error, "the metadata key \"%s\" is a duplicate", key);
+    field.offset = cursor->at;
+    if (number_sizes[field.type]
+            ? !qfs_cursor_integer(cursor, number_sizes[field.type], &field.bits, error)
+            : !skip_values(cursor, field.type, 1, 0, error))
+        return false;
+    g_hash_table_insert(fields, g_steal_pointer(&key), g_memdup2(&field, sizeof field));
+    return true;
+}
+
+/* GGUF lists the innermost dimension first. */
+static bool read_shape(struct qfs_cursor *cursor, struct qfs_shape *shape, GError **error)
+{
+    struct qfs_shape stored = {0};
+    uint64_t rank;
+
+    if (!qfs_cursor_integer(cursor, 4, &rank, error))
+        return false;
+    for (uint64_t i = 0; i < rank; i++) {
+        uint64_t dim;
+
+        if (!qfs_cursor_integer(cursor, 8, &dim, error) || !qfs_shape_append(&stored, dim, error))
+            return false;
+    }
+    shape->rank = stored.rank;
+    for (uint32_t i = 0; i < stored.rank; i++)
+        shape->dims[i] = stored.dims[stored.rank - 1 - i];
+    return true;
+}
+
+static bool read_tensor(struct qfs_cursor *cursor, struct qfs_container *container, char *name,
+                        GError **error)
+{
+    struct qfs_stored draft = {.source = cursor->source};
+    uint64_t id;
+
+    draft.name = name;
+    if (!read_shape(cursor, &draft.shape, error) || !qfs_cursor_integer(cursor, 4, &id, error) ||
+        !qfs_cursor_integer(cursor, 8, &draft.offset, error))
+        return false;
+    draft.type = qfs_dtype_by_gguf_id((uint32_t)id);
+    if (!draft.type)
+        return qfs_fail(error, "it has the unknown type %" PRIu64, id);
+
+    uint64_t row = draft.shape.rank ? draft.shape.dims[draft.shape.rank - 1] : 1;
+
+    if (row % draft.type->block_values != 0)
+        return qfs_fail(error, "its rows of %" PRIu64 " values are not a whole number of %s blocks",
+                        row, draft.type->name);
+    return qfs_container_add(container, &draft, error) != NULL;
+}
+
+static bool read_preamble(struct qfs_cursor *cursor, uint64_t *tensors, uint64_t *fields,
+                          GError **error)
+{
+    uint64_t version;
+
+    if (!qfs_cursor_skip(cursor, 4, error) || !qfs_cursor_integer(cursor, 4, &version, error))
+        return false;
+    if (version != 0 && (version & 0xFFFF) == 0)
+        return qfs_fail(
+            error,
+            "the file is big-endian GGUF, which is not supported; use the little-endian one");
+    if (version != 2 && version != 3)
+        return qfs_fail(error, "GGUF version %" PRIu64 " is not supported, only 2 and 3", version);
+    if (!qfs_cursor_integer(cursor, 8, tensors, error) ||
+        !qfs_cursor_integer(cursor, 8, fields, error))
+        return false;
+    if (*tensors > QFS_TENSORS_MAX)
+        return qfs_fail(error, "its count of %" PRIu64 " tensors is over the limit of %d", *tensors,
+                        QFS_TENSORS_MAX);
+    if (*fields > QFS_GGUF_FIELDS_MAX)
+        return qfs_fail(error, "its count of %" PRIu64 " metadata fields is over the limit of %d",
+                        *fields, QFS_GGUF_FIELDS_MAX);
+    return true;
+}
+
+static bool find_alignment(GHashTable *fields, uint64_t *alignment, GError **error)
+{
+    const struct qfs_gguf_field *field = g_hash_table_lookup(fields, "general.alignment");
+
+    *alignment = field ? field->bits : DEFAULT_ALIGNMENT;
+    if (field && (field->type != QFS_GGUF_U32 || __builtin_popcountll(field->bits) != 1))
+        return qfs_fail(error, "its general.alignment is not a 32-bit power of two");
+    return true;
+}
+
+bool qfs_gguf_read(struct qfs_container *container, const struct qfs_source *source, GError **error)
+{
+    g_autoptr(GHashTable) fields =
+        g_hash_table_new_full(qfs_text_hash, g_str_equal, g_free, g_free);
+    guint first = container->tensors->len;
+    struct qfs_cursor cursor;
+    uint64_t tensor_count;
+    uint64_t field_count;
+    uint64_t alignment;
+
+    qfs_cursor_init(&cursor, source, 0);
+    if (!read_preamble(&cursor, &tensor_count, &field_count, error))
+        return false;
+    for (uint64_t i = 0; i < field_count; i++) {
+        if (!read_field(&cursor, fields, error))
+            return false;
+    }
+    if (!find_alignment(fields, &alignment, error))
+        return false;
+    for (uint64_t i = 0; i < tensor_count; i++) {
+        g_autofree char *name = read_name(&cursor, error);
+
+        if (!name)
+            return false;
+        if (!read_tensor(&cursor, container, name, error))
+            return qfs_fail_in(error, "tensor \"%.200s\": ", name);
+    }
+    if (!container->fields)
+        container->fields = g_steal_pointer(&fields);
+    return qfs_container_place(container, first, source, qfs_size_round_up(cursor.at, alignment),
+                               alignment, error);
+}
+
+uint64_t qfs_gguf_count(const struct qfs_container *container, const char *key, uint64_t fallback)
+{
+    const struct qfs_gguf_field *field = g_hash_table_lookup(container->fields, key);
+
+    if (!field || !number_sizes[field->type] || field->type == QFS_GGUF_F32 ||
+        field->type == QFS_GGUF_F64)
+        return fallback;
+    return field->bits;
+}

@@ -1,0 +1,38 @@
+/*
+ * GGUF versions 2 and 3: a table of typed metadata fields, a table of tensors, and then the
+ * tensors' bytes, each padded to the file's alignment.
+ */
+#pragma once
+
+#include "codec/container/container.h"
+
+enum qfs_gguf_type {
+    QFS_GGUF_U8,
+    QFS_GGUF_I8,
+    QFS_GGUF_U16,
+    QFS_GGUF_I16,
+    QFS_GGUF_U32,
+    QFS_GGUF_I32,
+    QFS_GGUF_F32,
+    QFS_GGUF_BOOL,
+    QFS_GGUF_STRING,
+    QFS_GGUF_ARRAY,
+    QFS_GGUF_U64,
+    QFS_GGUF_I64,
+    QFS_GGUF_F64,
+    QFS_GGUF_TYPE_COUNT,
+};
+
+/* Strings and arrays stay in the file until asked for: a vocabulary runs to megabytes. */
+struct qfs_gguf_field {
+    enum qfs_gguf_type type;
+    uint64_t bits; /* of a number */
+    const struct qfs_source *source;
+    uint64_t offset; /* of the value */
+};
+
+bool qfs_gguf_read(struct qfs_container *container, const struct qfs_source *source,
+                   GError **error);
+
+/* The value of an integer field, or `fallback` if there is no such field. */
+uint64_t qfs_gguf_count(const struct qfs_container *container, const char *key, uint64_t fallback);

@@ -1,0 +1,91 @@
+#include "codec/container/safetensors.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static bool read_metadata(struct qfs_container *container, const cJSON *object, GError **error)
+{
+    if (!cJSON_IsObject(object) && !cJSON_IsNull(object))
+        return qfs_fail(error, "its " QFS_SAFETENSORS_METADATA " is not an object");
+    for (const cJSON *item = object->child; item; item = item->next) {
+        if (!cJSON_IsString(item))
+            return qfs_fail(error, "its metadata \"%.200s\" is not a string", item->string);
+        g_hash_table_insert(container->metadata, g_strdup(item->string),
+                            g_strdup(item->valuestring));
+    }
+    return true;
+}
+
+static bool read_tensor(struct qfs_container *container, const struct qfs_source *source,
+                        const cJSON *entry, GError **error)
+{
+    struct qfs_stored draft = {.name = entry->string, .source = source};
+    const char *type_name = qfs_json_string(qfs_json_get(entry, "dtype"));
+    const cJSON *offsets = qfs_json_get(entry, "data_offsets");
+    uint64_t end;
+
+    if (!type_name)
+        return qfs_fail(error, "it has no dtype");
+    draft.type = qfs_dtype_by_safetensors_name(type_name);
+    if (!draft.type)
+        return qfs_fail(error, "it has the unknown dtype \"%.200s\"", type_name);
+    if (!qfs_shape_from_json(&draft.shape, qfs_json_get(entry, "shape"), error))
+        return false;
+    if (!cJSON_IsArray(offsets) || cJSON_GetArraySize(offsets) != 2 ||
+        !qfs_json_count(offsets->child, &draft.offset) ||
+        !qfs_json_count(offsets->child->next, &end) || end < draft.offset)
+        return qfs_fail(error, "its data_offsets are missing, reversed or overflowing");
+
+    const struct qfs_stored *stored = qfs_container_add(container, &draft, error);
+
+    if (stored && stored->size != end - draft.offset)
+        return qfs_fail(error,
+                        "its sizes disagree: the shape needs %" PRIu64
+                        " bytes and the offsets span %" PRIu64,
+                        stored->size, end - draft.offset);
+    return stored != NULL;
+}
+
+static cJSON *read_header(const struct qfs_source *source, uint64_t *data_start, GError **error)
+{
+    uint64_t length;
+
+    if (source->stat.st_size < (off_t)sizeof length)
+        return qfs_null(qfs_container_fail_truncated(source, sizeof length, error));
+    if (!qfs_source_read(source, &length, sizeof length, 0, error))
+        return NULL;
+    length = GUINT64_FROM_LE(length);
+    if (length > QFS_HEADER_BYTES_MAX)
+        return qfs_null(qfs_fail(error,
+                                 "the file is not safetensors: its header length of %" PRIu64
+                                 " bytes is over the limit of %d",
+                                 length, QFS_HEADER_BYTES_MAX));
+    *data_start = sizeof length + length;
+    if (*data_start > (uint64_t)source->stat.st_size)
+        return qfs_null(qfs_container_fail_truncated(source, *data_start, error));
+
+    g_autofree char *text = qfs_source_read_text(source, length, sizeof length, error);
+    cJSON *header = text ? qfs_json_parse(text, length, error) : NULL;
+
+    return header || !text ? header : qfs_null(qfs_fail_in(error, "header: "));
+}
+
+bool qfs_safetensors_read(struct qfs_container *container, const struct qfs_source *source,
+                          GError **error)
+{
+    guint first = container->tensors->len;
+    uint64_t data_start = 0;
+    g_autoptr(cJSON) header = read_header(source, &data_start, error);
+
+    if (!header)
+        return false;
+    for (const cJSON *entry = header->child; entry; entry = entry->next) {
+        if (strcmp(entry->string, QFS_SAFETENSORS_METADATA) == 0) {
+            if (!read_metadata(container, entry, error))
+                return false;
+        } else if (!read_tensor(container, source, entry, error)) {
+            return qfs_fail_in(error, "tensor \"%.200s\": ", entry->string);
+        }
+    }
+    return qfs_container_place(container, first, source, data_start, 1, error);
+}

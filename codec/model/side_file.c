@@ -1,0 +1,30 @@
+#include "codec/model/side_file.h"
+
+#include "codec/base/limits.h"
+
+static cJSON *parse(const struct qfs_source *source, GError **error)
+{
+    size_t size = (size_t)source->stat.st_size;
+
+    if (size > QFS_SIDE_FILE_BYTES_MAX)
+        return qfs_null(
+            qfs_fail(error, "it is larger than the limit of %d bytes", QFS_SIDE_FILE_BYTES_MAX));
+
+    g_autofree char *text = qfs_source_read_text(source, size, 0, error);
+
+    return text ? qfs_json_parse_python(text, size, error) : NULL;
+}
+
+bool qfs_side_file_json(struct qfs_sources *sources, const char *name, cJSON **json, GError **error)
+{
+    *json = NULL;
+    if (!qfs_sources_find(sources, name))
+        return true;
+
+    const struct qfs_source *source = qfs_sources_open(sources, name, error);
+
+    if (!source)
+        return false;
+    *json = parse(source, error);
+    return *json || qfs_source_blame(source, error);
+}

@@ -1,0 +1,30 @@
+#include "codec/scheme/recipe.h"
+
+#include "codec/base/size.h"
+
+struct qfs_tensor *qfs_tensor_new(const char *name, const char *format,
+                                  const struct qfs_dtype *type, const struct qfs_shape *shape)
+{
+    struct qfs_tensor *tensor = g_new(struct qfs_tensor, 1);
+
+    *tensor = (struct qfs_tensor){
+        .name = g_strdup(name),
+        .format = format,
+        .type = type,
+        .shape = *shape,
+        .recipes = g_array_new(FALSE, FALSE, sizeof(struct qfs_recipe)),
+    };
+    return tensor;
+}
+
+void qfs_tensor_free(struct qfs_tensor *tensor)
+{
+    g_array_unref(tensor->recipes);
+    g_free(tensor->name);
+    g_free(tensor);
+}
+
+uint64_t qfs_tensor_size(const struct qfs_tensor *tensor)
+{
+    return qfs_size_multiply(qfs_shape_values(&tensor->shape), tensor->type->block_bytes);
+}

@@ -1,0 +1,23 @@
+/* Decides, tensor by tensor, which convention a container follows. */
+#pragma once
+
+#include "codec/scheme/plan.h"
+
+/*
+ * The tensors (struct qfs_tensor) that a container stands for. Fails on anything that looks
+ * quantized and cannot be decoded for certain.
+ */
+GPtrArray *qfs_scheme_plan(const struct qfs_container *container, bool *quantized, GError **error);
+
+/* In the order that they are tried. */
+qfs_scheme_fn qfs_scheme_bitsandbytes;
+qfs_scheme_fn qfs_scheme_int4;
+qfs_scheme_fn qfs_scheme_turbo2bit;
+qfs_scheme_fn qfs_scheme_unsupported;
+qfs_scheme_fn qfs_scheme_unexplained;
+qfs_scheme_fn qfs_scheme_typed;
+
+/* Fails if the config (which may be NULL) or the metadata announces a quantization that no scheme
+ * decodes. */
+bool qfs_scheme_check_announced(const struct qfs_container *container, const cJSON *config,
+                                GError **error);

@@ -1,0 +1,105 @@
+/* Signs of quantization that no scheme has claimed. Packed bytes must never pass for weights. */
+#include "codec/scheme/scheme.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+/* Matched against the part of a name after its last dot. */
+static const struct {
+    const char *pattern;
+    const char *scheme;
+} telltales[] = {
+    {"qweight*", "GPTQ or AWQ"},
+    {"qzeros", "GPTQ or AWQ"},
+    {"g_idx", "GPTQ"},
+    {"q_weight", "EXL2"},
+    {"trellis", "EXL3"},
+    {"weight_packed", "compressed-tensors"},
+    {"weight_compressed", "compressed-tensors"},
+    {"weight_zero_point", "compressed-tensors"},
+    {"weight_scale*", "FP8, NVFP4 or compressed-tensors"},
+    {"scale_weight", "ComfyUI's scaled FP8"},
+    {"scaled_fp8", "ComfyUI's scaled FP8"},
+    {"comfy_quant", "ComfyUI's"},
+    {"qscale_weight", "FP8"},
+    {"SCB", "LLM.int8"},
+    {"*weight_scb", "moshi's q8"},
+    {"*_proj_blocks", "MXFP4"},
+    {"W_q", "HQQ"},
+    {"*weight[_:]qdata", "torchao"},
+    {"_data", "quanto"},
+    {"quant_map", "incomplete bitsandbytes"},
+    {"nested_absmax", "incomplete bitsandbytes"},
+};
+
+/* Keys of a safetensors file's metadata. */
+static const struct {
+    const char *key;
+    const char *scheme;
+} announcements[] = {
+    {"_quantization_metadata", "ComfyUI's"},
+    {"qfs.described", "described-tensor"},
+};
+
+static const char *leaf_of(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+
+    return dot ? dot + 1 : name;
+}
+
+/* Integers are data in their own right, unless they stand where a layer's weights should be. */
+static bool is_packed_weight(const struct qfs_container *container, const struct qfs_stored *stored)
+{
+    const char *leaf = leaf_of(stored->name);
+    g_autofree char *module = g_strndup(stored->name, (gsize)(leaf - stored->name));
+
+    if (stored->type->class != QFS_DTYPE_EXACT || qfs_dtype_is(stored->type, "BOOL") ||
+        qfs_dtype_is(stored->type, "C64"))
+        return false;
+    if (g_str_has_suffix(leaf, "weight"))
+        return stored->type->block_bytes < 8;
+    return stored->shape.rank >= 2 && qfs_container_find(container, module, "scales");
+}
+
+bool qfs_scheme_unsupported(struct qfs_plan *plan, const struct qfs_stored *stored, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(telltales); i++) {
+        if (fnmatch(telltales[i].pattern, leaf_of(stored->name), 0) == 0)
+            return qfs_fail(error, "tensor \"%s\": %s quantization is not supported", stored->name,
+                            telltales[i].scheme);
+    }
+    return true;
+}
+
+bool qfs_scheme_unexplained(struct qfs_plan *plan, const struct qfs_stored *stored, GError **error)
+{
+    if (is_packed_weight(plan->container, stored))
+        return qfs_fail(error,
+                        "tensor \"%s\": it holds %s codes, but its scales are missing or its "
+                        "quantization is not supported",
+                        stored->name, stored->type->name);
+    return true;
+}
+
+static bool check_config(const cJSON *config, GError **error)
+{
+    const cJSON *settings = qfs_json_get(config, "quantization_config");
+    const char *method = qfs_json_string(qfs_json_get(settings, "quant_method"));
+
+    if (method && g_ascii_strncasecmp(method, "bitsandbytes", strlen("bitsandbytes")) != 0)
+        return qfs_fail(error, "the quant_method \"%.200s\" in config.json is not supported",
+                        method);
+    return true;
+}
+
+bool qfs_scheme_check_announced(const struct qfs_container *container, const cJSON *config,
+                                GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(announcements); i++) {
+        if (g_hash_table_contains(container->metadata, announcements[i].key))
+            return qfs_fail(error, "%s quantization (\"%s\" in its metadata) is not supported",
+                            announcements[i].scheme, announcements[i].key);
+    }
+    return check_config(config, error) && check_config(qfs_json_get(config, "text_config"), error);
+}

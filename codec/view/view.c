@@ -1,0 +1,90 @@
+#include "codec/view/view.h"
+
+#include "codec/base/size.h"
+#include "codec/container/safetensors.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int compare_tensors(const void *left, const void *right)
+{
+    const struct qfs_tensor *a = *(struct qfs_tensor *const *)left;
+    const struct qfs_tensor *b = *(struct qfs_tensor *const *)right;
+
+    if (a->type->block_bytes != b->type->block_bytes)
+        return a->type->block_bytes > b->type->block_bytes ? -1 : 1;
+    return strverscmp(a->name, b->name);
+}
+
+static GBytes *write_header(const GPtrArray *tensors, GHashTable *metadata, GError **error)
+{
+    struct qfs_safetensors_writer writer = qfs_safetensors_begin(metadata);
+
+    for (guint i = 0; i < tensors->len; i++) {
+        const struct qfs_tensor *tensor = tensors->pdata[i];
+
+        qfs_safetensors_add(&writer, tensor->name, tensor->type, &tensor->shape,
+                            qfs_tensor_size(tensor));
+    }
+    return qfs_safetensors_end(&writer, error);
+}
+
+static void append_extents(struct qfs_view *view, const struct qfs_tensor *tensor)
+{
+    for (guint i = 0; i < tensor->recipes->len; i++) {
+        const struct qfs_recipe *recipe = &g_array_index(tensor->recipes, struct qfs_recipe, i);
+        struct qfs_extent extent = {view->size, recipe->values * tensor->type->block_bytes,
+                                    view->block_count, tensor, recipe};
+
+        if (extent.size > 0)
+            g_array_append_val(view->extents, extent);
+        if (!recipe->verbatim)
+            view->block_count +=
+                qfs_size_divide_up(recipe->values, qfs_job_stride(&recipe->method));
+        view->size += extent.size;
+    }
+}
+
+struct qfs_view *qfs_view_new(GPtrArray *tensors, GHashTable *metadata, GError **error)
+{
+    g_ptr_array_sort(tensors, compare_tensors);
+
+    GBytes *header = write_header(tensors, metadata, error);
+
+    if (!header)
+        return NULL;
+
+    struct qfs_view *view = g_new(struct qfs_view, 1);
+
+    *view = (struct qfs_view){
+        .tensors = g_ptr_array_ref(tensors),
+        .header = header,
+        .extents = g_array_sized_new(FALSE, FALSE, sizeof(struct qfs_extent), tensors->len),
+        .size = g_bytes_get_size(header),
+    };
+    for (guint i = 0; i < tensors->len; i++)
+        append_extents(view, tensors->pdata[i]);
+    return view;
+}
+
+void qfs_view_free(struct qfs_view *view)
+{
+    g_array_unref(view->extents);
+    g_bytes_unref(view->header);
+    g_ptr_array_unref(view->tensors);
+    g_free(view);
+}
+
+static int compare_offset(const void *key, const void *element)
+{
+    uint64_t offset = *(const uint64_t *)key;
+    const struct qfs_extent *extent = element;
+
+    return offset < extent->offset ? -1 : offset - extent->offset >= extent->size;
+}
+
+const struct qfs_extent *qfs_view_find(const struct qfs_view *view, uint64_t offset)
+{
+    return bsearch(&offset, view->extents->data, view->extents->len, sizeof(struct qfs_extent),
+                   compare_offset);
+}
