@@ -1,0 +1,18 @@
+/* Going into the background while the caller still learns whether the start worked. */
+#pragma once
+
+#include "codec/base/error.h"
+
+struct qfs_daemon {
+    bool is_child;
+    int ready_fd; /* the child's */
+};
+
+/*
+ * Forks. The child returns at once, with its standard streams still open for errors. The parent
+ * returns when the child is ready, or fails when it exits first.
+ */
+bool qfs_daemon_fork(struct qfs_daemon *daemon, GError **error);
+
+/* Releases the parent, closes the standard streams and logs to syslog from now on. */
+void qfs_daemon_ready(struct qfs_daemon *daemon);

@@ -1,0 +1,100 @@
+#include "codec/base/text.h"
+#include "fs/cli/command.h"
+#include "fs/cli/report.h"
+#include "fs/log.h"
+#include "fs/store/tree.h"
+
+#include <stdio.h>
+
+static void add_model(const struct qfs_tree *tree, const char *folder, const struct qfs_item *item,
+                      cJSON *rows)
+{
+    const struct qfs_asset *asset = item->asset;
+    g_autofree char *name = qfs_tree_item_name(item);
+    g_autofree char *source = qfs_path_join(folder, asset->file);
+    g_autofree char *view = qfs_path_join(folder, name);
+    g_autofree char *note = NULL;
+    bool is_taken = qfs_tree_is_taken(tree, folder, name);
+    cJSON *row = qfs_report_row(rows);
+
+    if (is_taken)
+        note = g_strdup_printf("%s is hidden by a real file of that name; rename either", view);
+    qfs_json_add_text(row, "model", source);
+    qfs_json_add_text(row, "view", asset->problem || is_taken ? NULL : view);
+    qfs_json_add_text(row, "format", asset->problem ? "error" : asset->format);
+    if (!asset->problem) {
+        qfs_json_add_count(row, "tensors", asset->tensor_count);
+        qfs_json_add_count(row, "stored_bytes", asset->stored_size);
+        qfs_json_add_count(row, "view_bytes", asset->view_size);
+    }
+    qfs_json_add_text(row, "error", asset->problem);
+    qfs_json_add_text(row, "note", note);
+}
+
+static bool add_directory(struct qfs_tree *tree, const struct qfs_entry *directory, cJSON *rows,
+                          GError **error)
+{
+    g_autoptr(qfs_listing) listing = qfs_catalog_listing(tree->catalog, directory->path, error);
+
+    if (!listing)
+        return false;
+
+    g_autoptr(GArray) items = qfs_catalog_items(tree->catalog, directory->path, listing, NULL);
+
+    for (guint i = 0; i < items->len; i++)
+        add_model(tree, directory->path, &g_array_index(items, struct qfs_item, i), rows);
+    for (guint i = 0; i < listing->names->len; i++) {
+        g_autoptr(qfs_entry) entry =
+            qfs_tree_lookup(tree, directory, listing->names->pdata[i], NULL);
+        g_autoptr(GError) failure = NULL;
+
+        if (entry && entry->kind == QFS_ENTRY_DIRECTORY &&
+            !add_directory(tree, entry, rows, &failure))
+            qfs_log("%s", failure->message);
+    }
+    return true;
+}
+
+static void print_remarks(const cJSON *rows, const char *key)
+{
+    for (const cJSON *row = rows->child; row; row = row->next) {
+        const char *remark = qfs_json_string(qfs_json_get(row, key));
+        g_autofree char *shown = remark ? qfs_text_printable(remark) : NULL;
+
+        if (shown)
+            printf("%s: %s\n", key, shown);
+    }
+}
+
+static bool run(const struct qfs_arguments *arguments, GError **error)
+{
+    g_autoptr(qfs_tree) tree = qfs_tree_open(arguments->operands[0], NULL, false, error);
+    g_autoptr(qfs_entry) root = tree ? qfs_tree_root(tree, error) : NULL;
+    g_autoptr(cJSON) rows = cJSON_CreateArray();
+
+    if (!root || !add_directory(tree, root, rows, error))
+        return false;
+    if (arguments->json) {
+        qfs_report_json(rows);
+    } else if (!rows->child) {
+        printf("no models: no .safetensors, .sft or .gguf file here needs a view\n");
+    } else {
+        qfs_report_table(
+            rows, (const char *const[]){"model", "format", "stored_bytes", "view_bytes", NULL});
+        print_remarks(rows, "note");
+        print_remarks(rows, "error");
+    }
+    return true;
+}
+
+const struct qfs_command qfs_command_ls = {
+    .name = "ls",
+    .operands = "STORE",
+    .operands_min = 1,
+    .operands_max = 1,
+    .summary = "List a store's models, with their formats, sizes and errors",
+    .details = "Reads only headers, and needs no mount. Broken models are listed, and do not "
+               "make\nthe command fail.",
+    .takes = QFS_TAKES_JSON,
+    .run = run,
+};

@@ -1,0 +1,104 @@
+#include "fs/cli/command.h"
+#include "fs/cli/daemon.h"
+#include "fs/cli/mount_table.h"
+#include "fs/fuse/session.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define DEFAULT_CACHE_SIZE "256M"
+
+static struct {
+    gboolean foreground;
+    gboolean allow_other;
+    char **fuse_options;
+    char *cache_size;
+} given;
+
+static char *find_mount_point(const char *path, GError **error)
+{
+    g_autofree char *resolved = qfs_mount_point_resolve(path, error);
+
+    if (!resolved)
+        return NULL;
+    if (qfs_mount_point_is_qfs(resolved))
+        return qfs_null(qfs_fail_as(
+            error, EBUSY, "%s: qfs is already mounted there; run `qfs unmount` on it first", path));
+    if (!g_file_test(resolved, G_FILE_TEST_IS_DIR))
+        return qfs_null(
+            qfs_fail_as(error, ENOTDIR, "%s: the mount point is not a directory", path));
+    return g_steal_pointer(&resolved);
+}
+
+static char *join_fuse_options(void)
+{
+    g_autofree char *listed = given.fuse_options ? g_strjoinv(",", given.fuse_options) : NULL;
+
+    if (given.allow_other)
+        return g_strjoin(",", "allow_other", listed, NULL);
+    return g_strdup(listed ? listed : "");
+}
+
+static void on_ready(void *context)
+{
+    struct qfs_daemon *daemon = context;
+
+    if (daemon->is_child)
+        qfs_daemon_ready(daemon);
+}
+
+static bool run(const struct qfs_arguments *arguments, GError **error)
+{
+    struct qfs_daemon daemon = {0};
+    struct qfs_session_options options = {
+        .engine = arguments->engine, .ready = on_ready, .context = &daemon};
+
+    if (!qfs_parse_size("--cache-size", given.cache_size ? given.cache_size : DEFAULT_CACHE_SIZE,
+                        &options.engine.cache_size, error))
+        return false;
+
+    g_autofree char *fuse_options = join_fuse_options();
+    g_autofree char *store = realpath(arguments->operands[0], NULL);
+
+    if (!store)
+        return qfs_fail_errno(error, "%s: cannot open the store", arguments->operands[0]);
+
+    g_autofree char *mount_point = find_mount_point(arguments->operands[1], error);
+
+    if (!mount_point || (!given.foreground && !qfs_daemon_fork(&daemon, error)))
+        return false;
+    if (!given.foreground && !daemon.is_child)
+        return true;
+    options.store = store;
+    options.mount_point = mount_point;
+    options.fuse_options = fuse_options;
+    return qfs_session_run(&options, error);
+}
+
+static const GOptionEntry options[] = {
+    {"foreground", 'f', 0, G_OPTION_ARG_NONE, &given.foreground,
+     "Stay in the foreground and log to standard error"},
+    {"options", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &given.fuse_options,
+     "Pass mount options to FUSE", "OPTS"},
+    {"allow-other", 0, 0, G_OPTION_ARG_NONE, &given.allow_other,
+     "Let other users in, as far as the store's permissions do"},
+    {"cache-size", 0, 0, G_OPTION_ARG_STRING, &given.cache_size,
+     "Keep this much in decoded blocks (default: " DEFAULT_CACHE_SIZE ")", "SIZE"},
+    {0},
+};
+
+const struct qfs_command qfs_command_mount = {
+    .name = "mount",
+    .operands = "STORE MOUNTPOINT",
+    .operands_min = 2,
+    .operands_max = 2,
+    .summary = "Show a folder of models with a bf16 view beside each",
+    .details = "The store appears read-only and unchanged. Beside each model X there is\n"
+               "X-bf16.safetensors, or X-bf16.error with the reason why not. The command returns\n"
+               "once the mount works, and the daemon then logs to syslog.\n\n"
+               "QFS_CPU=scalar|avx2|avx512|neon caps the instruction set.\n\n"
+               "Example:\n  qfs mount ./quant /mnt/models",
+    .takes = QFS_TAKES_DEVICE,
+    .options = options,
+    .run = run,
+};

@@ -1,0 +1,29 @@
+#include "fs/cli/opened.h"
+
+#include <fcntl.h>
+
+struct qfs_opened *qfs_opened_new(const char *path, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *file = g_path_get_basename(path);
+    g_autoptr(qfs_opened) opened = g_new0(struct qfs_opened, 1);
+
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        return qfs_null(qfs_fail_as(
+            error, EISDIR, "%s: it is a directory; name a model's file, as `qfs ls` lists them",
+            path));
+    opened->sources = qfs_sources_new(AT_FDCWD, folder);
+    opened->model = qfs_model_open(opened->sources, file, error);
+    if (!opened->model)
+        return NULL;
+    opened->image = qfs_image_new(opened->model, error);
+    return opened->image ? g_steal_pointer(&opened) : qfs_null(qfs_fail_in(error, "%s: ", path));
+}
+
+void qfs_opened_free(struct qfs_opened *opened)
+{
+    g_clear_pointer(&opened->image, qfs_image_free);
+    g_clear_pointer(&opened->model, qfs_model_free);
+    g_clear_pointer(&opened->sources, qfs_sources_free);
+    g_free(opened);
+}

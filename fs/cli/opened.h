@@ -1,0 +1,17 @@
+/* A model that was named on the command line. */
+#pragma once
+
+#include "fs/read/image.h"
+
+struct qfs_opened {
+    struct qfs_sources *sources;
+    struct qfs_model *model;
+    struct qfs_image *image;
+};
+
+/* `path` is the model's file, or any of its parts. */
+struct qfs_opened *qfs_opened_new(const char *path, GError **error);
+void qfs_opened_free(struct qfs_opened *opened);
+
+typedef struct qfs_opened qfs_opened;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_opened, qfs_opened_free)

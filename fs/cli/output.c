@@ -1,0 +1,129 @@
+#include "fs/cli/output.h"
+
+#include "codec/base/scope.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    PIPE_SIZE = 1 << 20,
+};
+
+static char remove_on_signal[PATH_MAX];
+
+static void on_signal(int number)
+{
+    unlink(remove_on_signal);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static bool check_not_source(const char *path, const struct stat *existing,
+                             const struct qfs_sources *sources, GError **error)
+{
+    for (guint i = 0; i < sources->files->len; i++) {
+        const struct qfs_source *source = sources->files->pdata[i];
+
+        if (source->stat.st_dev == existing->st_dev && source->stat.st_ino == existing->st_ino)
+            return qfs_fail_as(error, EINVAL,
+                               "%s: it is the model's own source; choose another output", path);
+    }
+    return true;
+}
+
+/* A file with no name vanishes with the process. Network filesystems cannot make one. */
+static int create_temporary(struct qfs_output_file *output, mode_t mode)
+{
+    g_autofree char *folder = g_path_get_dirname(output->target);
+    int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+
+    output->temporary =
+        g_strdup_printf("%s/.qfs-%08x%08x.part", folder, g_random_int(), g_random_int());
+    if (fd >= 0 || errno != EOPNOTSUPP)
+        return fd;
+    g_strlcpy(remove_on_signal, output->temporary, sizeof remove_on_signal);
+    signal(SIGINT, on_signal);
+    signal(SIGTERM, on_signal);
+    fd = open(output->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+    output->named = fd >= 0;
+    return fd;
+}
+
+struct qfs_output_file *qfs_output_open(const char *path, const struct qfs_sources *sources,
+                                        GError **error)
+{
+    g_autoptr(qfs_output_file) output = g_new0(struct qfs_output_file, 1);
+    bool is_stdout = strcmp(path, "-") == 0;
+    struct stat existing;
+    bool exists = (is_stdout ? fstat(STDOUT_FILENO, &existing) : stat(path, &existing)) == 0;
+
+    output->fd = -1;
+    output->path = g_strdup(is_stdout ? "standard output" : path);
+    if (exists && !check_not_source(output->path, &existing, sources, error))
+        return NULL;
+
+    /* A size limit should be an error like a full disk, not a signal. */
+    signal(SIGXFSZ, SIG_IGN);
+    if (is_stdout) {
+        output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    } else if (exists && !S_ISREG(existing.st_mode)) {
+        output->fd = open(path, O_WRONLY | O_CLOEXEC);
+    } else {
+        output->target = exists ? realpath(path, NULL) : g_strdup(path);
+        if (output->target)
+            output->fd = create_temporary(output, exists ? existing.st_mode & 0777 : 0666);
+    }
+    if (output->fd < 0)
+        return qfs_null(qfs_fail_errno(error, "%s: cannot write it", output->path));
+    if (isatty(output->fd))
+        return qfs_null(qfs_fail_as(
+            error, EINVAL, "%s: it is a terminal; redirect it or name a file", output->path));
+    if (exists && S_ISFIFO(existing.st_mode))
+        fcntl(output->fd, F_SETPIPE_SZ, PIPE_SIZE);
+    return g_steal_pointer(&output);
+}
+
+bool qfs_output_write(struct qfs_output_file *output, const void *bytes, size_t size,
+                      GError **error)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written =
+            TEMP_FAILURE_RETRY(write(output->fd, (const char *)bytes + done, size - done));
+
+        if (written < 0)
+            return qfs_fail_errno(error, "%s: cannot write it", output->path);
+        done += (size_t)written;
+    }
+    return true;
+}
+
+bool qfs_output_commit(struct qfs_output_file *output, GError **error)
+{
+    g_autofree char *handle = g_strdup_printf("/proc/self/fd/%d", output->fd);
+
+    if (!output->target)
+        return true;
+    if (fdatasync(output->fd) != 0)
+        return qfs_fail_errno(error, "%s: cannot write it", output->path);
+    if (!output->named)
+        output->named =
+            linkat(AT_FDCWD, handle, AT_FDCWD, output->temporary, AT_SYMLINK_FOLLOW) == 0;
+    if (!output->named || rename(output->temporary, output->target) != 0)
+        return qfs_fail_errno(error, "%s: cannot put it in place", output->path);
+    output->named = false;
+    return true;
+}
+
+void qfs_output_free(struct qfs_output_file *output)
+{
+    if (output->named)
+        unlink(output->temporary);
+    qfs_fd_clear(&output->fd);
+    g_free(output->path);
+    g_free(output->target);
+    g_free(output->temporary);
+    g_free(output);
+}

@@ -1,0 +1,28 @@
+/* A file that a command writes: it appears whole or not at all, however the command ends. */
+#pragma once
+
+#include "codec/base/source.h"
+
+struct qfs_output_file {
+    int fd;
+    char *path;      /* for messages */
+    char *target;    /* what commit renames over; NULL for a stream, which is written directly */
+    char *temporary; /* the name that the unfinished file has, or will have for a moment */
+    bool named;      /* whether it has that name now */
+};
+
+/* `path` may be "-" for standard output. Fails if it is one of `sources`, under whatever name. */
+struct qfs_output_file *qfs_output_open(const char *path, const struct qfs_sources *sources,
+                                        GError **error);
+
+bool qfs_output_write(struct qfs_output_file *output, const void *bytes, size_t size,
+                      GError **error);
+
+/* Puts the file on the disk, and then in its place. */
+bool qfs_output_commit(struct qfs_output_file *output, GError **error);
+
+/* Discards the file unless it was committed. */
+void qfs_output_free(struct qfs_output_file *output);
+
+typedef struct qfs_output_file qfs_output_file;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_output_file, qfs_output_free)

@@ -1,0 +1,176 @@
+/* Handlers for names and attributes. */
+#include "fs/fuse/server.h"
+
+#include "codec/base/scope.h"
+
+#include <sys/statvfs.h>
+
+/* With the life of a listing, this stays under the second within which changes must show. */
+static const double trust_seconds = 0.5;
+
+enum {
+    DOT_ENTRIES = 2,
+};
+
+static struct fuse_entry_param entry_param(const struct qfs_entry *entry)
+{
+    return (struct fuse_entry_param){
+        .ino = entry->stat.st_ino,
+        .attr = entry->stat,
+        .attr_timeout = trust_seconds,
+        .entry_timeout = trust_seconds,
+    };
+}
+
+/* As qfs_server_entry(), but a directory must still be where it was, and has fresh attributes. */
+static struct qfs_entry *current_entry(fuse_req_t request, fuse_ino_t inode)
+{
+    struct qfs_server *server = fuse_req_userdata(request);
+    g_autoptr(qfs_entry) known = qfs_server_entry(request, inode);
+    g_autoptr(GError) error = NULL;
+
+    if (!known || known->kind != QFS_ENTRY_DIRECTORY)
+        return g_steal_pointer(&known);
+
+    struct qfs_entry *now = qfs_tree_refresh(server->tree, known, &error);
+
+    if (!now)
+        qfs_server_reply_error(request, error);
+    return now;
+}
+
+static void handle_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
+{
+    struct qfs_server *server = fuse_req_userdata(request);
+    g_autoptr(qfs_entry) directory = current_entry(request, parent);
+    g_autoptr(GError) error = NULL;
+
+    if (!directory)
+        return;
+
+    g_autoptr(qfs_entry) entry = qfs_tree_lookup(server->tree, directory, name, &error);
+
+    if (!entry) {
+        qfs_server_reply_error(request, error);
+        return;
+    }
+
+    struct fuse_entry_param param = entry_param(entry);
+
+    qfs_nodes_remember(server->nodes, entry);
+    if (fuse_reply_entry(request, &param) != 0)
+        qfs_nodes_forget(server->nodes, param.ino, 1);
+}
+
+static void handle_forget(fuse_req_t request, fuse_ino_t inode, uint64_t lookups)
+{
+    struct qfs_server *server = fuse_req_userdata(request);
+
+    qfs_nodes_forget(server->nodes, inode, lookups);
+    fuse_reply_none(request);
+}
+
+static void handle_getattr(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *file)
+{
+    g_autoptr(qfs_entry) entry = current_entry(request, inode);
+
+    if (entry)
+        fuse_reply_attr(request, &entry->stat, trust_seconds);
+}
+
+static void handle_opendir(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *file)
+{
+    struct qfs_server *server = fuse_req_userdata(request);
+
+    file->fh = ++server->last_handle;
+    fuse_reply_open(request, file);
+}
+
+static void handle_releasedir(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *file)
+{
+    struct qfs_server *server = fuse_req_userdata(request);
+    QFS_LOCK_SCOPE(&server->lock);
+
+    g_hash_table_remove(server->snapshots, GSIZE_TO_POINTER(file->fh));
+    fuse_reply_err(request, 0);
+}
+
+/* The entries that a handle is listing: taken anew at offset 0, so that offsets stay meaningful. */
+static GPtrArray *snapshot(struct qfs_server *server, const struct qfs_entry *directory,
+                           uint64_t handle, off_t offset, GError **error)
+{
+    GPtrArray *entries;
+
+    if (offset > 0) {
+        QFS_LOCK_SCOPE(&server->lock);
+
+        entries = g_hash_table_lookup(server->snapshots, GSIZE_TO_POINTER(handle));
+        if (entries)
+            return g_ptr_array_ref(entries);
+    }
+    entries = qfs_tree_list(server->tree, directory, error);
+    if (entries) {
+        QFS_LOCK_SCOPE(&server->lock);
+
+        g_hash_table_insert(server->snapshots, GSIZE_TO_POINTER(handle), g_ptr_array_ref(entries));
+    }
+    return entries;
+}
+
+/* Entries come with their attributes, which spares a request for each. */
+static void handle_readdirplus(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset,
+                               struct fuse_file_info *file)
+{
+    struct qfs_server *server = fuse_req_userdata(request);
+    g_autoptr(qfs_entry) directory = current_entry(request, inode);
+    g_autoptr(GError) error = NULL;
+
+    if (!directory)
+        return;
+
+    g_autoptr(GPtrArray) entries = snapshot(server, directory, file->fh, offset, &error);
+    g_autofree char *buffer = g_malloc(size);
+    size_t used = 0;
+
+    if (!entries) {
+        qfs_server_reply_error(request, error);
+        return;
+    }
+    for (off_t at = offset; at < (off_t)entries->len + DOT_ENTRIES; at++) {
+        bool is_dot = at < DOT_ENTRIES;
+        struct qfs_entry *entry = is_dot ? directory : entries->pdata[at - DOT_ENTRIES];
+        struct fuse_entry_param param = entry_param(entry);
+        const char *name = is_dot ? (at == 0 ? "." : "..") : entry->name;
+        size_t needed =
+            fuse_add_direntry_plus(request, buffer + used, size - used, name, &param, at + 1);
+
+        if (needed > size - used)
+            break;
+        used += needed;
+        if (!is_dot)
+            qfs_nodes_remember(server->nodes, entry);
+    }
+    fuse_reply_buf(request, buffer, used);
+}
+
+static void handle_statfs(fuse_req_t request, fuse_ino_t inode)
+{
+    struct qfs_server *server = fuse_req_userdata(request);
+    struct statvfs totals;
+
+    if (fstatvfs(server->tree->root, &totals) == 0)
+        fuse_reply_statfs(request, &totals);
+    else
+        fuse_reply_err(request, errno);
+}
+
+void qfs_directory_handlers(struct fuse_lowlevel_ops *handlers)
+{
+    handlers->lookup = handle_lookup;
+    handlers->forget = handle_forget;
+    handlers->getattr = handle_getattr;
+    handlers->opendir = handle_opendir;
+    handlers->readdirplus = handle_readdirplus;
+    handlers->releasedir = handle_releasedir;
+    handlers->statfs = handle_statfs;
+}

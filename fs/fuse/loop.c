@@ -1,0 +1,87 @@
+#include "fs/fuse/loop.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+struct worker {
+    struct qfs_loop *loop;
+    pthread_t thread;
+    struct fuse_buf buffer;
+    struct qfs_reader *reader;
+};
+
+struct qfs_loop {
+    struct fuse_session *session;
+    pthread_t owner;
+    unsigned count;
+    struct worker workers[];
+};
+
+/* A thread can be cancelled only while it waits. Returns false once the session has ended. */
+static bool serve(struct fuse_session *session, struct fuse_buf *buffer)
+{
+    pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
+    int received = fuse_session_receive_buf(session, buffer);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+
+    if (received > 0)
+        fuse_session_process_buf(session, buffer);
+    return received > 0 || received == -EINTR;
+}
+
+bool qfs_loop_serve_one(struct fuse_session *session)
+{
+    struct fuse_buf buffer = {0};
+    bool served = serve(session, &buffer);
+
+    free(buffer.mem);
+    return served && !fuse_session_exited(session);
+}
+
+static void *work(void *pointer)
+{
+    struct worker *worker = pointer;
+
+    qfs_thread_reader = worker->reader;
+    while (serve(worker->loop->session, &worker->buffer)) {
+    }
+    pthread_kill(worker->loop->owner, SIGTERM);
+    return NULL;
+}
+
+struct qfs_loop *qfs_loop_start(struct fuse_session *session, struct qfs_engine *engine,
+                                GError **error)
+{
+    struct qfs_loop *loop = g_malloc0(sizeof *loop + engine->threads * sizeof *loop->workers);
+
+    loop->session = session;
+    loop->owner = pthread_self();
+    for (; loop->count < engine->threads; loop->count++) {
+        struct worker *worker = &loop->workers[loop->count];
+
+        worker->loop = loop;
+        worker->reader = qfs_reader_new(engine, QFS_READ_MAX);
+
+        int failure = pthread_create(&worker->thread, NULL, work, worker);
+
+        if (failure) {
+            qfs_reader_free(worker->reader);
+            qfs_loop_stop(loop);
+            return qfs_null(qfs_fail_as(error, failure, "cannot start %u threads; lower --threads",
+                                        engine->threads));
+        }
+    }
+    return loop;
+}
+
+void qfs_loop_stop(struct qfs_loop *loop)
+{
+    for (unsigned i = 0; i < loop->count; i++)
+        pthread_cancel(loop->workers[i].thread);
+    for (unsigned i = 0; i < loop->count; i++) {
+        pthread_join(loop->workers[i].thread, NULL);
+        qfs_reader_free(loop->workers[i].reader);
+        free(loop->workers[i].buffer.mem);
+    }
+    g_free(loop);
+}

@@ -1,0 +1,16 @@
+/* The threads that serve a session. libfuse's own loop cannot be given a size before 3.12. */
+#pragma once
+
+#include "fs/fuse/server.h"
+
+struct qfs_loop;
+
+/* Serves one request on the calling thread. */
+bool qfs_loop_serve_one(struct fuse_session *session);
+
+/* Starts serving. When the session ends, the calling thread is sent SIGTERM. */
+struct qfs_loop *qfs_loop_start(struct fuse_session *session, struct qfs_engine *engine,
+                                GError **error);
+
+/* Lets each thread finish the request that it has, and frees the loop. */
+void qfs_loop_stop(struct qfs_loop *loop);

@@ -1,0 +1,41 @@
+/* What the FUSE handlers share. */
+#pragma once
+
+#include "fs/fuse/nodes.h"
+#include "fs/read/reader.h"
+#include "fs/store/tree.h"
+
+#include <fuse_lowlevel.h>
+
+enum {
+    /* The most that the kernel sends in one request by default; the mount asks for no more. */
+    QFS_READ_MAX = 1 << 20,
+};
+
+struct qfs_server {
+    const char *store;
+    struct qfs_tree *tree;
+    struct qfs_engine *engine;
+    struct qfs_nodes *nodes;
+
+    pthread_mutex_t lock;  /* of `snapshots` */
+    GHashTable *snapshots; /* an open directory's handle to the entries that it is listing */
+    _Atomic uint64_t last_handle;
+
+    _Atomic uint64_t served_bytes;
+    _Atomic uint64_t read_errors;
+};
+
+/* The reader of a thread that serves requests. */
+extern _Thread_local struct qfs_reader *qfs_thread_reader;
+
+/* The entry that a request is about. If there is none, answers the request and returns NULL. */
+struct qfs_entry *qfs_server_entry(fuse_req_t request, fuse_ino_t inode);
+
+/* Answers with the errno of an error. */
+void qfs_server_reply_error(fuse_req_t request, const GError *error);
+
+/* Each fills in its share of the handlers. */
+void qfs_directory_handlers(struct fuse_lowlevel_ops *handlers);
+void qfs_file_handlers(struct fuse_lowlevel_ops *handlers);
+void qfs_status_handlers(struct fuse_lowlevel_ops *handlers);

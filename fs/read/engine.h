@@ -1,0 +1,38 @@
+/* What all readers in a process share: the devices that decode, the block cache and the counters.
+ */
+#pragma once
+
+#include "cache/cache.h"
+#include "codec/base/error.h"
+#include "gpu/gpu.h"
+
+enum qfs_device {
+    QFS_DEVICE_AUTO,
+    QFS_DEVICE_CPU,
+    QFS_DEVICE_CUDA,
+};
+
+struct qfs_engine_options {
+    const struct qfs_cpu_level *cpu;
+    enum qfs_device device;
+    int cuda_index; /* or QFS_GPU_ANY */
+    unsigned threads;
+    uint64_t cache_size;
+};
+
+struct qfs_engine {
+    const struct qfs_cpu_level *cpu;
+    struct qfs_gpu *gpu; /* NULL if only the CPU may decode */
+    struct qfs_cache *cache;
+    struct qfs_secret secret;
+    unsigned threads;
+    _Atomic uint64_t decoded_bytes; /* produced by kernels */
+    _Atomic uint64_t source_bytes;  /* read to feed them */
+};
+
+/* May start CUDA, so a process that will fork must do that first. */
+struct qfs_engine *qfs_engine_new(const struct qfs_engine_options *options, GError **error);
+void qfs_engine_free(struct qfs_engine *engine);
+
+typedef struct qfs_engine qfs_engine;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_engine, qfs_engine_free)

@@ -1,0 +1,77 @@
+#include "fs/read/feed.h"
+
+enum {
+    JOBS_MAX = 64,
+    /* Only a GPU's batches reach past the first job's share, so most of this is never touched. */
+    INPUTS_SIZE = 2 * QFS_JOB_INPUT_MAX,
+};
+
+struct qfs_feed {
+    struct qfs_engine *engine;
+    bool for_gpu;
+    size_t count;
+    struct qfs_job jobs[JOBS_MAX];
+    struct qfs_task tasks[JOBS_MAX];
+    struct qfs_slot *claims[JOBS_MAX];
+    char *inputs;
+    size_t inputs_used;
+};
+
+struct qfs_feed *qfs_feed_new(struct qfs_engine *engine)
+{
+    struct qfs_feed *feed = g_new0(struct qfs_feed, 1);
+
+    feed->engine = engine;
+    feed->inputs = g_aligned_alloc(1, INPUTS_SIZE, QFS_SLICE_ALIGNMENT);
+    return feed;
+}
+
+void qfs_feed_free(struct qfs_feed *feed)
+{
+    g_aligned_free(feed->inputs);
+    g_free(feed);
+}
+
+void qfs_feed_begin(struct qfs_feed *feed, size_t output_bytes)
+{
+    feed->for_gpu = feed->engine->gpu && qfs_gpu_wants(feed->engine->gpu, output_bytes);
+}
+
+void *qfs_feed_input(struct qfs_feed *feed, const struct qfs_job *job)
+{
+    if (feed->inputs_used + job->input_size > INPUTS_SIZE)
+        qfs_feed_run(feed);
+    return feed->inputs + feed->inputs_used;
+}
+
+void qfs_feed_add(struct qfs_feed *feed, const struct qfs_job *job, const void *input, void *output,
+                  struct qfs_slot *claim)
+{
+    size_t i = feed->count++;
+
+    feed->jobs[i] = *job;
+    feed->tasks[i] = (struct qfs_task){&feed->jobs[i], input, output};
+    feed->claims[i] = claim;
+    feed->inputs_used = (size_t)((const char *)input - feed->inputs) + job->input_size;
+    if (!feed->for_gpu || feed->count == JOBS_MAX)
+        qfs_feed_run(feed);
+}
+
+void qfs_feed_run(struct qfs_feed *feed)
+{
+    struct qfs_engine *engine = feed->engine;
+
+    if (feed->for_gpu && feed->count > 0)
+        qfs_gpu_decode(engine->gpu, feed->tasks, feed->count);
+    for (size_t i = 0; i < feed->count; i++) {
+        const struct qfs_task *task = &feed->tasks[i];
+
+        if (!feed->for_gpu)
+            qfs_cpu_run(engine->cpu, task->job, task->input, task->output);
+        if (feed->claims[i])
+            qfs_cache_publish(engine->cache, feed->claims[i]);
+        engine->decoded_bytes += qfs_job_output_size(task->job);
+    }
+    feed->count = 0;
+    feed->inputs_used = 0;
+}

@@ -1,0 +1,211 @@
+#include "fs/read/reader.h"
+
+#include "codec/view/block.h"
+#include "fs/read/feed.h"
+
+#include <string.h>
+
+enum {
+    /* A read across more blocks than this, so of many tiny tensors, decodes the rest uncached. */
+    HELD_MAX = 128,
+    PAGE = 4096,
+};
+
+struct qfs_reader {
+    struct qfs_engine *engine;
+    struct qfs_feed *feed;
+    /*
+     * Mirrors the view from the page at `base` on, with a margin at both ends, so that a trimmed
+     * block can be decoded in place.
+     */
+    char *scratch;
+    uint64_t base;
+    struct qfs_slot *held[HELD_MAX];
+    size_t held_count;
+    struct iovec iov[2 * HELD_MAX + 1];
+    int iov_count;
+};
+
+/* A whole block on its way into or out of the cache. */
+struct lookup {
+    const struct qfs_block *block;
+    struct qfs_job job;
+    struct qfs_key key;
+    void *input; /* NULL until the source has been read */
+};
+
+struct qfs_reader *qfs_reader_new(struct qfs_engine *engine, size_t max_size)
+{
+    struct qfs_reader *reader = g_new0(struct qfs_reader, 1);
+
+    reader->engine = engine;
+    reader->feed = qfs_feed_new(engine);
+    reader->scratch = g_aligned_alloc(1, max_size + PAGE + (size_t)2 * QFS_BLOCK_MARGIN, PAGE);
+    return reader;
+}
+
+void qfs_reader_free(struct qfs_reader *reader)
+{
+    qfs_reader_release(reader);
+    qfs_feed_free(reader->feed);
+    g_aligned_free(reader->scratch);
+    g_free(reader);
+}
+
+void qfs_reader_release(struct qfs_reader *reader)
+{
+    while (reader->held_count > 0)
+        qfs_cache_release(reader->engine->cache, reader->held[--reader->held_count]);
+    reader->iov_count = 0;
+}
+
+static char *scratch_at(const struct qfs_reader *reader, uint64_t offset)
+{
+    return reader->scratch + (offset + QFS_BLOCK_MARGIN - reader->base);
+}
+
+static void append(struct qfs_reader *reader, void *bytes, size_t size)
+{
+    struct iovec *last = reader->iov_count ? &reader->iov[reader->iov_count - 1] : NULL;
+
+    if (last && (char *)last->iov_base + last->iov_len == bytes)
+        last->iov_len += size;
+    else
+        reader->iov[reader->iov_count++] = (struct iovec){bytes, size};
+}
+
+static bool copy_source(struct qfs_reader *reader, struct qfs_span from, uint64_t start,
+                        uint64_t end, GError **error)
+{
+    append(reader, scratch_at(reader, start), end - start);
+    return qfs_source_read(from.source, scratch_at(reader, start), end - start, from.offset,
+                           error) &&
+           qfs_source_verify(from.source, error);
+}
+
+static void *fetch(struct qfs_reader *reader, const struct qfs_block *block,
+                   const struct qfs_job *job, GError **error)
+{
+    void *input = qfs_feed_input(reader->feed, job);
+
+    reader->engine->source_bytes += job->input_size;
+    return qfs_block_fetch(block, job, input, error) ? input : NULL;
+}
+
+static bool decode_uncached(struct qfs_reader *reader, const struct qfs_block *whole,
+                            uint64_t start, uint64_t end, GError **error)
+{
+    struct qfs_block block = qfs_block_trim(*whole, start, end);
+    struct qfs_job job = qfs_block_job(&block);
+    void *input = fetch(reader, &block, &job, error);
+
+    if (!input)
+        return false;
+    qfs_feed_add(reader->feed, &job, input, scratch_at(reader, block.offset), NULL);
+    append(reader, scratch_at(reader, start), end - start);
+    return true;
+}
+
+/* A block is only ever cached under the key of the bytes that were really read for it. */
+static bool fetch_and_hash(struct qfs_reader *reader, struct lookup *lookup,
+                           struct qfs_key_memo *memo, GError **error)
+{
+    struct qfs_key known;
+
+    lookup->input = fetch(reader, lookup->block, &lookup->job, error);
+    if (!lookup->input)
+        return false;
+    lookup->key = qfs_key_make(&reader->engine->secret, &lookup->job, sizeof lookup->job,
+                               lookup->input, lookup->job.input_size);
+    if (!qfs_key_recall(memo, &known))
+        qfs_key_remember(memo, lookup->key);
+    else if (!qfs_key_equal(known, lookup->key))
+        return qfs_source_fail_rewritten(lookup->block->extent->recipe->operands[0].source, error);
+    return true;
+}
+
+static bool decode_cached(struct qfs_reader *reader, const struct qfs_block *block,
+                          struct qfs_key_memo *memo, uint64_t start, uint64_t end, GError **error)
+{
+    struct qfs_cache *cache = reader->engine->cache;
+    struct lookup lookup = {.block = block, .job = qfs_block_job(block)};
+    struct qfs_slot *slot;
+
+    if (!qfs_key_recall(memo, &lookup.key) && !fetch_and_hash(reader, &lookup, memo, error))
+        return false;
+
+    enum qfs_cache_result result = qfs_cache_acquire(cache, lookup.key, false, &slot);
+
+    if (result == QFS_CACHE_BUSY) {
+        /* Whoever is filling it may be waiting for one of this reader's claims. */
+        qfs_feed_run(reader->feed);
+        result = qfs_cache_acquire(cache, lookup.key, true, &slot);
+    }
+    if (result == QFS_CACHE_FULL)
+        return decode_uncached(reader, block, start, end, error);
+
+    char *data = qfs_cache_data(cache, slot);
+
+    reader->held[reader->held_count++] = slot;
+    if (result == QFS_CACHE_CLAIMED) {
+        if (!lookup.input && !fetch_and_hash(reader, &lookup, memo, error))
+            return false;
+        qfs_feed_add(reader->feed, &lookup.job, lookup.input, data, slot);
+    }
+    append(reader, data + (start - block->offset), end - start);
+    return true;
+}
+
+/* Reads from `*at` to the end of what holds it, or to `end` if that is sooner, and advances. */
+static bool read_piece(struct qfs_reader *reader, const struct qfs_image *image, uint64_t *at,
+                       uint64_t end, GError **error)
+{
+    uint64_t start = *at;
+    gsize header_size;
+    const char *header = g_bytes_get_data(image->view->header, &header_size);
+
+    if (start < header_size) {
+        *at = MIN(end, header_size);
+        append(reader, memcpy(scratch_at(reader, start), header + start, *at - start), *at - start);
+        return true;
+    }
+
+    const struct qfs_extent *extent = qfs_view_find(image->view, start);
+
+    if (extent->recipe->verbatim) {
+        struct qfs_span from = extent->recipe->operands[0];
+
+        from.offset += start - extent->offset;
+        *at = MIN(end, extent->offset + extent->size);
+        return copy_source(reader, from, start, *at, error);
+    }
+
+    struct qfs_block block = qfs_block_at(extent, start);
+
+    *at = MIN(end, block.offset + block.size);
+    if (qfs_cache_has_slots(reader->engine->cache) && reader->held_count < HELD_MAX)
+        return decode_cached(reader, &block, &image->keys[block.index], start, *at, error);
+    return decode_uncached(reader, &block, start, *at, error);
+}
+
+bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset,
+                     size_t size, struct qfs_pieces *pieces, GError **error)
+{
+    bool ok = true;
+
+    reader->base = offset / PAGE * PAGE;
+    qfs_feed_begin(reader->feed, size);
+    for (uint64_t at = offset; ok && at < offset + size;)
+        ok = read_piece(reader, image, &at, offset + size, error);
+    qfs_feed_run(reader->feed);
+    *pieces = (struct qfs_pieces){reader->iov, reader->iov_count};
+    return ok;
+}
+
+bool qfs_reader_read_source(struct qfs_reader *reader, const struct qfs_source *source,
+                            uint64_t offset, size_t size, struct qfs_pieces *pieces, GError **error)
+{
+    reader->base = offset / PAGE * PAGE;
+    *pieces = (struct qfs_pieces){reader->iov, 1};
+    return copy_source(reader, (struct qfs_span){source, offset}, offset, offset + size, error);
+}

@@ -1,0 +1,34 @@
+/* Turns a range of a view into bytes. Each thread has a reader of its own. */
+#pragma once
+
+#include "fs/read/engine.h"
+#include "fs/read/image.h"
+
+#include <sys/uio.h>
+
+struct qfs_reader;
+
+/* Bytes in order, in the cache or in the reader. They last until qfs_reader_release(). */
+struct qfs_pieces {
+    const struct iovec *iov;
+    int count;
+};
+
+/* No read may be longer than `max_size`. */
+struct qfs_reader *qfs_reader_new(struct qfs_engine *engine, size_t max_size);
+void qfs_reader_free(struct qfs_reader *reader);
+
+/* Reads all of a range that lies within the view, whose sources must be open. */
+bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset,
+                     size_t size, struct qfs_pieces *pieces, GError **error);
+
+/* The same for a file as it is stored. */
+bool qfs_reader_read_source(struct qfs_reader *reader, const struct qfs_source *source,
+                            uint64_t offset, size_t size, struct qfs_pieces *pieces,
+                            GError **error);
+
+/* Ends a read, whether or not it succeeded. */
+void qfs_reader_release(struct qfs_reader *reader);
+
+typedef struct qfs_reader qfs_reader;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_reader, qfs_reader_free)

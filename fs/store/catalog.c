@@ -1,0 +1,279 @@
+#include "fs/store/catalog.h"
+
+#include "codec/base/scope.h"
+#include "codec/base/text.h"
+#include "fs/log.h"
+
+#include <string.h>
+
+enum {
+    /* A folder's time can miss a change within one tick of the clock, or on a network share. */
+    LISTING_LIFE_US = 400 * 1000,
+    SUMMARY_LIFE_US = 600 * G_USEC_PER_SEC,
+    IMAGE_LIFE_US = 30 * G_USEC_PER_SEC,
+    WARM_MAX = 8,
+};
+
+struct use {
+    struct qfs_asset *asset;
+    gint64 at;
+};
+
+struct qfs_catalog {
+    int root;
+    bool log_problems;
+    pthread_mutex_t lock;
+    GHashTable *listings; /* folder to struct qfs_listing */
+    GHashTable *models;   /* path to struct use */
+    struct use warm[WARM_MAX];
+};
+
+static void use_free(void *pointer)
+{
+    qfs_asset_unref(((struct use *)pointer)->asset);
+    g_free(pointer);
+}
+
+struct qfs_catalog *qfs_catalog_new(int root, bool log_problems)
+{
+    struct qfs_catalog *catalog = g_new(struct qfs_catalog, 1);
+
+    *catalog = (struct qfs_catalog){
+        .root = root,
+        .log_problems = log_problems,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .listings = g_hash_table_new_full(qfs_text_hash, g_str_equal, g_free,
+                                          (GDestroyNotify)qfs_listing_unref),
+        .models = g_hash_table_new_full(qfs_text_hash, g_str_equal, g_free, use_free),
+    };
+    return catalog;
+}
+
+void qfs_catalog_free(struct qfs_catalog *catalog)
+{
+    for (size_t i = 0; i < WARM_MAX; i++)
+        g_clear_pointer(&catalog->warm[i].asset, qfs_asset_unref);
+    g_hash_table_unref(catalog->listings);
+    g_hash_table_unref(catalog->models);
+    g_free(catalog);
+}
+
+static gboolean listing_is_old(void *folder, void *listing, void *unused)
+{
+    return g_get_monotonic_time() - ((struct qfs_listing *)listing)->read_at > LISTING_LIFE_US;
+}
+
+static struct qfs_listing *recall_listing(struct qfs_catalog *catalog, const char *folder)
+{
+    QFS_LOCK_SCOPE(&catalog->lock);
+    struct qfs_listing *listing = g_hash_table_lookup(catalog->listings, folder);
+
+    return listing && !listing_is_old(NULL, listing, NULL) ? qfs_listing_ref(listing) : NULL;
+}
+
+struct qfs_listing *qfs_catalog_listing(struct qfs_catalog *catalog, const char *folder,
+                                        GError **error)
+{
+    g_autoptr(qfs_listing) known = recall_listing(catalog, folder);
+    struct stat now;
+
+    if (known && fstatat(catalog->root, folder, &now, 0) == 0 &&
+        qfs_identity_same(&now, &known->stat))
+        return g_steal_pointer(&known);
+
+    struct qfs_listing *listing = qfs_listing_read(catalog->root, folder, error);
+    QFS_LOCK_SCOPE(&catalog->lock);
+
+    if (listing)
+        g_hash_table_insert(catalog->listings, g_strdup(folder), qfs_listing_ref(listing));
+    return listing;
+}
+
+/* Ends a warm use. This takes the asset's lock, so the catalog's must not be held. */
+static void cool(struct qfs_asset *asset)
+{
+    if (asset) {
+        qfs_asset_trim(asset);
+        qfs_asset_unref(asset);
+    }
+}
+
+void qfs_catalog_keep_warm(struct qfs_catalog *catalog, struct qfs_asset *asset)
+{
+    struct use *place = catalog->warm;
+    struct qfs_asset *displaced = NULL;
+
+    pthread_mutex_lock(&catalog->lock);
+    for (size_t i = 1; i < WARM_MAX && place->asset != asset; i++) {
+        if (catalog->warm[i].asset == asset || catalog->warm[i].at < place->at)
+            place = &catalog->warm[i];
+    }
+    if (place->asset != asset) {
+        displaced = place->asset;
+        place->asset = qfs_asset_ref(asset);
+    }
+    place->at = g_get_monotonic_time();
+    pthread_mutex_unlock(&catalog->lock);
+    cool(displaced);
+}
+
+/* The asset on record for a file, which is a new one if that is `stale` or there is none. */
+static struct qfs_asset *recall_model(struct qfs_catalog *catalog, const char *folder,
+                                      const char *file, const struct qfs_asset *stale)
+{
+    QFS_LOCK_SCOPE(&catalog->lock);
+    g_autofree char *path = qfs_path_join(folder, file);
+    struct use *use = g_hash_table_lookup(catalog->models, path);
+
+    if (!use || use->asset == stale) {
+        use = g_new(struct use, 1);
+        use->asset = qfs_asset_new_model(catalog->root, folder, file);
+        g_hash_table_insert(catalog->models, g_steal_pointer(&path), use);
+    }
+    use->at = g_get_monotonic_time();
+    return qfs_asset_ref(use->asset);
+}
+
+static bool has_files(const struct qfs_asset *asset)
+{
+    return qfs_sources_first_present(asset->sources) != NULL;
+}
+
+/* Returns true if it had not been examined before. */
+static bool examine(struct qfs_catalog *catalog, struct qfs_asset *asset)
+{
+    if (!qfs_asset_examine(asset))
+        return false;
+    if (asset->kind == QFS_ASSET_MODEL)
+        qfs_catalog_keep_warm(catalog, asset);
+    else if (asset->kind == QFS_ASSET_BROKEN && catalog->log_problems && has_files(asset))
+        qfs_log("%s", asset->problem);
+    return true;
+}
+
+static struct qfs_asset *current_model(struct qfs_catalog *catalog, const char *folder,
+                                       const char *file)
+{
+    g_autoptr(qfs_asset) known = recall_model(catalog, folder, file, NULL);
+
+    if (examine(catalog, known) || qfs_asset_is_current(known))
+        return g_steal_pointer(&known);
+
+    struct qfs_asset *fresh = recall_model(catalog, folder, file, known);
+
+    examine(catalog, fresh);
+    return fresh;
+}
+
+/* Takes a label one step towards its file's whole name: first the extension, then the part. */
+static bool lengthen_label(struct qfs_item *item)
+{
+    const char *file = item->asset->file;
+    struct qfs_model_name name;
+
+    if (strcmp(item->label, file) == 0 || !qfs_model_name_parse(file, &name))
+        return false;
+
+    g_autofree char *old = item->label;
+
+    item->label = strlen(old) == name.stem_length ? g_strconcat(old, file + name.extension_at, NULL)
+                                                  : g_strdup(file);
+    return true;
+}
+
+static void make_labels_distinct(struct qfs_item *items, guint count)
+{
+    for (bool changed = count > 1; changed;) {
+        g_autoptr(GHashTable) seen =
+            g_hash_table_new_full(qfs_text_hash, g_str_equal, g_free, NULL);
+        g_autoptr(GHashTable) shared =
+            g_hash_table_new_full(qfs_text_hash, g_str_equal, g_free, NULL);
+
+        for (guint i = 0; i < count; i++)
+            g_hash_table_add(g_hash_table_contains(seen, items[i].label) ? shared : seen,
+                             g_strdup(items[i].label));
+        changed = false;
+        for (guint i = 0; i < count; i++)
+            changed |= g_hash_table_contains(shared, items[i].label) && lengthen_label(&items[i]);
+    }
+}
+
+static void add_family(struct qfs_catalog *catalog, const char *folder, const GPtrArray *files,
+                       GArray *items)
+{
+    guint first = items->len;
+
+    for (guint i = 0; files && i < files->len; i++) {
+        g_autoptr(qfs_asset) asset = current_model(catalog, folder, files->pdata[i]);
+        struct qfs_model_name name;
+
+        if (asset->kind != QFS_ASSET_FILE && has_files(asset) &&
+            qfs_model_name_parse(asset->file, &name)) {
+            struct qfs_item item = {.label = g_strndup(asset->file, name.stem_length)};
+
+            item.asset = g_steal_pointer(&asset);
+            g_array_append_val(items, item);
+        }
+    }
+    if (items->len > first)
+        make_labels_distinct(&g_array_index(items, struct qfs_item, first), items->len - first);
+}
+
+static void item_clear(void *pointer)
+{
+    struct qfs_item *item = pointer;
+
+    qfs_asset_unref(item->asset);
+    g_free(item->label);
+}
+
+static int compare_items(const void *a, const void *b)
+{
+    return strverscmp(((const struct qfs_item *)a)->label, ((const struct qfs_item *)b)->label);
+}
+
+GArray *qfs_catalog_items(struct qfs_catalog *catalog, const char *folder,
+                          const struct qfs_listing *listing, const char *label)
+{
+    GArray *items = g_array_new(FALSE, FALSE, sizeof(struct qfs_item));
+
+    g_array_set_clear_func(items, item_clear);
+    if (label) {
+        g_autofree char *family = qfs_listing_family(label);
+
+        add_family(catalog, folder, g_hash_table_lookup(listing->families, family), items);
+        for (guint i = items->len; i-- > 0;) {
+            if (strcmp(g_array_index(items, struct qfs_item, i).label, label) != 0)
+                g_array_remove_index(items, i);
+        }
+        return items;
+    }
+
+    g_autoptr(GList) families = g_hash_table_get_values(listing->families);
+
+    for (const GList *family = families; family; family = family->next)
+        add_family(catalog, folder, family->data, items);
+    g_array_sort(items, compare_items);
+    return items;
+}
+
+static gboolean summary_is_old(void *path, void *use, void *unused)
+{
+    return g_get_monotonic_time() - ((struct use *)use)->at > SUMMARY_LIFE_US;
+}
+
+void qfs_catalog_sweep(struct qfs_catalog *catalog)
+{
+    struct qfs_asset *cooled[WARM_MAX] = {0};
+
+    pthread_mutex_lock(&catalog->lock);
+    g_hash_table_foreach_remove(catalog->listings, listing_is_old, NULL);
+    g_hash_table_foreach_remove(catalog->models, summary_is_old, NULL);
+    for (size_t i = 0; i < WARM_MAX; i++) {
+        if (g_get_monotonic_time() - catalog->warm[i].at > IMAGE_LIFE_US)
+            cooled[i] = g_steal_pointer(&catalog->warm[i].asset);
+    }
+    pthread_mutex_unlock(&catalog->lock);
+    for (size_t i = 0; i < WARM_MAX; i++)
+        cool(cooled[i]);
+}

@@ -1,0 +1,91 @@
+#include "fs/store/listing.h"
+
+#include "codec/base/scope.h"
+#include "codec/base/text.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
+
+char *qfs_listing_family(const char *name)
+{
+    char *family = g_strdup(name);
+    struct qfs_model_name parsed;
+
+    while (qfs_model_name_parse(family, &parsed))
+        family[parsed.stem_length] = '\0';
+    return family;
+}
+
+static void add_candidate(struct qfs_listing *listing, const char *file)
+{
+    struct qfs_model_name name;
+
+    if (!qfs_model_name_parse(file, &name))
+        return;
+
+    g_autofree char *family = qfs_listing_family(file);
+    g_autofree char *first = qfs_model_name_part(file, &name, 1);
+    GPtrArray *members = g_hash_table_lookup(listing->families, family);
+
+    if (!members) {
+        members = g_ptr_array_new_with_free_func(g_free);
+        g_hash_table_insert(listing->families, g_steal_pointer(&family), members);
+    }
+    if (!g_ptr_array_find_with_equal_func(members, first, g_str_equal, NULL))
+        g_ptr_array_add(members, g_steal_pointer(&first));
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+struct qfs_listing *qfs_listing_read(int root, const char *folder, GError **error)
+{
+    g_autoptr(qfs_listing) listing = g_atomic_rc_box_new0(struct qfs_listing);
+    qfs_autoclose int fd = openat(root, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    g_autoptr(DIR) directory = fd >= 0 && fstat(fd, &listing->stat) == 0 ? fdopendir(fd) : NULL;
+
+    if (!directory)
+        return qfs_null(qfs_fail_errno(error, "%s: cannot list it", folder));
+    fd = -1;
+    listing->read_at = g_get_monotonic_time();
+    listing->names = g_ptr_array_new_with_free_func(g_free);
+    listing->families = g_hash_table_new_full(qfs_text_hash, g_str_equal, g_free,
+                                              (GDestroyNotify)g_ptr_array_unref);
+
+    const struct dirent *item;
+
+    while (errno = 0, (item = readdir(directory))) {
+        if (strcmp(item->d_name, ".") == 0 || strcmp(item->d_name, "..") == 0)
+            continue;
+        g_ptr_array_add(listing->names, g_strdup(item->d_name));
+        if (item->d_type == DT_REG || item->d_type == DT_LNK || item->d_type == DT_UNKNOWN)
+            add_candidate(listing, item->d_name);
+    }
+    if (errno)
+        return qfs_null(qfs_fail_errno(error, "%s: cannot list it", folder));
+    g_ptr_array_sort(listing->names, compare_names);
+    return g_steal_pointer(&listing);
+}
+
+struct qfs_listing *qfs_listing_ref(struct qfs_listing *listing)
+{
+    return g_atomic_rc_box_acquire(listing);
+}
+
+static void listing_clear(void *pointer)
+{
+    struct qfs_listing *listing = pointer;
+
+    g_clear_pointer(&listing->names, g_ptr_array_unref);
+    g_clear_pointer(&listing->families, g_hash_table_unref);
+}
+
+void qfs_listing_unref(struct qfs_listing *listing)
+{
+    g_atomic_rc_box_release_full(listing, listing_clear);
+}

@@ -1,0 +1,42 @@
+/* What a mount shows: the store as it is, plus an entry beside each model. Thread-safe. */
+#pragma once
+
+#include "fs/store/catalog.h"
+#include "fs/store/entry.h"
+
+#define QFS_VIEW_SUFFIX "-bf16.safetensors"
+#define QFS_ERROR_SUFFIX "-bf16.error"
+
+struct qfs_tree {
+    int root;
+    bool shared;  /* whether other users may enter */
+    char *hidden; /* the mount point's own path, if it lies in the store */
+    struct qfs_secret secret;
+    struct qfs_catalog *catalog;
+};
+
+/* `mount_point` is NULL if the tree will not be mounted; then problems are not logged either. */
+struct qfs_tree *qfs_tree_open(const char *store, const char *mount_point, bool shared,
+                               GError **error);
+void qfs_tree_free(struct qfs_tree *tree);
+
+struct qfs_entry *qfs_tree_root(struct qfs_tree *tree, GError **error);
+
+/* A directory's entry with the attributes that it has now. Fails if it was moved or replaced. */
+struct qfs_entry *qfs_tree_refresh(struct qfs_tree *tree, const struct qfs_entry *directory,
+                                   GError **error);
+
+struct qfs_entry *qfs_tree_lookup(struct qfs_tree *tree, const struct qfs_entry *directory,
+                                  const char *name, GError **error);
+
+/* Every struct qfs_entry in a directory. */
+GPtrArray *qfs_tree_list(struct qfs_tree *tree, const struct qfs_entry *directory, GError **error);
+
+/* The name of a model's view, or of its error file. */
+char *qfs_tree_item_name(const struct qfs_item *item);
+
+/* Whether something real has this name in a folder, and so keeps it against a view. */
+bool qfs_tree_is_taken(const struct qfs_tree *tree, const char *folder, const char *name);
+
+typedef struct qfs_tree qfs_tree;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_tree, qfs_tree_free)
