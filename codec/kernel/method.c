@@ -93,8 +93,6 @@ struct qfs_method qfs_method_turbo2(uint32_t group, uint32_t width)
         .kernel = QFS_KERNEL_TURBO2,
         .unit_values = group,
         .rates = {{.bytes = group / 4, .values = group}, {.bytes = 2, .values = group}},
-        .settings = {.levels = {-1.5104F, -0.4528F, 0.4528F, 1.5104F},
-                     .divisor = (float)sqrt(width),
-                     .transform_width = width},
+        .settings = {.divisor = (float)sqrt(width), .transform_width = width},
     };
 }

@@ -148,6 +148,12 @@ INLINE void emit_linear(const struct work *work, uint32_t at, struct codes c, ui
         return;
     }
 #endif
+#ifdef HAS_LINEAR_STORE
+    if (work->type == QFS_OUTPUT_BF16) {
+        linear_store((uint16_t *)work->output + at, c, bias, affine);
+        return;
+    }
+#endif
     (void)bits;
     emit(work, at, floats_affine(floats_from_codes(c, bias), affine));
 }

@@ -3,7 +3,7 @@
  * Operand 0 has 2-bit codes, lowest bits first; operand 1 has an F16 scale per group.
  *
  * This order fixes the bits:
- *   1. Map codes to settings.levels, and extend with zeros to settings.transform_width.
+ *   1. Map codes to their levels, and extend with zeros to settings.transform_width.
  *   2. Run butterflies (a + b, a - b) at strides 1, 2, 4 and so on.
  *   3. Divide by settings.divisor. Multiplying by its reciprocal gives other bits.
  *   4. Multiply the group's values by its scale.
@@ -13,6 +13,42 @@
 #pragma once
 
 #include "codec/kernel/run.h"
+
+#define TURBO2_CODE(code) \
+    ((code) == 0 ? -1.5104F : (code) == 1 ? -0.4528F : (code) == 2 ? 0.4528F : 1.5104F)
+#define TURBO2_STRIDES(a, b, c, d)                                                           \
+    {                                                                                        \
+        {                                                                                    \
+            ((a) + (b)) + ((c) + (d)), ((a) - (b)) + ((c) - (d)), ((a) + (b)) - ((c) + (d)), \
+                ((a) - (b)) - ((c) - (d))                                                    \
+        }                                                                                    \
+    }
+#define TURBO2_BYTE(a, b, c, d) \
+    TURBO2_STRIDES(TURBO2_CODE(a), TURBO2_CODE(b), TURBO2_CODE(c), TURBO2_CODE(d))
+#define TURBO2_4(b, c, d)                                                      \
+    TURBO2_BYTE(0, b, c, d), TURBO2_BYTE(1, b, c, d), TURBO2_BYTE(2, b, c, d), \
+        TURBO2_BYTE(3, b, c, d)
+#define TURBO2_16(c, d) TURBO2_4(0, c, d), TURBO2_4(1, c, d), TURBO2_4(2, c, d), TURBO2_4(3, c, d)
+#define TURBO2_64(d) TURBO2_16(0, d), TURBO2_16(1, d), TURBO2_16(2, d), TURBO2_16(3, d)
+
+enum {
+    TURBO2_ZEROS = 256,
+};
+
+/* The four levels of each possible byte after strides 1 and 2, worked out by the compiler. */
+CONSTANT struct quad turbo2_quads[TURBO2_ZEROS + 1] = {
+    TURBO2_64(0), TURBO2_64(1), TURBO2_64(2), TURBO2_64(3), {{0, 0, 0, 0}}};
+
+/* A run of a group of `size` values, after the strides below 32. */
+INLINE struct floats turbo2_run(const uint8_t *codes, uint32_t size, uint32_t run)
+{
+    const struct quad *quads[8];
+
+    UNROLL
+    for (uint32_t i = 0; i < 8; i++)
+        quads[i] = &turbo2_quads[8 * run + i < size / 4 ? codes[8 * run + i] : TURBO2_ZEROS];
+    return floats_transform(quads);
+}
 
 INLINE void turbo2_butterfly(struct floats *low, struct floats *high)
 {
@@ -34,11 +70,8 @@ INLINE void turbo2_group(const struct work *work, uint32_t unit, uint32_t size, 
     const uint8_t *codes = (const uint8_t *)work_operand(work, 0) + (size_t)unit * (size / 4);
     float scale = half_to_float(((const uint16_t *)work_operand(work, 1))[unit]);
 
-    for (uint32_t run = 0; run < runs; run++) {
-        uint32_t valid = size > run * RUN ? size - run * RUN : 0;
-
-        x[run] = floats_transform(codes + (size_t)run * (RUN / 4), settings->levels, valid);
-    }
+    for (uint32_t run = 0; run < runs; run++)
+        x[run] = turbo2_run(codes, size, run);
     for (uint32_t stride = 1; stride < runs; stride *= 2) {
         for (uint32_t run = 0; run < runs; run++) {
             if (!(run & stride))

@@ -2,6 +2,7 @@
 #include "codec/kernel/isa/x86_codes.h"
 
 #define HAS_PALETTE
+#define HAS_LINEAR_STORE
 
 enum {
     VEC_LANES = 8,
@@ -48,34 +49,22 @@ INLINE struct floats floats_load_f16(const uint8_t *bytes)
     return x;
 }
 
-/* Multiplying by 1 or -1 is exact, so these fused operations round just as a + b and a - b do. */
-INLINE vec vec_transform(vec x)
+/* Multiplying by 1 or -1 is exact, so the fused operation rounds just as a + b and a - b do. */
+INLINE vec vec_from_quads(const struct quad *a, const struct quad *b)
 {
-    x = _mm256_fmadd_ps(x, _mm256_setr_ps(1, -1, 1, -1, 1, -1, 1, -1), _mm256_permute_ps(x, 0xB1));
-    x = _mm256_fmadd_ps(x, _mm256_setr_ps(1, 1, -1, -1, 1, 1, -1, -1), _mm256_permute_ps(x, 0x4E));
-    return _mm256_fmadd_ps(x, _mm256_setr_ps(1, 1, 1, 1, -1, -1, -1, -1),
-                           _mm256_permute2f128_ps(x, x, 1));
+    return _mm256_fmadd_ps(_mm256_broadcast_ps((const void *)b),
+                           _mm256_setr_ps(1, 1, 1, 1, -1, -1, -1, -1),
+                           _mm256_broadcast_ps((const void *)a));
 }
 
-INLINE struct floats floats_transform(const uint8_t *bytes, const float *levels, uint32_t valid)
+INLINE struct floats floats_transform(const struct quad *const quads[8])
 {
-    __m256i lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-    __m128 four = _mm_loadu_ps(levels);
     vec x[4];
 
     UNROLL
-    for (size_t i = 0; i < 4; i++) {
-        __m256i fields = _mm256_srlv_epi32(_mm256_set1_epi32((int)load_u32(bytes + 2 * i)),
-                                           _mm256_slli_epi32(lanes, 1));
+    for (size_t i = 0; i < 4; i++)
+        x[i] = vec_from_quads(quads[2 * i], quads[2 * i + 1]);
 
-        x[i] = _mm256_permutevar_ps(_mm256_set_m128(four, four), fields);
-        if (valid < RUN) {
-            __m256i keep = _mm256_cmpgt_epi32(_mm256_set1_epi32((int)valid - 8 * (int)i), lanes);
-
-            x[i] = _mm256_and_ps(x[i], _mm256_castsi256_ps(keep));
-        }
-        x[i] = vec_transform(x[i]);
-    }
     vec a = x[0] + x[1];
     vec b = x[0] - x[1];
     vec c = x[2] + x[3];
@@ -122,15 +111,33 @@ INLINE void floats_store_bf16(uint16_t *run, struct floats x)
     }
 }
 
-INLINE vec palette_half(const float *levels, struct affine affine, int half)
+INLINE vec vec_affine(vec levels, struct affine affine, size_t half)
 {
-    return _mm256_loadu_ps(levels) * vec_splat(affine.scale[half]) + vec_splat(affine.offset[half]);
+    return levels * vec_splat(affine.scale[half]) + vec_splat(affine.offset[half]);
+}
+
+/* Even codes go to one vector and odd codes to another, so that rounding restores their order. */
+INLINE void linear_store(uint16_t *run, struct codes c, int bias, struct affine affine)
+{
+    __m256i bytes = codes_minus(c, bias);
+
+    UNROLL
+    for (size_t half = 0; half < 2; half++) {
+        __m256i words = _mm256_cvtepi8_epi16(half ? _mm256_extracti128_si256(bytes, 1)
+                                                  : _mm256_castsi256_si128(bytes));
+        vec even = _mm256_cvtepi32_ps(_mm256_madd_epi16(words, _mm256_set1_epi32(1)));
+        vec odd = _mm256_cvtepi32_ps(_mm256_srai_epi32(words, 16));
+
+        _mm256_storeu_si256(
+            (void *)(run + 16 * half),
+            round_interleaved(vec_affine(even, affine, half), vec_affine(odd, affine, half)));
+    }
 }
 
 INLINE struct palette palette_make(const float *low, const float *high, struct affine affine)
 {
-    __m256i rounded =
-        round_interleaved(palette_half(low, affine, 0), palette_half(high, affine, 1));
+    __m256i rounded = round_interleaved(vec_affine(_mm256_loadu_ps(low), affine, 0),
+                                        vec_affine(_mm256_loadu_ps(high), affine, 1));
     __m256i by_byte = _mm256_broadcastsi128_si256(
         _mm_setr_epi8(0, 4, 8, 12, 2, 6, 10, 14, 1, 5, 9, 13, 3, 7, 11, 15));
     __m256i planes = _mm256_shuffle_epi8(rounded, by_byte);

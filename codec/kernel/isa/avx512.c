@@ -42,32 +42,30 @@ INLINE struct floats floats_load_f16(const uint8_t *bytes)
         {_mm512_cvtph_ps(codes_load(bytes).bytes), _mm512_cvtph_ps(codes_load(bytes + 32).bytes)}};
 }
 
-/* One stage: each lane adds its partner, and the lanes in `upper` subtract themselves from it. */
-INLINE vec vec_butterfly(vec x, vec partner, __mmask16 upper)
+/*
+ * a + b in each lane, but a - b in those of `minus`. Multiplying by 1 or -1 is exact, so the fused
+ * operation rounds just as they do.
+ */
+INLINE vec vec_butterfly(vec a, vec b, __mmask16 minus)
 {
-    /* Multiplying by 1 or -1 is exact, so the fused operation rounds just as a sum does. */
-    return _mm512_fmadd_ps(x, _mm512_mask_blend_ps(upper, vec_splat(1), vec_splat(-1)), partner);
+    return _mm512_fmadd_ps(b, _mm512_mask_blend_ps(minus, vec_splat(1), vec_splat(-1)), a);
 }
 
-INLINE vec vec_transform(const uint8_t *bytes, const float *levels, __mmask16 valid)
+INLINE vec vec_from_quads(const struct quad *const quads[4])
 {
-    __m512i shifts = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
-    __m512i fields = _mm512_srlv_epi32(_mm512_set1_epi32((int)load_u32(bytes)), shifts);
-    /* The four levels repeat, so the two further bits that index them do not matter. */
-    vec x =
-        _mm512_maskz_permutexvar_ps(valid, fields, _mm512_broadcast_f32x4(_mm_loadu_ps(levels)));
+    vec x[4];
 
-    x = vec_butterfly(x, _mm512_shuffle_ps(x, x, 0xB1), 0xAAAA);
-    x = vec_butterfly(x, _mm512_shuffle_ps(x, x, 0x4E), 0xCCCC);
-    x = vec_butterfly(x, _mm512_shuffle_f32x4(x, x, 0xB1), 0xF0F0);
-    return vec_butterfly(x, _mm512_shuffle_f32x4(x, x, 0x4E), 0xFF00);
+    UNROLL
+    for (size_t i = 0; i < 4; i++)
+        x[i] = _mm512_broadcast_f32x4(_mm_loadu_ps(quads[i]->v));
+    return vec_butterfly(vec_butterfly(x[0], x[1], 0xF0F0), vec_butterfly(x[2], x[3], 0xF0F0),
+                         0xFF00);
 }
 
-INLINE struct floats floats_transform(const uint8_t *bytes, const float *levels, uint32_t valid)
+INLINE struct floats floats_transform(const struct quad *const quads[8])
 {
-    uint32_t mask = valid < RUN ? (1U << valid) - 1 : ~0U;
-    vec a = vec_transform(bytes, levels, (__mmask16)mask);
-    vec b = vec_transform(bytes + 4, levels, (__mmask16)(mask >> 16));
+    vec a = vec_from_quads(quads);
+    vec b = vec_from_quads(quads + 4);
 
     return (struct floats){{a + b, a - b}};
 }

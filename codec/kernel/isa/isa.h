@@ -18,15 +18,18 @@
  *   codes_or(a, b)
  *   floats_from_codes(c, bias)           signed byte minus bias, which must fit a signed byte too
  *   floats_load_f16(p)
- *   floats_transform(p, levels, valid)   lanes below `valid` are levels[2-bit field i of 8 bytes]
- *                                        (a multiple of 4) and the rest 0; then butterflies at
- *                                        strides 1 to 16
+ *   floats_transform(quads)              lanes 4i to 4i+3 are quads[i] of 8; then butterflies
+ *                                        (a + b, a - b) at strides 4, 8 and 16
  *   floats_store_bf16(p, x)              rounds as float_to_bf16() does; p is the run's lane 0
  *
  * One with a fast 16-entry look-up also defines HAS_PALETTE and:
  *
  *   palette_make(low, high, affine)      rounds 8 levels under each half of the affine to bf16
  *   palette_store(p, palette, c)
+ *
+ * One that gains from choosing its own order of lanes defines HAS_LINEAR_STORE and:
+ *
+ *   linear_store(p, c, bias, affine)     floats_from_codes(), the affine and floats_store_bf16()
  */
 #pragma once
 
@@ -58,6 +61,10 @@ struct affine {
     float scale[2];
     float offset[2];
     bool split;
+};
+
+struct __attribute__((aligned(16))) quad {
+    float v[4];
 };
 
 INLINE uint32_t float_bits(float value)

@@ -111,24 +111,13 @@ INLINE struct floats floats_load_f16(const uint8_t *bytes)
     return x;
 }
 
-/* Multiplying by 1 or -1 is exact, so the fused operations round just as a + b and a - b do. */
-INLINE vec vec_transform(uint8_t fields, const float *levels)
-{
-    uint32x4_t codes = vshlq_u32(vdupq_n_u32(fields), (int32x4_t){0, -2, -4, -6}) & 3;
-    uint8x16_t level_bytes = vreinterpretq_u8_u32(codes * 0x04040404 + 0x03020100);
-    vec x = vreinterpretq_f32_u8(vqtbl1q_u8(vreinterpretq_u8_f32(vld1q_f32(levels)), level_bytes));
-
-    x = vfmaq_f32(vrev64q_f32(x), x, (vec){1, -1, 1, -1});
-    return vfmaq_f32(vextq_f32(x, x, 2), x, (vec){1, 1, -1, -1});
-}
-
-INLINE struct floats floats_transform(const uint8_t *bytes, const float *levels, uint32_t valid)
+INLINE struct floats floats_transform(const struct quad *const quads[8])
 {
     struct floats x;
 
     UNROLL
     for (uint32_t i = 0; i < 8; i++)
-        x.v[i] = 4 * i < valid ? vec_transform(bytes[i], levels) : vec_splat(0);
+        x.v[i] = vld1q_f32(quads[i]->v);
     UNROLL
     for (uint32_t stage = 0; stage < 3; stage++) {
         UNROLL

@@ -129,38 +129,22 @@ INLINE struct floats floats_load_f16(const uint8_t *bytes)
     return x;
 }
 
-INLINE void octet_transform(float octet[8])
+/* Every lane depends on all eight quads, so a thread works out just the sums that its own need. */
+INLINE struct floats floats_transform(const struct quad *const quads[8])
 {
-    UNROLL
-    for (uint32_t stage = 0; stage < 3; stage++) {
-        uint32_t stride = 1U << stage;
-
-        UNROLL
-        for (uint32_t i = 0; i < 8; i++) {
-            if (i & stride)
-                continue;
-            float a = octet[i];
-            float b = octet[i + stride];
-
-            octet[i] = a + b;
-            octet[i + stride] = a - b;
-        }
-    }
-}
-
-/* Every lane depends on all 32, so a thread transforms each octet and combines just its own. */
-INLINE struct floats floats_transform(const uint8_t *bytes, const float *levels, uint32_t valid)
-{
-    uint64_t fields = load_u64(bytes);
-    float all[RUN];
+    float octets[4][8];
     struct floats x;
 
     UNROLL
-    for (uint32_t start = 0; start < RUN; start += 8) {
+    for (size_t i = 0; i < 4; i++) {
+        struct quad a = *quads[2 * i];
+        struct quad b = *quads[2 * i + 1];
+
         UNROLL
-        for (uint32_t lane = start; lane < start + 8; lane++)
-            all[lane] = lane < valid ? levels[fields >> 2 * lane & 3] : 0.0F;
-        octet_transform(all + start);
+        for (uint32_t k = 0; k < 4; k++) {
+            octets[i][k] = a.v[k] + b.v[k];
+            octets[i][4 + k] = a.v[k] - b.v[k];
+        }
     }
     UNROLL
     for (uint32_t i = 0; i < OCTETS; i++) {
@@ -169,8 +153,8 @@ INLINE struct floats floats_transform(const uint8_t *bytes, const float *levels,
 
         UNROLL
         for (uint32_t k = 0; k < 8; k++) {
-            float low = all[k] + sign8 * all[8 + k];
-            float high = all[16 + k] + sign8 * all[24 + k];
+            float low = octets[0][k] + sign8 * octets[1][k];
+            float high = octets[2][k] + sign8 * octets[3][k];
 
             x.v[8 * i + k] = low + sign16 * high;
         }
