@@ -7,13 +7,25 @@
 /* Starts a string that stands for a number. No valid UTF-8 has this byte. */
 #define NUMBER_MARK '\xff'
 
+/* `escape` follows a backslash. cJSON also takes \u without four hex digits for a NUL. */
+static bool is_nul_escape(const char *escape)
+{
+    int digits = 0;
+
+    if (*escape != 'u')
+        return false;
+    while (digits < 4 && g_ascii_isxdigit(escape[1 + digits]))
+        digits++;
+    return digits < 4 || strncmp(escape, "u0000", 5) == 0;
+}
+
 /* Skips from a string's opening quote to just past its end, noting an escaped NUL. */
 static const char *skip_string(const char *at, bool *has_nul)
 {
     for (at++; *at && *at != '"'; at++) {
         if (*at == '\\' && at[1]) {
             at++;
-            *has_nul |= strncmp(at, "u0000", 5) == 0;
+            *has_nul |= is_nul_escape(at);
         }
     }
     return *at ? at + 1 : at;
@@ -41,7 +53,8 @@ static bool check_text(const char *text, size_t size, GError **error)
             return qfs_fail(error, "the JSON has more values than the limit of %d",
                             QFS_JSON_VALUES_MAX);
     }
-    return !has_nul || qfs_fail(error, "the JSON has a NUL character in a string");
+    return !has_nul ||
+           qfs_fail(error, "the JSON has a NUL character or a malformed escape in a string");
 }
 
 static cJSON *parse_object(const char *text, size_t size, GError **error)
@@ -75,7 +88,8 @@ static GString *mark_numbers(const char *text)
 
         if (strchr("-0123456789IN", *text))
             g_ascii_strtod(text, &number_end);
-        if (number_end > text) {
+        /* Quotes would make a valid key of a number. */
+        if (number_end > text && number_end[strspn(number_end, " \t\r\n")] != ':') {
             end = number_end;
             g_string_append_printf(marked, "\"%c%.*s\"", NUMBER_MARK, (int)(end - text), text);
         } else {
