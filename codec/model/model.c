@@ -31,10 +31,11 @@ static bool find_parts(struct qfs_sources *sources, const char *file,
             missing = part;
     }
 
-    g_autofree char *culprit = qfs_model_name_part(file, name, MAX(missing, 1));
+    bool too_many = name->parts > QFS_PARTS_MAX;
+    g_autofree char *culprit = qfs_model_name_part(file, name, too_many ? 1 : missing);
     g_autofree char *path = qfs_path_join(sources->folder, culprit);
 
-    if (name->parts > QFS_PARTS_MAX)
+    if (too_many)
         return qfs_fail(error, "%s: it has more parts than the limit of %d", path, QFS_PARTS_MAX);
     return !missing ||
            qfs_fail(error, "%s: part %u of %u is missing; download it", path, missing, name->parts);
