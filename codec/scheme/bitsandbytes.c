@@ -103,23 +103,29 @@ static bool claim(struct qfs_plan *plan, const char *name, const struct qfs_stor
            qfs_plan_add(plan, name, is_nf4 ? "nf4" : "fp4", &shape, &method, operands, 0, error);
 }
 
+bool qfs_scheme_bitsandbytes(struct qfs_plan *plan, const struct qfs_stored *stored, GError **error)
+{
+    const char *state = strstr(stored->name, STATE);
+    g_autofree char *name = state ? g_strndup(stored->name, (gsize)(state - stored->name)) : NULL;
+
+    return !state || claim(plan, name, stored, state + strlen(STATE), error) ||
+           qfs_fail_in(error, "tensor \"%s\": ", name);
+}
+
 static bool has_state(const struct qfs_container *container, const char *name)
 {
     return qfs_container_find(container, name, STATE "nf4") ||
            qfs_container_find(container, name, STATE "fp4");
 }
 
-bool qfs_scheme_bitsandbytes(struct qfs_plan *plan, const struct qfs_stored *stored, GError **error)
+/* Runs once every state has been seen, so that one of an unknown type is not called missing. */
+bool qfs_scheme_bitsandbytes_orphan(struct qfs_plan *plan, const struct qfs_stored *stored,
+                                    GError **error)
 {
     static const char *const companions[] = {".absmax", ".quant_map", ".nested_absmax",
                                              ".nested_quant_map", NULL};
-    const char *state = strstr(stored->name, STATE);
-    g_autofree char *name = state ? g_strndup(stored->name, (gsize)(state - stored->name))
-                                  : qfs_text_strip_suffix(stored->name, companions);
+    g_autofree char *name = qfs_text_strip_suffix(stored->name, companions);
 
-    if (state)
-        return claim(plan, name, stored, state + strlen(STATE), error) ||
-               qfs_fail_in(error, "tensor \"%s\": ", name);
     if (name && qfs_container_find(plan->container, name, "") && !has_state(plan->container, name))
         return qfs_fail(error,
                         "tensor \"%s\": its companion \"%s" STATE "nf4\" (or fp4) is missing", name,

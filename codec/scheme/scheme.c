@@ -8,6 +8,7 @@ static const struct {
     {qfs_scheme_int4, true},
     {qfs_scheme_turbo2bit, true},
     /* These come last: what no convention has claimed is refused, or is what its type says. */
+    {qfs_scheme_bitsandbytes_orphan, true},
     {qfs_scheme_unsupported, true},
     {qfs_scheme_unexplained, true},
     {qfs_scheme_typed, false},
