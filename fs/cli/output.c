@@ -72,7 +72,9 @@ struct qfs_output_file *qfs_output_open(const char *path, const struct qfs_sourc
     } else if (exists && !S_ISREG(existing.st_mode)) {
         output->fd = open(path, O_WRONLY | O_CLOEXEC);
     } else {
-        output->target = exists ? realpath(path, NULL) : g_strdup(path);
+        /* A link is followed and never replaced, so one that leads nowhere is an error. */
+        output->target =
+            g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? realpath(path, NULL) : g_strdup(path);
         if (output->target)
             output->fd = create_temporary(output, exists ? existing.st_mode & 0777 : 0666);
     }
