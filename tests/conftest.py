@@ -1,0 +1,52 @@
+"""Fixtures for every test that runs qfs. The environment variable QFS names the program."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pytest
+
+from tests.support.daemon import awaiting_exit
+from tests.support.mount import mounted
+
+pytest.register_assert_rewrite("tests.support.tensors")
+
+
+@pytest.fixture(autouse=True)
+def no_sanitizer_reports(
+    tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch
+) -> Iterator[None]:
+    """A daemon has no standard error, so a build with QFS_SANITIZE must report to files."""
+    folder = tmp_path_factory.getbasetemp()
+    for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
+        monkeypatch.setenv(variable, f"{os.environ.get(variable, '')}:log_path={folder}/sanitizer")
+    earlier = set(folder.glob("sanitizer.*"))
+    yield
+    reports = set(folder.glob("sanitizer.*")) - earlier
+    assert not reports, "\n".join(report.read_text(errors="replace") for report in reports)
+
+
+@pytest.fixture
+def store(tmp_path: Path) -> Path:
+    folder = tmp_path / "store"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def mount(store: Path, tmp_path: Path) -> Iterator[Callable[..., Path]]:
+    """mount(*options, env=None, source=store) gives a new mount point, for the rest of the test."""
+    numbers = itertools.count()
+    with contextlib.ExitStack() as daemons, contextlib.ExitStack() as mounts:
+
+        def start(
+            *options: object, env: dict[str, str] | None = None, source: Path = store
+        ) -> Path:
+            point = tmp_path / f"mnt{next(numbers)}"
+            mounts.enter_context(mounted(source, point, options, env))
+            daemons.enter_context(awaiting_exit(point))
+            return point
+
+        yield start

@@ -1,0 +1,82 @@
+"""Fixtures for the tests of mounts and commands."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load, load_file
+
+from tests.support import handmade, names, synthetic
+from tests.support.models import write_files
+from tests.support.mount import qfs, status
+from tests.support.tensors import LARGE, Tensors
+
+CPU_FLAGS = {
+    "scalar": set(),
+    "avx2": {"avx2", "fma"},
+    "avx512": {"avx2", "fma", "avx512bw", "avx512vl"},
+    "neon": {"asimd"},
+}
+
+
+@pytest.fixture(autouse=True)
+def repeatable() -> None:
+    torch.manual_seed(0)
+    # Tensors here are small, and PyTorch's idle threads would spin on the daemon's cores.
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(params=CPU_FLAGS)
+def level_env(request: pytest.FixtureRequest) -> dict[str, str]:
+    """Runs a test once for each instruction set."""
+    lacking = CPU_FLAGS[request.param] - set(Path("/proc/cpuinfo").read_text().split())
+    if lacking:
+        pytest.skip(f"this CPU cannot run {request.param}: it lacks {', '.join(sorted(lacking))}")
+    return {"QFS_CPU": request.param}
+
+
+@pytest.fixture
+def served(level_env: dict[str, str], mount: Callable[..., Path]) -> Callable[[], Tensors]:
+    """served() loads the view of the store's model "m", at each instruction set in turn."""
+
+    def load() -> Tensors:
+        point = mount("--device", "cpu", env=level_env)
+        assert status(point)["cpu"] == level_env["QFS_CPU"]
+        assert not (point / names.error("m")).exists(), (point / names.error("m")).read_text()
+        return load_file(point / names.view("m"))
+
+    return load
+
+
+@pytest.fixture
+def model(store: Path) -> Path:
+    """The store's m.gguf, whose view is ten blocks long."""
+    shapes = {"a.weight": LARGE, "b.weight": LARGE, "norm.weight": (768,), "tail.weight": (3, 256)}
+    return synthetic.write_model(store, "m", "Q4_K", shapes)
+
+
+@pytest.fixture
+def refused(store: Path, mount: Callable[..., Path]) -> Callable[..., None]:
+    """refused(files, cause) checks that the model "bad" gets an error that harms no other model.
+
+    The error must name `culprit`, by default the first of `files`, and then contain `cause`.
+    """
+
+    def check(files: dict[str, bytes], cause: str, culprit: str | None = None) -> None:
+        write_files(store / "folder", files)
+        write_files(store / "folder", {"good.gguf": handmade.gguf(handmade.gguf_tensor())})
+        folder = mount() / "folder"
+        expected = {*files, names.error("bad"), "good.gguf", *names.added("good")}
+        assert set(os.listdir(folder)) == expected
+        assert not (folder / names.view("bad")).exists()
+        assert load((folder / names.view("good")).read_bytes())["w"].tolist() == [0] * 8
+
+        [problem] = (folder / names.error("bad")).read_text().splitlines()
+        assert problem.startswith(f"folder/{culprit or next(iter(files))}: ")
+        assert cause in problem
+        assert json.loads(qfs("ls", "--json", store).stdout)[0]["error"] == problem
+
+    return check

@@ -1,0 +1,172 @@
+"""The store changes under a live mount."""
+
+import errno
+import os
+import shutil
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support import names, synthetic
+from tests.support.daemon import wait_until
+from tests.support.models import exported, tiny, write_files
+from tests.support.mount import status
+from tests.support.reading import WAYS, read_direct, reader
+from tests.support.tensors import LARGE
+
+# Changes show within a second. The rest is for a busy machine.
+SHOWS_WITHIN = 3
+CHUNK = 1 << 16
+
+
+@pytest.fixture
+def versions(store, tmp_path):
+    """The store's m.gguf, and another file of the same size and layout to take its place."""
+    shapes = {"a.weight": LARGE, "b.weight": LARGE}
+    return [
+        synthetic.write_model(folder, "m", "Q8_0", shapes, seed)
+        for seed, folder in enumerate((store, tmp_path))
+    ]
+
+
+def overwrite(path, other):
+    with path.open("r+b") as file:
+        file.write(other.read_bytes())
+
+
+HARMLESS = {
+    "replace": lambda path, other: other.replace(path),
+    "rename": lambda path, other: path.rename(path.with_name("renamed.gguf")),
+    "delete": lambda path, other: path.unlink(),
+    "chmod": lambda path, other: path.chmod(0),
+    "hard link": lambda path, other: path.with_name("link").hardlink_to(path),
+}
+IN_PLACE = {
+    "overwrite": overwrite,
+    "truncate": lambda path, other: os.truncate(path, 1000),
+    "copy over": lambda path, other: shutil.copy2(other, path),
+}
+
+
+def outcomes(read, content):
+    """Reads to the end, giving "old", "wrong" or an errno's name for each read."""
+    at = 0
+    while at < len(content):
+        try:
+            # The kernel returns the pages that it has, and reports the error with the next read.
+            piece = read(at, CHUNK)
+            yield "old" if piece and content.startswith(piece, at) else "wrong"
+        except OSError as error:
+            piece = b""
+            yield errno.errorcode[error.errno]
+        at += len(piece) or CHUNK
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("change", HARMLESS)
+def test_open_files_are_undisturbed(versions, mount, change, way):
+    point = mount("--cache-size", 0)
+    view, source = exported(versions[0]), versions[0].read_bytes()
+    with reader(point / names.view("m"), way) as a, reader(point / "m.gguf", way) as b:
+        HARMLESS[change](*versions)
+        # Listing makes the daemon and the kernel notice the change.
+        os.listdir(point)
+        assert {*outcomes(a, view), *outcomes(b, source)} == {"old"}
+
+
+def test_open_view_outlives_its_folder(store, mount):
+    write_files(store, {"folder/m.sft": tiny()})
+    point, expected = mount(), exported(store / "folder/m.sft")
+    with (point / "folder" / names.view("m")).open("rb") as file:
+        shutil.rmtree(store / "folder")
+        wait_until(lambda: not (point / "folder").exists(), SHOWS_WITHIN)
+        assert os.fstat(file.fileno()).st_size == len(expected)
+        assert file.read() == expected
+
+
+@pytest.mark.parametrize("change", [HARMLESS["replace"], overwrite], ids=["replace", "overwrite"])
+def test_changed_source_becomes_a_new_inode(versions, mount, change):
+    view, new = mount() / names.view("m"), exported(versions[1])
+    inode = view.stat().st_ino
+    assert view.read_bytes() != new
+    change(*versions)
+    wait_until(lambda: view.read_bytes() == new, SHOWS_WITHIN)
+    assert view.stat().st_ino != inode
+
+
+def test_old_and_new_readers_side_by_side(versions, mount):
+    view = mount() / names.view("m")
+    old, new = map(exported, versions)
+    with reader(view, "mmap") as read:
+        HARMLESS["replace"](*versions)
+        wait_until(lambda: view.read_bytes() == new, SHOWS_WITHIN)
+        assert read(0, len(old)) == old
+
+
+@pytest.mark.parametrize("cache", ["0", "256M"])
+@pytest.mark.parametrize("way", ["read", "direct"])
+@pytest.mark.parametrize("change", IN_PLACE)
+def test_write_into_the_source_gives_old_bytes_or_eio(versions, mount, change, way, cache):
+    point, old = mount("--cache-size", cache), exported(versions[0])
+    with reader(point / names.view("m"), way) as read:
+        assert read(0, CHUNK) == old[:CHUNK]
+        IN_PLACE[change](*versions)
+        assert set(outcomes(read, old)) - {"old"} == {"EIO"}
+    assert status(point)["read_errors"] > 0
+
+
+def test_readers_never_see_a_mix_while_the_source_is_swapped(versions, mount):
+    view, contents = mount("--cache-size", "1M") / names.view("m"), set(map(exported, versions))
+    sources = [path.read_bytes() for path in versions]
+    done = threading.Event()
+
+    def keep_reading():
+        seen = set()
+        while not done.is_set():
+            seen.add(read_direct(view))
+        return seen
+
+    with ThreadPoolExecutor(3) as pool:
+        readers = [pool.submit(keep_reading) for _ in range(3)]
+        try:
+            for turn in range(1, 40):
+                versions[1].write_bytes(sources[turn % 2])
+                HARMLESS["replace"](*versions)
+                time.sleep(0.02)
+        finally:
+            done.set()
+    assert set().union(*(future.result() for future in readers)) <= contents
+
+
+def test_entries_follow_a_download(store, mount):
+    point = mount()
+
+    def shows(*expected):
+        wait_until(lambda: set(os.listdir(point)) == set(expected), SHOWS_WITHIN)
+
+    assert not (point / names.view("m")).exists()
+    (store / "m.sft").write_bytes(tiny()[:-1])
+    shows("m.sft", names.error("m"))
+    (store / "m.sft").write_bytes(tiny())
+    shows("m.sft", *names.added("m"))
+    (store / "config.json").write_text('{"quantization_config": {"quant_method": "new"}}')
+    shows("m.sft", "config.json", names.error("m"))
+    (store / "config.json").unlink()
+    (store / "m.sft").rename(store / "n.sft")
+    shows("n.sft", *names.added("n"))
+    wait_until(lambda: not (point / names.view("m")).exists(), SHOWS_WITHIN)
+
+
+def test_closed_views_hold_no_descriptors(model, mount):
+    """A held descriptor would keep a deleted model's disk space."""
+    point = mount()
+    folder = f"/proc/{status(point)['worker_pid']}/fd"
+
+    def is_held():
+        return any(os.path.realpath(entry.path) == str(model) for entry in os.scandir(folder))
+
+    with (point / names.view("m")).open("rb"):
+        assert is_held()
+    wait_until(lambda: not is_held())

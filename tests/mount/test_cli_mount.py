@@ -1,0 +1,93 @@
+"""How mounts start and end."""
+
+import errno
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support import names
+from tests.support.daemon import PATIENCE, foreground, wait_until
+from tests.support.models import exported
+from tests.support.mount import QFS, TIMEOUT, mounted, qfs, status
+
+
+def is_listed(point):
+    """Unlike Path.is_mount(), this is true of a dead mount."""
+    return f" {point} " in Path("/proc/self/mounts").read_text()
+
+
+def is_dead(point):
+    try:
+        os.statvfs(point)
+    except OSError as error:
+        return error.errno == errno.ENOTCONN
+    return False
+
+
+def test_daemon_lets_go_of_its_surroundings(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with mounted(Path("store"), Path("mnt")) as point:
+        pid = status(point)["worker_pid"]
+        assert [os.readlink(f"/proc/{pid}/fd/{fd}") for fd in range(3)] == ["/dev/null"] * 3
+        assert os.readlink(f"/proc/{pid}/cwd") == "/"
+        assert os.getsid(pid) != os.getsid(0)
+        assert (point / names.view("m")).read_bytes() == exported(model)
+
+
+def test_second_mount_on_one_point(store, mount):
+    result = qfs("mount", store, mount(), check=False)
+    assert result.returncode == 1
+    assert b"already mounted" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP"])
+def test_signal_ends_a_foreground_mount(model, store, tmp_path, name):
+    point = tmp_path / "mnt"
+    with foreground(store, point, tmp_path / "log") as process:
+        assert (point / names.view("m")).read_bytes() == exported(model)
+        process.send_signal(signal.Signals[name])
+        assert process.wait(PATIENCE) == 0
+        assert not is_listed(point)
+
+
+@pytest.mark.parametrize(
+    "command", [[QFS, "unmount"], ["fusermount3", "-u"]], ids=["qfs", "fusermount3"]
+)
+def test_unmounting_ends_the_daemon(store, tmp_path, command):
+    point = tmp_path / "mnt"
+    with foreground(store, point, tmp_path / "log") as process:
+        subprocess.run([*command, point], timeout=TIMEOUT, check=True)
+        assert process.wait(PATIENCE) == 0
+        assert not is_listed(point)
+
+
+def test_busy_mount(model, mount):
+    point = mount()
+    with (point / names.view("m")).open("rb") as file:
+        result = qfs("unmount", point, check=False)
+        assert (result.returncode, is_listed(point)) == (1, True)
+        assert b"it is busy" in result.stderr
+        qfs("unmount", "--lazy", point)
+        assert not is_listed(point)
+        assert file.read() == exported(model)
+
+
+@pytest.mark.parametrize("ending", ["", "/"], ids=["bare", "final slash"])
+def test_dead_mount(model, store, tmp_path, ending):
+    point = tmp_path / "mnt"
+    with foreground(store, point, tmp_path / "log") as process:
+        held = os.open(point / names.view("m"), os.O_PATH)
+        process.kill()
+        wait_until(lambda: is_dead(point))
+        for command in (["status"], ["mount", store]):
+            result = qfs(*command, f"{point}{ending}", check=False)
+            assert result.returncode == 1
+            assert b"`qfs unmount`" in result.stderr
+        qfs("unmount", f"{point}{ending}")
+        assert not is_listed(point)
+        os.close(held)
+    with mounted(store, point):
+        assert (point / names.view("m")).read_bytes() == exported(model)

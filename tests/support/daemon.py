@@ -1,0 +1,52 @@
+"""Watches qfs processes, and runs one in the foreground so that its log can be read."""
+
+import contextlib
+import os
+import select
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from tests.support.mount import QFS, qfs, status
+
+PATIENCE = 10
+
+
+def wait_until(condition: Callable[[], object], seconds: float = PATIENCE) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"the condition is still false after {seconds} s")
+        time.sleep(0.005)
+
+
+def process_figure(pid: int, file: str, key: str) -> int:
+    """The number after "KEY:" in /proc/PID/FILE."""
+    lines = Path(f"/proc/{pid}/{file}").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(key + ":"))
+
+
+@contextlib.contextmanager
+def awaiting_exit(point: Path) -> Iterator[None]:
+    """On leaving, gives the mount's daemon time to end, which is when it reports leaks."""
+    process = os.pidfd_open(status(point)["worker_pid"])
+    try:
+        yield
+        select.select([process], [], [], PATIENCE)
+    finally:
+        os.close(process)
+
+
+@contextlib.contextmanager
+def foreground(store: Path, point: Path, log: Path) -> Iterator[subprocess.Popen[bytes]]:
+    point.mkdir(exist_ok=True)
+    with log.open("wb") as stream:
+        process = subprocess.Popen([QFS, "mount", "-f", store, point], stderr=stream)
+    try:
+        wait_until(point.is_mount)
+        yield process
+    finally:
+        process.terminate()
+        process.wait(PATIENCE)
+        qfs("unmount", "--lazy", point, check=False)

@@ -1,0 +1,14 @@
+"""The names that a mount adds beside a model called X."""
+
+
+def view(label: str) -> str:
+    return f"{label}-bf16.safetensors"
+
+
+def error(label: str) -> str:
+    return f"{label}-bf16.error"
+
+
+def added(*labels: str) -> set[str]:
+    """Every entry that sound models bring to a listing."""
+    return {name for label in labels for name in (view(label),)}
