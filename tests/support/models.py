@@ -10,7 +10,7 @@ from tests.support.mount import qfs
 
 def tiny(value: float = 1, dtype: torch.dtype = torch.float16) -> bytes:
     """A safetensors file. It needs a view unless `dtype` is bfloat16."""
-    return save({"w": torch.full((8,), value, dtype=dtype)})
+    return bytes(save({"w": torch.full((8,), value, dtype=dtype)}))
 
 
 def exported(model: Path) -> bytes:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import gguf
 import numpy as np
@@ -45,7 +46,7 @@ def write(
     *,
     version: int = 3,
     alignment: int | None = None,
-    **split: int,
+    **split: Any,
 ) -> Tensors:
     """Returns what the view must hold. `split` takes GGUFWriter's options for split files."""
     writer = gguf.GGUFWriter(path, "test", **split)
