@@ -1,0 +1,15 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+add_library(unit_support STATIC models.c support.c "${QFS_ROOT}/fs/cli/opened.c")
+target_link_libraries(unit_support PUBLIC qfs_store PkgConfig::CMOCKA)
+
+file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+foreach(source IN LISTS tests)
+    get_filename_component(name "${source}" NAME_WE)
+    add_executable(${name} "${source}")
+    target_link_libraries(${name} PRIVATE unit_support)
+    add_test(NAME ${name} COMMAND ${name})
+    # GLib's own allocator would hide leaks, and its warnings mean that it was misused.
+    set_tests_properties(${name} PROPERTIES TIMEOUT 120
+                         ENVIRONMENT "G_SLICE=always-malloc;G_DEBUG=fatal-warnings")
+endforeach()

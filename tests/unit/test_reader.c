@@ -1,0 +1,141 @@
+#include "codec/view/block.h"
+#include "tests/unit/models.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+enum {
+    THREADS = 4,
+    READS = 150,
+    READ_BITS = 20,
+    LARGE_CACHE = 64 << 20,
+};
+
+struct trial {
+    struct qfs_engine *engine;
+    const struct qfs_image *image;
+    const GByteArray *whole;
+    _Atomic guint32 seed;
+    _Atomic int wrong;
+};
+
+static void *read_at_random(void *pointer)
+{
+    struct trial *trial = pointer;
+    g_autoptr(GRand) random = g_rand_new_with_seed(trial->seed++);
+    g_autoptr(qfs_reader) reader = qfs_reader_new(trial->engine, 1 << READ_BITS);
+
+    for (int i = 0; i < READS; i++) {
+        guint offset = g_rand_int(random) % trial->whole->len;
+        guint wanted = 1 + g_rand_int(random) % (2U << g_rand_int(random) % READ_BITS);
+        guint size = MIN(wanted, trial->whole->len - offset);
+        g_autoptr(GByteArray) part = read_range(reader, trial->image, offset, size, NULL);
+
+        trial->wrong += !part || part->len != size ||
+                        memcmp(part->data, trial->whole->data + offset, size) != 0;
+    }
+    return NULL;
+}
+
+static void assert_ranges_equal_the_whole(const char *file, const struct tensor *tensors)
+{
+    static const uint64_t cache_sizes[] = {0, QFS_BLOCK_BYTES_MAX, 3ULL * QFS_BLOCK_BYTES_MAX,
+                                           LARGE_CACHE};
+
+    write_model(file, tensors);
+    for (size_t i = 0; i < G_N_ELEMENTS(cache_sizes); i++) {
+        g_autoptr(qfs_opened) opened = open_model(file);
+        g_autoptr(GByteArray) whole = read_view(opened->image);
+        g_autoptr(qfs_engine) engine = cpu_engine(cache_sizes[i]);
+        struct trial trial = {engine, opened->image, whole};
+        pthread_t threads[THREADS];
+
+        for (int t = 0; t < THREADS; t++)
+            assert_int_equal(pthread_create(&threads[t], NULL, read_at_random, &trial), 0);
+        for (int t = 0; t < THREADS; t++)
+            pthread_join(threads[t], NULL);
+        assert_int_equal(trial.wrong, 0);
+        assert_true(engine->decoded_bytes > 0);
+    }
+}
+
+static void ranges_of_gguf_equal_the_whole(void **state)
+{
+    assert_ranges_equal_the_whole("m.gguf", TENSORS({"a", "Q4_K", {600, 512}},
+                                                    {"b", "F16", {33333}}, {"c", "BF16", {9999}},
+                                                    {"d", "Q5_1", {4500, 32}}, {"e", "I8", {7}}));
+}
+
+static void ranges_that_cut_odd_groups_equal_the_whole(void **state)
+{
+    assert_ranges_equal_the_whole(
+        "m.sft",
+        TENSORS({"i", "U8", {150000}}, {"i.__scales__", "F16", {6000}},
+                {"i.__quant_state__", "I64", {6}, I64(299999, 0, 0, 0, 50, 299999)},
+                {"t.packed", "U8", {48000}}, {"t.scales", "F16", {2000}},
+                {"t.gs", "I64", {1}, I64(96)}, {"t.np2", "I64", {1}, I64(128)},
+                {"t.shape", "I64", {1}, I64(191995)}, {"t.numel", "I64", {1}, I64(191995)}));
+}
+
+static void one_read_may_span_more_blocks_than_it_can_hold(void **state)
+{
+    enum {
+        TINY = 400
+    };
+    static char names[TINY][8];
+    static struct tensor tensors[TINY + 1];
+
+    for (unsigned i = 0; i < TINY; i++) {
+        g_snprintf(names[i], sizeof names[i], "%u", i);
+        tensors[i] = (struct tensor){names[i], i % 2 ? "F16" : "BF16", {1 + i}};
+    }
+    assert_ranges_equal_the_whole("m.sft", tensors);
+}
+
+static void equal_tensors_in_two_files_are_decoded_once(void **state)
+{
+    static const char *const files[] = {"a.gguf", "b.gguf"};
+    g_autoptr(qfs_engine) engine = cpu_engine(LARGE_CACHE);
+    g_autoptr(qfs_reader) reader = qfs_reader_new(engine, 1 << READ_BITS);
+
+    write_model(files[0], TENSORS({"w", "Q6_K", {600, 256}}));
+    write_model(files[1], TENSORS({"ids", "I32", {5}}, {"other", "Q6_K", {600, 256}}));
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+        g_autoptr(qfs_opened) opened = open_model(files[i]);
+        g_autoptr(GByteArray) expected = read_view(opened->image);
+        g_autoptr(GByteArray) bytes = read_range(reader, opened->image, 0, expected->len, NULL);
+
+        assert_memory_equal(bytes->data, expected->data, expected->len);
+        assert_int_equal(engine->decoded_bytes, 600 * 256 * 2);
+    }
+}
+
+static void a_truncated_source_fails_every_read(void **state)
+{
+    write_model("m.gguf", TENSORS({"w", "Q8_0", {64, 32}}));
+
+    g_autoptr(qfs_opened) opened = open_model("m.gguf");
+    g_autoptr(qfs_engine) engine = cpu_engine(LARGE_CACHE);
+    g_autoptr(qfs_reader) reader = qfs_reader_new(engine, 4096);
+    GError *error = NULL;
+
+    assert_int_equal(truncate("m.gguf", 300), 0);
+    for (int attempt = 0; attempt < 2; attempt++) {
+        assert_null(read_range(reader, opened->image, 4096, 4096, &error));
+        assert_int_equal(error->code, EIO);
+        assert_error(&error, "m.gguf");
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        scratch_test(ranges_of_gguf_equal_the_whole),
+        scratch_test(ranges_that_cut_odd_groups_equal_the_whole),
+        scratch_test(one_read_may_span_more_blocks_than_it_can_hold),
+        scratch_test(equal_tensors_in_two_files_are_decoded_once),
+        scratch_test(a_truncated_source_fails_every_read),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
