@@ -30,6 +30,6 @@ static inline void qfs_scope_unlock(pthread_mutex_t **mutex)
 }
 
 /* Holds a mutex to the end of the block. These are pthread's, which ThreadSanitizer can see. */
-#define QFS_LOCK_SCOPE(mutex)                                                        \
-    __attribute__((cleanup(qfs_scope_unlock), unused)) pthread_mutex_t *scope_lock = \
+#define QFS_LOCK_SCOPE(mutex)                                                         \
+    __attribute__((cleanup(qfs_scope_unlock), unused)) __typeof__(mutex) scope_lock = \
         qfs_scope_lock(mutex)
