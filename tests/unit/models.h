@@ -13,16 +13,15 @@ struct tensor {
 
 /* Every list of tensors ends with one that has no name. */
 #define TENSORS(...) ((const struct tensor[]){__VA_ARGS__, {0}})
+#define TENSOR(...) ((struct tensor){__VA_ARGS__})
 #define I64(...) ((const int64_t[]){__VA_ARGS__})
 
 /* The tensors that stand for an INT4 matrix in groups of 64. */
-#define INT4_MATRIX(name, rows, columns)                        \
-    {name, "U8", {(rows) * (columns) / 2}},                     \
-        {name ".__scales__", "F16", {(rows) * (columns) / 64}}, \
-        {name ".__shape__", "I64", {2}, I64(rows, columns)},    \
-    {                                                           \
-        name ".__numel__", "I64", {1}, I64((rows) * (columns))  \
-    }
+#define INT4_MATRIX(name, rows, columns) INT4_SET(name, (int64_t)(rows) * (columns), rows, columns)
+#define INT4_SET(name, values, ...)                                                         \
+    TENSOR(name, "U8", {(values) / 2}), TENSOR(name ".__scales__", "F16", {(values) / 64}), \
+        TENSOR(name ".__shape__", "I64", {2}, I64(__VA_ARGS__)),                            \
+        TENSOR(name ".__numel__", "I64", {1}, I64(values))
 
 /* The length and text of a safetensors header, and `data_size` zeros. */
 GString *safetensors_from_header(const char *header, size_t data_size);

@@ -82,6 +82,7 @@ static void writing_in_place_is_noticed(void **state)
 
     write_text("a", "new text");
     assert_false(qfs_source_verify(source, &error));
+    assert_false(qfs_sources_are_current(sources));
     assert_int_equal(error->code, EIO);
     assert_error(&error, "written to while in use");
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #define SIMDE_ENABLE_NATIVE_ALIASES
+#define SIMDE_FLOAT32_TYPE float /* or it pastes literals together, which clang-tidy faults */
 #define SIMDE_NO_NATIVE
 #define SIMDE_NO_INLINE /* much quicker to compile */
 
