@@ -1,7 +1,13 @@
 #include "fs/fuse/loop.h"
 
+#include <linux/fuse.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    OPCODE_STATX = 52,
+};
 
 struct worker {
     struct qfs_loop *loop;
@@ -17,6 +23,22 @@ struct qfs_loop {
     struct worker workers[];
 };
 
+/*
+ * libfuse 3.18.0 to 3.18.2, if built without statx, never answers that request, and its caller then
+ * cannot even be killed. Refused once, the kernel asks with GETATTR from then on.
+ */
+static bool refuse_statx(struct fuse_session *session, const struct fuse_buf *buffer)
+{
+    const struct fuse_in_header *request = buffer->mem;
+
+    if (request->opcode != OPCODE_STATX)
+        return false;
+
+    struct fuse_out_header reply = {sizeof reply, -ENOSYS, request->unique};
+
+    return write(fuse_session_fd(session), &reply, sizeof reply) == sizeof reply;
+}
+
 /* A thread can be cancelled only while it waits. Returns false once the session has ended. */
 static bool serve(struct fuse_session *session, struct fuse_buf *buffer)
 {
@@ -24,7 +46,7 @@ static bool serve(struct fuse_session *session, struct fuse_buf *buffer)
     int received = fuse_session_receive_buf(session, buffer);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
 
-    if (received > 0)
+    if (received > 0 && !refuse_statx(session, buffer))
         fuse_session_process_buf(session, buffer);
     return received > 0 || received == -EINTR;
 }
