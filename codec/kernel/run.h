@@ -118,7 +118,7 @@ INLINE void emit(const struct work *work, uint32_t at, struct floats x)
 /* As emit(), but writes nothing from value `end` on. */
 INLINE void emit_until(const struct work *work, uint32_t at, uint32_t end, struct floats x)
 {
-    if (at + RUN <= end)
+    if (__builtin_expect(at + RUN <= end, 1))
         emit(work, at, x);
     else
         emit_lanes(work, at, end, x);

@@ -45,7 +45,7 @@ void qfs_entry_seal(struct qfs_entry *entry, const struct qfs_secret *secret)
     if (entry->text) {
         stat->st_size = (off_t)g_bytes_get_size(entry->text);
         append_bytes(facts, g_bytes_get_data(entry->text, NULL), (size_t)stat->st_size);
-    } else if (entry->kind == QFS_ENTRY_VIEW) {
+    } else if (entry->asset && entry->kind == QFS_ENTRY_VIEW) {
         stat->st_size = (off_t)entry->asset->view_size;
     }
     /* With fewer blocks, cp and tar would take the file for a sparse one. */

@@ -70,6 +70,7 @@ INLINE void turbo2_group(const struct work *work, uint32_t unit, uint32_t size, 
     const uint8_t *codes = (const uint8_t *)work_operand(work, 0) + (size_t)unit * (size / 4);
     float scale = half_to_float(((const uint16_t *)work_operand(work, 1))[unit]);
 
+    UNROLL
     for (uint32_t run = 0; run < runs; run++)
         x[run] = turbo2_run(codes, size, run);
     for (uint32_t stride = 1; stride < runs; stride *= 2) {
@@ -78,13 +79,17 @@ INLINE void turbo2_group(const struct work *work, uint32_t unit, uint32_t size, 
                 turbo2_butterfly(&x[run], &x[run + stride]);
         }
     }
-    for (uint32_t run = 0; run * RUN < kept; run++) {
+    UNROLL
+    for (uint32_t run = 0; run < runs; run++) {
         struct floats values;
 
         UNROLL
         for (uint32_t i = 0; i < OWN_VECS; i++)
             values.v[i] = x[run].v[i] / vec_splat(settings->divisor) * vec_splat(scale);
-        emit_until(work, unit * size + run * RUN, unit * size + kept, values);
+        if (run * RUN + RUN <= kept)
+            emit(work, unit * size + run * RUN, values);
+        else if (run * RUN < kept)
+            emit_lanes(work, unit * size + run * RUN, unit * size + kept, values);
     }
 }
 
@@ -95,7 +100,7 @@ INLINE void turbo2_decode(const struct work *work, uint32_t unit, uint32_t part)
     uint32_t left = work->job->values - unit * size;
 
     /* With the usual size as a constant, the loops unroll and the group stays in registers. */
-    if (size == 128 && width == 128 && left >= 128) {
+    if (__builtin_expect(size == 128 && width == 128 && left >= 128, 1)) {
         struct floats x[128 / RUN];
 
         turbo2_group(work, unit, 128, 128, x, 128 / RUN);

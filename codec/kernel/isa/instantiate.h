@@ -4,13 +4,33 @@
 #include "codec/kernel/cpu.h"
 #include "codec/kernel/formats.h"
 
+enum {
+    CACHE_LINE = 64,
+    PREFETCH_DISTANCE = 4096,
+};
+
+/* What a unit takes of operand 0. Where that is the method's to say, it is about half a line. */
+INLINE size_t unit_bytes(size_t unit_values, size_t block_values, size_t block_bytes)
+{
+    return block_values ? unit_values / block_values * block_bytes : CACHE_LINE / 2;
+}
+
+/* On input that has left the cache, the processor's own prefetching leaves a kernel at half speed.
+ */
+INLINE void prefetch_unit(const void *input, uint32_t unit, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += CACHE_LINE)
+        __builtin_prefetch((const char *)input + unit * bytes + at + PREFETCH_DISTANCE);
+}
+
 /*
  * The output type is a constant in each loop, and so is the part once unrolled: shifts fold, and
  * parts share their loads. `restrict` is what lets them, since the stores could alias anything.
  */
-#define KERNEL_LOOP(function, parts, type)                    \
+#define KERNEL_LOOP(function, parts, bytes, type)             \
     for (uint32_t unit = 0; unit < job->units; unit++) {      \
         struct work work = work_of(job, input, output, type); \
+        prefetch_unit(input, unit, bytes);                    \
         UNROLL                                                \
         for (uint32_t part = 0; part < (parts); part++)       \
             function(&work, unit, part);                      \
@@ -20,10 +40,11 @@
     static void run_##name(const struct qfs_job *restrict job, const void *restrict input, \
                            void *restrict output)                                          \
     {                                                                                      \
+        const size_t bytes = unit_bytes(unit_values, __VA_ARGS__);                         \
         if (job->output == QFS_OUTPUT_BF16)                                                \
-            KERNEL_LOOP(function, parts, QFS_OUTPUT_BF16)                                  \
+            KERNEL_LOOP(function, parts, bytes, QFS_OUTPUT_BF16)                           \
         else                                                                               \
-            KERNEL_LOOP(function, parts, QFS_OUTPUT_F32)                                   \
+            KERNEL_LOOP(function, parts, bytes, QFS_OUTPUT_F32)                            \
     }
 
 #define KERNEL_POINTER(name, ...) run_##name,
