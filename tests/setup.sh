@@ -21,6 +21,12 @@ build_in() {
     cmake --build "$1"
 }
 
+# Usage: conda_prefix NAME PACKAGE. Installs a package of conda-forge in $build/conda/NAME.
+conda_prefix() {
+    [ -d "$build/conda/$1" ] ||
+        micromamba create --quiet --yes --prefix "$build/conda/$1" -c conda-forge "$2"
+}
+
 step "Packages"
 examples/install-packages.sh libcmocka-dev libsimde-dev python3-venv
 if needs_qemu; then

@@ -27,13 +27,15 @@ def _print_table(title: str, rows: list[Row]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/bench/run.sh", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SUITES, default=list(SUITES))
-    parser.add_argument("--ggml", type=Path, required=True, help="libggml-base.so")
-    parser.add_argument("--work", type=Path, default=QFS.parent, help="a folder on the disk to test")
+    parser.add_argument("--llama", type=Path, required=True, help="where llama.cpp is installed")
+    parser.add_argument(
+        "--work", type=Path, default=QFS.parent, help="a folder on the disk to test"
+    )
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory(prefix="qfs-bench-", dir=options.work) as work:
-        settings = Settings(QFS.parent, Path(work), options.ggml, options.rounds)
+        settings = Settings(QFS.parent, Path(work), options.llama, options.rounds)
         for suite in options.only:
             for title, rows in SUITES[suite](settings).items():
                 _print_table(title, rows)

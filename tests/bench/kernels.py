@@ -46,7 +46,8 @@ def _pytorch_rate(settings: Settings, format_name: str) -> float:
 
 def run(settings: Settings) -> Tables:
     program = settings.build / "tests" / "bench" / "bench_kernels"
-    output = subprocess.run([program, settings.ggml], capture_output=True, check=True).stdout
+    ggml = settings.llama / "lib" / "libggml-base.so"
+    output = subprocess.run([program, ggml], capture_output=True, check=True).stdout
     gguf_rows: list[Row] = []
     other_rows: list[Row] = []
     for rates in map(json.loads, output.splitlines()):

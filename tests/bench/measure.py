@@ -18,7 +18,7 @@ Contestant = Callable[[], float]
 class Settings:
     build: Path
     work: Path
-    ggml: Path
+    llama: Path
     rounds: int
 
 

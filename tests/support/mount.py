@@ -19,7 +19,11 @@ def qfs(
     """Runs one command to its end. `env` adds to the environment."""
     command = [str(QFS), *map(str, arguments)]
     result = subprocess.run(
-        command, env={**os.environ, **(env or {})}, capture_output=True, timeout=TIMEOUT, check=False
+        command,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        timeout=TIMEOUT,
+        check=False,
     )
     if check and result.returncode != 0:
         raise RuntimeError(f"{command} exited with {result.returncode}: {result.stderr!r}")
