@@ -4,9 +4,17 @@
 
 #include <sys/mman.h>
 
+enum {
+    PASSING_SLOTS = 24,
+    /* One passing block in so many stays, so that the cache comes to hold what is being read now.
+     */
+    PASSING_PER_KEPT = 16,
+};
+
 struct qfs_slot {
     struct qfs_key key;
-    GList link; /* in `idle` while nobody holds it */
+    GList link; /* in `queue` while nobody holds it */
+    GQueue *queue;
     unsigned holders;
     bool published;
 };
@@ -14,8 +22,8 @@ struct qfs_slot {
 struct qfs_cache {
     pthread_mutex_t lock;
     pthread_cond_t claim_ended;
-    GHashTable *by_key; /* slots that are published or being filled */
-    GQueue idle;        /* the next to be reused is at the tail */
+    GHashTable *by_key;   /* slots that are published or being filled */
+    GQueue kept, passing; /* the next to be reused is at the tail */
     struct qfs_slot *slots;
     size_t slot_count, slots_touched, slot_size;
     char *memory;
@@ -71,9 +79,9 @@ void qfs_cache_free(struct qfs_cache *cache)
     g_free(cache);
 }
 
-bool qfs_cache_has_slots(const struct qfs_cache *cache)
+uint64_t qfs_cache_capacity(const struct qfs_cache *cache)
 {
-    return cache->slot_count > 0;
+    return cache->slot_count * cache->slot_size;
 }
 
 void *qfs_cache_data(const struct qfs_cache *cache, const struct qfs_slot *slot)
@@ -81,7 +89,7 @@ void *qfs_cache_data(const struct qfs_cache *cache, const struct qfs_slot *slot)
     return cache->memory + (size_t)(slot - cache->slots) * cache->slot_size;
 }
 
-/* An untouched slot if there is one, or else the least recently used. */
+/* An untouched slot if there is one, or else the least recently used of one of the queues. */
 static struct qfs_slot *take_slot(struct qfs_cache *cache)
 {
     if (cache->slots_touched < cache->slot_count) {
@@ -91,7 +99,9 @@ static struct qfs_slot *take_slot(struct qfs_cache *cache)
         return fresh;
     }
 
-    GList *oldest = g_queue_pop_tail_link(&cache->idle);
+    bool enough_passing = cache->passing.length > MIN(PASSING_SLOTS, cache->slot_count / 4);
+    GList *oldest = g_queue_pop_tail_link(
+        enough_passing || cache->kept.length == 0 ? &cache->passing : &cache->kept);
     struct qfs_slot *slot = oldest ? oldest->data : NULL;
 
     if (slot && slot->published)
@@ -99,30 +109,36 @@ static struct qfs_slot *take_slot(struct qfs_cache *cache)
     return slot;
 }
 
-enum qfs_cache_result qfs_cache_acquire(struct qfs_cache *cache, struct qfs_key key, bool wait,
+enum qfs_cache_result qfs_cache_acquire(struct qfs_cache *cache, struct qfs_key key, unsigned flags,
                                         struct qfs_slot **slot)
 {
     QFS_LOCK_SCOPE(&cache->lock);
     struct qfs_slot *found;
 
     while ((found = g_hash_table_lookup(cache->by_key, &key)) && !found->published) {
-        if (!wait)
+        if (!(flags & QFS_CACHE_WAIT))
             return QFS_CACHE_BUSY;
         pthread_cond_wait(&cache->claim_ended, &cache->lock);
     }
     if (found) {
         if (found->holders++ == 0)
-            g_queue_unlink(&cache->idle, &found->link);
+            g_queue_unlink(found->queue, &found->link);
+        if (!(flags & QFS_CACHE_PASSING))
+            found->queue = &cache->kept;
         cache->hits++;
         *slot = found;
         return QFS_CACHE_HIT;
     }
+
+    bool passing = (flags & QFS_CACHE_PASSING) && cache->slots_touched == cache->slot_count &&
+                   key.high % PASSING_PER_KEPT != 0;
 
     cache->misses++;
     found = take_slot(cache);
     if (!found)
         return QFS_CACHE_FULL;
     found->key = key;
+    found->queue = passing ? &cache->passing : &cache->kept;
     found->holders = 1;
     found->published = false;
     g_hash_table_insert(cache->by_key, &found->key, found);
@@ -145,10 +161,10 @@ void qfs_cache_release(struct qfs_cache *cache, struct qfs_slot *slot)
     if (--slot->holders > 0)
         return;
     if (slot->published) {
-        g_queue_push_head_link(&cache->idle, &slot->link);
+        g_queue_push_head_link(slot->queue, &slot->link);
     } else {
         g_hash_table_remove(cache->by_key, &slot->key);
-        g_queue_push_tail_link(&cache->idle, &slot->link);
+        g_queue_push_tail_link(slot->queue, &slot->link);
         pthread_cond_broadcast(&cache->claim_ended);
     }
 }
@@ -159,5 +175,5 @@ struct qfs_cache_stats qfs_cache_stats(struct qfs_cache *cache)
 
     return (struct qfs_cache_stats){cache->hits, cache->misses,
                                     cache->slots_touched * cache->slot_size,
-                                    cache->slot_count * cache->slot_size};
+                                    qfs_cache_capacity(cache)};
 }

@@ -1,6 +1,9 @@
 /*
  * A bounded, thread-safe map from keys to blocks, in which each block is filled once however many
  * threads ask for it. Its memory is one region of equal slots, touched only as they come into use.
+ *
+ * Once it is full, blocks that are only passing through share a few slots. Those stay in the
+ * processor's cache, so a stream pays little for being cached, and does not flush what is there.
  */
 #pragma once
 
@@ -16,6 +19,11 @@ enum qfs_cache_result {
     QFS_CACHE_FULL,    /* every slot is held */
 };
 
+enum qfs_cache_flags {
+    QFS_CACHE_WAIT = 1,    /* never BUSY; a thread that has unpublished claims must not wait */
+    QFS_CACHE_PASSING = 2, /* the block will probably not be wanted again after a moment */
+};
+
 struct qfs_cache_stats {
     uint64_t hits, misses;
     uint64_t used_bytes, capacity_bytes;
@@ -25,10 +33,9 @@ struct qfs_cache_stats {
 struct qfs_cache *qfs_cache_new(uint64_t capacity, size_t slot_size);
 void qfs_cache_free(struct qfs_cache *cache);
 
-bool qfs_cache_has_slots(const struct qfs_cache *cache);
+uint64_t qfs_cache_capacity(const struct qfs_cache *cache);
 
-/* With `wait`, the result is never BUSY. A thread that has unpublished claims must not wait. */
-enum qfs_cache_result qfs_cache_acquire(struct qfs_cache *cache, struct qfs_key key, bool wait,
+enum qfs_cache_result qfs_cache_acquire(struct qfs_cache *cache, struct qfs_key key, unsigned flags,
                                         struct qfs_slot **slot);
 
 void *qfs_cache_data(const struct qfs_cache *cache, const struct qfs_slot *slot);

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.confined import memory_cgroup
 from tests.support.daemon import awaiting_exit
 from tests.support.mount import mounted
 
@@ -36,8 +37,23 @@ def store(tmp_path: Path) -> Path:
 
 
 @pytest.fixture
-def mount(store: Path, tmp_path: Path) -> Iterator[Callable[..., Path]]:
+def limited() -> Iterator[Callable[[int], contextlib.AbstractContextManager[None]]]:
+    """Processes started under `with limited(size)` share that much memory, and keep the limit."""
+    with contextlib.ExitStack() as groups:
+
+        def enter(size: int) -> contextlib.AbstractContextManager[None]:
+            try:
+                return groups.enter_context(memory_cgroup(size))()
+            except OSError as error:
+                pytest.skip(f"no memory cgroup can be made here: {error}")
+
+        yield enter
+
+
+@pytest.fixture
+def mount(store: Path, tmp_path: Path, limited: object) -> Iterator[Callable[..., Path]]:
     """mount(*options, env=None, source=store) gives a new mount point, for the rest of the test."""
+    del limited  # Named so that its groups outlast the daemons in them.
     numbers = itertools.count()
     with contextlib.ExitStack() as daemons, contextlib.ExitStack() as mounts:
 

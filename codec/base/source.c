@@ -208,6 +208,20 @@ bool qfs_source_verify(const struct qfs_source *source, GError **error)
     return same_content(&now, &source->stat) || qfs_source_fail_rewritten(source, error);
 }
 
+/*
+ * The kernel silently cuts such a request to a limit of its own, so each is repeated from a little
+ * further on. Pages that an earlier call has covered cost next to nothing.
+ */
+void qfs_request_pages(int fd, uint64_t offset, uint64_t size)
+{
+    const uint64_t widest = 1 << 20;
+    const uint64_t step = 256 << 10;
+
+    for (uint64_t at = 0; at < size; at += step)
+        posix_fadvise(fd, (off_t)(offset + at), (off_t)MIN(size - at, widest - at % widest),
+                      POSIX_FADV_WILLNEED);
+}
+
 char *qfs_source_read_text(const struct qfs_source *source, size_t size, uint64_t offset,
                            GError **error)
 {

@@ -65,6 +65,9 @@ bool qfs_source_fail_rewritten(const struct qfs_source *source, GError **error);
 char *qfs_source_read_text(const struct qfs_source *source, size_t size, uint64_t offset,
                            GError **error);
 
+/* Has the kernel start reading a range of a file into the page cache, and does not wait for it. */
+void qfs_request_pages(int fd, uint64_t offset, uint64_t size);
+
 /* What tells one state of a file from another, free of padding so that it can be hashed. */
 struct qfs_identity {
     uint64_t device, inode, size;

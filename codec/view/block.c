@@ -62,3 +62,31 @@ bool qfs_block_fetch(const struct qfs_block *block, const struct qfs_job *job, v
     }
     return true;
 }
+
+static void request_extent(const struct qfs_extent *extent, uint64_t start, uint64_t end)
+{
+    const struct qfs_recipe *recipe = extent->recipe;
+
+    for (int i = 0; i < QFS_OPERANDS_MAX && recipe->operands[i].source; i++) {
+        struct qfs_rate rate =
+            recipe->verbatim ? (struct qfs_rate){VALUE_BYTES, 1} : recipe->method.rates[i];
+        uint64_t from = qfs_rate_offset(rate, (start - extent->offset) / VALUE_BYTES);
+        uint64_t to = qfs_rate_offset(rate, (end - extent->offset) / VALUE_BYTES) + rate.bytes;
+
+        qfs_request_pages(recipe->operands[i].source->fd, recipe->operands[i].offset + from,
+                          to - from);
+    }
+}
+
+void qfs_view_request_sources(const struct qfs_view *view, struct qfs_range range)
+{
+    uint64_t end = MIN(range.offset + range.size, view->size);
+
+    for (uint64_t at = MAX(range.offset, g_bytes_get_size(view->header)); at < end;) {
+        const struct qfs_extent *extent = qfs_view_find(view, at);
+        uint64_t next = MIN(end, extent->offset + extent->size);
+
+        request_extent(extent, at, next);
+        at = next;
+    }
+}

@@ -30,3 +30,6 @@ struct qfs_job qfs_block_job(const struct qfs_block *block);
 /* Reads the job's input from the sources, with zeros between its slices, and verifies them. */
 bool qfs_block_fetch(const struct qfs_block *block, const struct qfs_job *job, void *input,
                      GError **error);
+
+/* Has the kernel start reading the source bytes behind a range of a view. */
+void qfs_view_request_sources(const struct qfs_view *view, struct qfs_range range);

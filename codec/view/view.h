@@ -3,6 +3,10 @@
 
 #include "codec/scheme/recipe.h"
 
+struct qfs_range {
+    uint64_t offset, size;
+};
+
 /* The bytes of one recipe. */
 struct qfs_extent {
     uint64_t offset, size;

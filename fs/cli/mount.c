@@ -13,6 +13,7 @@ static struct {
     gboolean allow_other;
     char **fuse_options;
     char *cache_size;
+    char **pin_globs;
 } given;
 
 static char *find_mount_point(const char *path, GError **error)
@@ -70,6 +71,7 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
     if (!given.foreground && !daemon.is_child)
         return true;
     options.store = store;
+    options.pin_globs = given.pin_globs;
     options.mount_point = mount_point;
     options.fuse_options = fuse_options;
     return qfs_session_run(&options, error);
@@ -84,6 +86,7 @@ static const GOptionEntry options[] = {
      "Let other users in, as far as the store's permissions do"},
     {"cache-size", 0, 0, G_OPTION_ARG_STRING, &given.cache_size,
      "Keep this much in decoded blocks (default: " DEFAULT_CACHE_SIZE ")", "SIZE"},
+    {"pin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.pin_globs, "Hold matching views whole in huge pages while in use (needs root)", "GLOB"},
     {0},
 };
 

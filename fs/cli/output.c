@@ -10,6 +10,7 @@
 
 enum {
     PIPE_SIZE = 1 << 20,
+    WRITE_BEHIND = 16 << 20,
 };
 
 static char remove_on_signal[PATH_MAX];
@@ -98,6 +99,12 @@ bool qfs_output_write(struct qfs_output_file *output, const void *bytes, size_t 
         if (written < 0)
             return qfs_fail_errno(error, "%s: cannot write it", output->path);
         done += (size_t)written;
+    }
+    /* The disk can work while the rest is made, which leaves little for the commit to wait for. */
+    output->unstarted += size;
+    if (output->target && output->unstarted >= WRITE_BEHIND) {
+        sync_file_range(output->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+        output->unstarted = 0;
     }
     return true;
 }

@@ -5,10 +5,11 @@
 
 struct qfs_output_file {
     int fd;
-    char *path;      /* for messages */
-    char *target;    /* what commit renames over; NULL for a stream, which is written directly */
-    char *temporary; /* the name that the unfinished file has, or will have for a moment */
-    bool named;      /* whether it has that name now */
+    char *path;       /* for messages */
+    char *target;     /* what commit renames over; NULL for a stream, which is written directly */
+    char *temporary;  /* the name that the unfinished file has, or will have for a moment */
+    bool named;       /* whether it has that name now */
+    size_t unstarted; /* bytes that the disk has not been asked to write */
 };
 
 /* `path` may be "-" for standard output. Fails if it is one of `sources`, under whatever name. */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define SIZE_SUFFIX "_bytes"
+#define RATE_SUFFIX "_bytes_per_second"
 
 enum {
     /* One very long name should not push every other row aside. */
@@ -30,7 +31,8 @@ void qfs_report_json(const cJSON *report)
 
 static char *label_of(const char *key)
 {
-    char *label = qfs_text_strip_suffix(key, (const char *const[]){SIZE_SUFFIX, "", NULL});
+    char *label =
+        qfs_text_strip_suffix(key, (const char *const[]){SIZE_SUFFIX, RATE_SUFFIX, "", NULL});
 
     return g_strdelimit(label, "_", ' ');
 }
@@ -43,6 +45,8 @@ static char *cell_of(const cJSON *value)
         return g_strdup("-");
     if (g_str_has_suffix(value->string, SIZE_SUFFIX) && qfs_json_count(value, &count))
         return g_format_size(count);
+    if (g_str_has_suffix(value->string, RATE_SUFFIX) && qfs_json_count(value, &count))
+        return g_strdup_printf("%.2f GB/s", (double)count / 1e9);
     return cJSON_IsString(value) ? qfs_text_printable(value->valuestring)
                                  : cJSON_PrintUnformatted(value);
 }

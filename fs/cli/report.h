@@ -7,7 +7,7 @@ void qfs_report_json(const cJSON *report);
 
 /*
  * Prints an array of objects as aligned columns. `keys` ends with NULL. Here and below, a number
- * whose key ends in "_bytes" is shown as a size.
+ * whose key ends in "_bytes" is shown as a size, and with "_bytes_per_second" as a speed.
  */
 void qfs_report_table(const cJSON *rows, const char *const *keys);
 

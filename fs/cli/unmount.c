@@ -4,6 +4,11 @@
 #include <string.h>
 #include <sys/statvfs.h>
 
+enum {
+    BUSY_TRIES = 5,
+    BUSY_PAUSE_US = 50 * 1000,
+};
+
 static gboolean lazy;
 
 static bool is_dead(const char *mount_point)
@@ -13,16 +18,10 @@ static bool is_dead(const char *mount_point)
     return statvfs(mount_point, &totals) != 0 && errno == ENOTCONN;
 }
 
-static bool run(const struct qfs_arguments *arguments, GError **error)
+static bool unmount(const char *path, char *mount_point, GError **error)
 {
-    const char *path = arguments->operands[0];
-    g_autofree char *mount_point = qfs_mount_point_find(path, error);
     g_autofree char *complaint = NULL;
     int status;
-
-    if (!mount_point)
-        return false;
-
     /* Files left open on a dead mount will never work again, so they should not hold it. */
     char *words[] = {"fusermount3", lazy || is_dead(mount_point) ? "-uz" : "-u", "--", mount_point,
                      NULL};
@@ -34,6 +33,24 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
         return qfs_fail_as(error, EBUSY,
                            "%s: it is busy; stop the programs that use it, or add --lazy", path);
     return status == 0 || qfs_fail(error, "%s", complaint);
+}
+
+static bool run(const struct qfs_arguments *arguments, GError **error)
+{
+    const char *path = arguments->operands[0];
+    g_autofree char *mount_point = qfs_mount_point_find(path, error);
+
+    if (!mount_point)
+        return false;
+    /* For a moment after the last reader has left, the daemon's own run-ahead may hold the mount.
+     */
+    for (int tries = 1; !unmount(path, mount_point, error); tries++) {
+        if ((*error)->code != EBUSY || tries == BUSY_TRIES)
+            return false;
+        g_clear_error(error);
+        g_usleep(BUSY_PAUSE_US);
+    }
+    return true;
 }
 
 static const GOptionEntry options[] = {

@@ -1,7 +1,9 @@
 /* What the FUSE handlers share. */
 #pragma once
 
+#include "fs/ahead/ahead.h"
 #include "fs/fuse/nodes.h"
+#include "fs/fuse/pins.h"
 #include "fs/read/reader.h"
 #include "fs/store/tree.h"
 
@@ -17,6 +19,8 @@ struct qfs_server {
     struct qfs_tree *tree;
     struct qfs_engine *engine;
     struct qfs_nodes *nodes;
+    struct qfs_ahead *ahead;
+    struct qfs_pins *pins; /* NULL without --pin */
 
     pthread_mutex_t lock;  /* of `snapshots` */
     GHashTable *snapshots; /* an open directory's handle to the entries that it is listing */
@@ -34,6 +38,8 @@ struct qfs_entry *qfs_server_entry(fuse_req_t request, fuse_ino_t inode);
 
 /* Answers with the errno of an error. */
 void qfs_server_reply_error(fuse_req_t request, const GError *error);
+
+qfs_pins_answer_fn qfs_file_answer_open;
 
 /* Each fills in its share of the handlers. */
 void qfs_directory_handlers(struct fuse_lowlevel_ops *handlers);

@@ -7,6 +7,7 @@ struct qfs_session_options {
     const char *store;        /* absolute */
     const char *mount_point;  /* absolute */
     const char *fuse_options; /* as for mount -o; may be empty */
+    char **pin_globs; /* ends with NULL; may be NULL */
     struct qfs_engine_options engine;
     void (*ready)(void *context); /* called once the mount works */
     void *context;

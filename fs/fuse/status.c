@@ -13,8 +13,8 @@ static cJSON *describe(struct qfs_server *server)
     struct qfs_gpu_status gpu = engine->gpu
                                     ? qfs_gpu_status(engine->gpu)
                                     : (struct qfs_gpu_status){QFS_GPU_ANY, 0, "not asked for"};
-    g_autofree char *device =
-        gpu.index == QFS_GPU_ANY ? g_strdup("cpu") : g_strdup_printf("cuda:%d", gpu.index);
+    g_autofree char *device = qfs_engine_device_name(
+        gpu.index == QFS_GPU_ANY ? QFS_DEVICE_CPU : QFS_DEVICE_CUDA, gpu.index);
     cJSON *status = cJSON_CreateObject();
 
     qfs_json_add_text(status, "store", server->store);
@@ -32,6 +32,7 @@ static cJSON *describe(struct qfs_server *server)
     qfs_json_add_count(status, "cache_misses", cache.misses);
     qfs_json_add_count(status, "cache_used_bytes", cache.used_bytes);
     qfs_json_add_count(status, "cache_capacity_bytes", cache.capacity_bytes);
+    qfs_json_add_count(status, "pinned_bytes", server->pins ? qfs_pins_size(server->pins) : 0);
     return status;
 }
 

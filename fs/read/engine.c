@@ -46,3 +46,27 @@ void qfs_engine_free(struct qfs_engine *engine)
     g_clear_pointer(&engine->cache, qfs_cache_free);
     g_free(engine);
 }
+
+bool qfs_engine_prefers_gpu(struct qfs_engine *engine, size_t output_bytes)
+{
+    return engine->gpu && qfs_gpu_wants(engine->gpu, output_bytes);
+}
+
+void qfs_engine_decode(struct qfs_engine *engine, const struct qfs_task *tasks, size_t count,
+                       bool on_gpu)
+{
+    if (on_gpu && count > 0)
+        qfs_gpu_decode(engine->gpu, tasks, count);
+    for (size_t i = 0; i < count; i++) {
+        if (!on_gpu)
+            qfs_cpu_run(engine->cpu, tasks[i].job, tasks[i].input, tasks[i].output);
+        engine->decoded_bytes += qfs_job_output_size(tasks[i].job);
+    }
+}
+
+char *qfs_engine_device_name(enum qfs_device device, int cuda_index)
+{
+    if (device != QFS_DEVICE_CUDA)
+        return g_strdup(device == QFS_DEVICE_CPU ? "cpu" : "auto");
+    return cuda_index == QFS_GPU_ANY ? g_strdup("cuda") : g_strdup_printf("cuda:%d", cuda_index);
+}

@@ -34,5 +34,14 @@ struct qfs_engine {
 struct qfs_engine *qfs_engine_new(const struct qfs_engine_options *options, GError **error);
 void qfs_engine_free(struct qfs_engine *engine);
 
+/* Whether jobs with this much output should be gathered for the GPU. */
+bool qfs_engine_prefers_gpu(struct qfs_engine *engine, size_t output_bytes);
+
+void qfs_engine_decode(struct qfs_engine *engine, const struct qfs_task *tasks, size_t count,
+                       bool on_gpu);
+
+/* A device as --device spells it. */
+char *qfs_engine_device_name(enum qfs_device device, int cuda_index);
+
 typedef struct qfs_engine qfs_engine;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_engine, qfs_engine_free)

@@ -3,7 +3,7 @@
 enum {
     JOBS_MAX = 64,
     /* Only a GPU's batches reach past the first job's share, so most of this is never touched. */
-    INPUTS_SIZE = 2 * QFS_JOB_INPUT_MAX,
+    INPUTS_SIZE = 4 * QFS_JOB_INPUT_MAX,
 };
 
 struct qfs_feed {
@@ -32,9 +32,10 @@ void qfs_feed_free(struct qfs_feed *feed)
     g_free(feed);
 }
 
-void qfs_feed_begin(struct qfs_feed *feed, size_t output_bytes)
+bool qfs_feed_begin(struct qfs_feed *feed, size_t output_bytes)
 {
-    feed->for_gpu = feed->engine->gpu && qfs_gpu_wants(feed->engine->gpu, output_bytes);
+    feed->for_gpu = qfs_engine_prefers_gpu(feed->engine, output_bytes);
+    return feed->for_gpu;
 }
 
 void *qfs_feed_input(struct qfs_feed *feed, const struct qfs_job *job)
@@ -59,18 +60,10 @@ void qfs_feed_add(struct qfs_feed *feed, const struct qfs_job *job, const void *
 
 void qfs_feed_run(struct qfs_feed *feed)
 {
-    struct qfs_engine *engine = feed->engine;
-
-    if (feed->for_gpu && feed->count > 0)
-        qfs_gpu_decode(engine->gpu, feed->tasks, feed->count);
+    qfs_engine_decode(feed->engine, feed->tasks, feed->count, feed->for_gpu);
     for (size_t i = 0; i < feed->count; i++) {
-        const struct qfs_task *task = &feed->tasks[i];
-
-        if (!feed->for_gpu)
-            qfs_cpu_run(engine->cpu, task->job, task->input, task->output);
         if (feed->claims[i])
-            qfs_cache_publish(engine->cache, feed->claims[i]);
-        engine->decoded_bytes += qfs_job_output_size(task->job);
+            qfs_cache_publish(feed->engine->cache, feed->claims[i]);
     }
     feed->count = 0;
     feed->inputs_used = 0;

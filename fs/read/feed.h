@@ -8,8 +8,11 @@ struct qfs_feed;
 struct qfs_feed *qfs_feed_new(struct qfs_engine *engine);
 void qfs_feed_free(struct qfs_feed *feed);
 
-/* Chooses the device for jobs that will have about this much output. The feed must be empty. */
-void qfs_feed_begin(struct qfs_feed *feed, size_t output_bytes);
+/*
+ * Chooses the device for jobs that will have about this much output, and returns true for the GPU.
+ * The feed must be empty.
+ */
+bool qfs_feed_begin(struct qfs_feed *feed, size_t output_bytes);
 
 /* Room for the input of the next job. Making room may run the jobs before it. */
 void *qfs_feed_input(struct qfs_feed *feed, const struct qfs_job *job);

@@ -9,17 +9,19 @@ enum {
     /* A read across more blocks than this, so of many tiny tensors, decodes the rest uncached. */
     HELD_MAX = 128,
     PAGE = 4096,
+    /* A read this long is taken for part of a stream. */
+    STREAMING_MIN = 64 << 10,
+    /* A stream that enters a window of the view prepares for those after it. */
+    WINDOW = 8 << 20,
 };
 
 struct qfs_reader {
     struct qfs_engine *engine;
     struct qfs_feed *feed;
-    /*
-     * Mirrors the view from the page at `base` on, with a margin at both ends, so that a trimmed
-     * block can be decoded in place.
-     */
-    char *scratch;
-    uint64_t base;
+    char *scratch; /* has a margin at both ends, so that a trimmed block can be decoded in place */
+    char *mirror;  /* where uncached bytes go, as they lie in the view from `mirror_at` on */
+    uint64_t mirror_at;
+    bool use_cache, streaming;
     struct qfs_slot *held[HELD_MAX];
     size_t held_count;
     struct iovec iov[2 * HELD_MAX + 1];
@@ -59,9 +61,15 @@ void qfs_reader_release(struct qfs_reader *reader)
     reader->iov_count = 0;
 }
 
-static char *scratch_at(const struct qfs_reader *reader, uint64_t offset)
+static char *mirror_of(const struct qfs_reader *reader, uint64_t offset)
 {
-    return reader->scratch + (offset + QFS_BLOCK_MARGIN - reader->base);
+    return reader->mirror + (int64_t)(offset - reader->mirror_at);
+}
+
+static void mirror_in_scratch(struct qfs_reader *reader, uint64_t offset)
+{
+    reader->mirror = reader->scratch + QFS_BLOCK_MARGIN;
+    reader->mirror_at = offset / PAGE * PAGE;
 }
 
 static void append(struct qfs_reader *reader, void *bytes, size_t size)
@@ -77,8 +85,8 @@ static void append(struct qfs_reader *reader, void *bytes, size_t size)
 static bool copy_source(struct qfs_reader *reader, struct qfs_span from, uint64_t start,
                         uint64_t end, GError **error)
 {
-    append(reader, scratch_at(reader, start), end - start);
-    return qfs_source_read(from.source, scratch_at(reader, start), end - start, from.offset,
+    append(reader, mirror_of(reader, start), end - start);
+    return qfs_source_read(from.source, mirror_of(reader, start), end - start, from.offset,
                            error) &&
            qfs_source_verify(from.source, error);
 }
@@ -101,8 +109,8 @@ static bool decode_uncached(struct qfs_reader *reader, const struct qfs_block *w
 
     if (!input)
         return false;
-    qfs_feed_add(reader->feed, &job, input, scratch_at(reader, block.offset), NULL);
-    append(reader, scratch_at(reader, start), end - start);
+    qfs_feed_add(reader->feed, &job, input, mirror_of(reader, block.offset), NULL);
+    append(reader, mirror_of(reader, start), end - start);
     return true;
 }
 
@@ -124,36 +132,97 @@ static bool fetch_and_hash(struct qfs_reader *reader, struct lookup *lookup,
     return true;
 }
 
-static bool decode_cached(struct qfs_reader *reader, const struct qfs_block *block,
-                          struct qfs_key_memo *memo, uint64_t start, uint64_t end, GError **error)
+/*
+ * Holds a block in the cache, to be filled when the feed runs if it is not there yet. `*data` is
+ * NULL if there is no slot to be had.
+ */
+static bool hold(struct qfs_reader *reader, const struct qfs_block *block,
+                 struct qfs_key_memo *memo, unsigned flags, char **data, GError **error)
 {
     struct qfs_cache *cache = reader->engine->cache;
     struct lookup lookup = {.block = block, .job = qfs_block_job(block)};
     struct qfs_slot *slot;
 
+    *data = NULL;
     if (!qfs_key_recall(memo, &lookup.key) && !fetch_and_hash(reader, &lookup, memo, error))
         return false;
 
-    enum qfs_cache_result result = qfs_cache_acquire(cache, lookup.key, false, &slot);
+    enum qfs_cache_result result = qfs_cache_acquire(cache, lookup.key, flags, &slot);
 
     if (result == QFS_CACHE_BUSY) {
         /* Whoever is filling it may be waiting for one of this reader's claims. */
         qfs_feed_run(reader->feed);
-        result = qfs_cache_acquire(cache, lookup.key, true, &slot);
+        result = qfs_cache_acquire(cache, lookup.key, flags | QFS_CACHE_WAIT, &slot);
     }
     if (result == QFS_CACHE_FULL)
-        return decode_uncached(reader, block, start, end, error);
-
-    char *data = qfs_cache_data(cache, slot);
-
+        return true;
+    *data = qfs_cache_data(cache, slot);
     reader->held[reader->held_count++] = slot;
     if (result == QFS_CACHE_CLAIMED) {
         if (!lookup.input && !fetch_and_hash(reader, &lookup, memo, error))
             return false;
-        qfs_feed_add(reader->feed, &lookup.job, lookup.input, data, slot);
+        qfs_feed_add(reader->feed, &lookup.job, lookup.input, *data, slot);
     }
+    return true;
+}
+
+static bool decode_cached(struct qfs_reader *reader, const struct qfs_block *block,
+                          struct qfs_key_memo *memo, uint64_t start, uint64_t end, GError **error)
+{
+    /* A block that two requests share is asked for twice in one pass. */
+    bool read_again = end - start == block->size && qfs_key_recall(memo, &(struct qfs_key){0});
+    char *data;
+
+    if (!hold(reader, block, memo, reader->streaming && !read_again ? QFS_CACHE_PASSING : 0, &data,
+              error))
+        return false;
+    if (!data)
+        return decode_uncached(reader, block, start, end, error);
     append(reader, data + (start - block->offset), end - start);
     return true;
+}
+
+/* One request is too little for a GPU, so it gets a window as one batch, which lands in the cache.
+ */
+static void decode_window(struct qfs_reader *reader, const struct qfs_image *image, uint64_t start)
+{
+    uint64_t end = MIN(start + WINDOW, image->view->size);
+    uint64_t at = MAX(start, g_bytes_get_size(image->view->header));
+    char *data;
+
+    if (!qfs_feed_begin(reader->feed, WINDOW))
+        return;
+    while (at < end && reader->held_count < HELD_MAX) {
+        const struct qfs_extent *extent = qfs_view_find(image->view, at);
+
+        if (extent->recipe->verbatim) {
+            at = extent->offset + extent->size;
+            continue;
+        }
+
+        struct qfs_block block = qfs_block_at(extent, at);
+
+        if (!hold(reader, &block, &image->keys[block.index], 0, &data, NULL) || !data)
+            break;
+        at = block.offset + block.size;
+    }
+    qfs_feed_run(reader->feed);
+    qfs_reader_release(reader);
+}
+
+/* This needs no memory of earlier reads, so it works for any number of streams on any thread. */
+static void look_ahead(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset,
+                       size_t size)
+{
+    uint64_t first = offset / WINDOW + 1;
+    uint64_t count = (offset + size) / WINDOW + 1 - first;
+
+    if (count == 0)
+        return;
+    qfs_view_request_sources(image->view,
+                             (struct qfs_range){(first + count + 1) * WINDOW, count * WINDOW});
+    if (reader->use_cache && qfs_cache_capacity(reader->engine->cache) >= (uint64_t)8 * WINDOW)
+        decode_window(reader, image, (first + count) * WINDOW);
 }
 
 /* Reads from `*at` to the end of what holds it, or to `end` if that is sooner, and advances. */
@@ -166,7 +235,7 @@ static bool read_piece(struct qfs_reader *reader, const struct qfs_image *image,
 
     if (start < header_size) {
         *at = MIN(end, header_size);
-        append(reader, memcpy(scratch_at(reader, start), header + start, *at - start), *at - start);
+        append(reader, memcpy(mirror_of(reader, start), header + start, *at - start), *at - start);
         return true;
     }
 
@@ -183,29 +252,55 @@ static bool read_piece(struct qfs_reader *reader, const struct qfs_image *image,
     struct qfs_block block = qfs_block_at(extent, start);
 
     *at = MIN(end, block.offset + block.size);
-    if (qfs_cache_has_slots(reader->engine->cache) && reader->held_count < HELD_MAX)
+    if (reader->use_cache && reader->held_count < HELD_MAX)
         return decode_cached(reader, &block, &image->keys[block.index], start, *at, error);
     return decode_uncached(reader, &block, start, *at, error);
+}
+
+static bool read_range(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset,
+                       size_t size, GError **error)
+{
+    bool ok = true;
+
+    reader->streaming = size >= STREAMING_MIN;
+    if (reader->streaming)
+        look_ahead(reader, image, offset, size);
+    qfs_feed_begin(reader->feed, size);
+    for (uint64_t at = offset; ok && at < offset + size;)
+        ok = read_piece(reader, image, &at, offset + size, error);
+    qfs_feed_run(reader->feed);
+    return ok;
 }
 
 bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset,
                      size_t size, struct qfs_pieces *pieces, GError **error)
 {
-    bool ok = true;
+    mirror_in_scratch(reader, offset);
+    reader->use_cache = qfs_cache_capacity(reader->engine->cache) > 0;
 
-    reader->base = offset / PAGE * PAGE;
-    qfs_feed_begin(reader->feed, size);
-    for (uint64_t at = offset; ok && at < offset + size;)
-        ok = read_piece(reader, image, &at, offset + size, error);
-    qfs_feed_run(reader->feed);
+    bool ok = read_range(reader, image, offset, size, error);
+
     *pieces = (struct qfs_pieces){reader->iov, reader->iov_count};
+    return ok;
+}
+
+bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset,
+                     size_t size, char *whole, GError **error)
+{
+    reader->mirror = whole;
+    reader->mirror_at = 0;
+    reader->use_cache = false;
+
+    bool ok = read_range(reader, image, offset, size, error);
+
+    qfs_reader_release(reader);
     return ok;
 }
 
 bool qfs_reader_read_source(struct qfs_reader *reader, const struct qfs_source *source,
                             uint64_t offset, size_t size, struct qfs_pieces *pieces, GError **error)
 {
-    reader->base = offset / PAGE * PAGE;
+    mirror_in_scratch(reader, offset);
     *pieces = (struct qfs_pieces){reader->iov, 1};
     return copy_source(reader, (struct qfs_span){source, offset}, offset, offset + size, error);
 }

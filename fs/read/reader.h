@@ -22,7 +22,13 @@ void qfs_reader_free(struct qfs_reader *reader);
 bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset,
                      size_t size, struct qfs_pieces *pieces, GError **error);
 
-/* The same for a file as it is stored. */
+/*
+ * Decodes a range into its place in `whole`, which has room for all of the view, past the cache.
+ * Bytes outside the range are written only where it splits a block. Needs no release.
+ */
+bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset, size_t size, char *whole, GError **error);
+
+/* As qfs_reader_read(), for a file as it is stored. */
 bool qfs_reader_read_source(struct qfs_reader *reader, const struct qfs_source *source,
                             uint64_t offset, size_t size, struct qfs_pieces *pieces,
                             GError **error);

@@ -107,6 +107,11 @@ char *qfs_tree_item_name(const struct qfs_item *item)
                        NULL);
 }
 
+bool qfs_tree_names_view(const char *path)
+{
+    return g_str_has_suffix(path, QFS_VIEW_SUFFIX);
+}
+
 bool qfs_tree_is_taken(const struct qfs_tree *tree, const char *folder, const char *name)
 {
     g_autofree char *path = qfs_path_join(folder, name);

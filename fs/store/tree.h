@@ -35,6 +35,9 @@ GPtrArray *qfs_tree_list(struct qfs_tree *tree, const struct qfs_entry *director
 /* The name of a model's view, or of its error file. */
 char *qfs_tree_item_name(const struct qfs_item *item);
 
+/* Whether a path in a mount is named as a view is. */
+bool qfs_tree_names_view(const char *path);
+
 /* Whether something real has this name in a folder, and so keeps it against a view. */
 bool qfs_tree_is_taken(const struct qfs_tree *tree, const char *folder, const char *name);
 

@@ -7,8 +7,18 @@ import pytest
 from tests.support.mount import qfs, status
 
 OPTIONS = {
-    "mount": ["--foreground", "--allow-other", "--cache-size", "--device", "--threads", "-o,"],
+    "mount": [
+        "--foreground",
+        "--allow-other",
+        "--cache-size",
+        "--pin",
+        "--device",
+        "--threads",
+        "-o,",
+    ],
     "unmount": ["--lazy"],
+    "warm": ["PATH"],
+    "bench": ["--json", "--device", "[MODEL]"],
     "status": ["--json"],
     "ls": ["--json"],
     "inspect": ["--json"],

@@ -27,15 +27,22 @@ def process_figure(pid: int, file: str, key: str) -> int:
     return next(int(line.split()[1]) for line in lines if line.startswith(key + ":"))
 
 
+def has_ended(process: int) -> bool:
+    """Waits a while for the process behind a pidfd, and closes that."""
+    try:
+        return bool(select.select([process], [], [], PATIENCE)[0])
+    finally:
+        os.close(process)
+
+
 @contextlib.contextmanager
 def awaiting_exit(point: Path) -> Iterator[None]:
     """On leaving, gives the mount's daemon time to end, which is when it reports leaks."""
     process = os.pidfd_open(status(point)["worker_pid"])
     try:
         yield
-        select.select([process], [], [], PATIENCE)
     finally:
-        os.close(process)
+        has_ended(process)
 
 
 @contextlib.contextmanager

@@ -14,10 +14,13 @@ TIMEOUT = 120
 
 
 def qfs(
-    *arguments: object, env: Mapping[str, str] | None = None, check: bool = True
+    *arguments: object,
+    env: Mapping[str, str] | None = None,
+    check: bool = True,
+    launcher: Sequence[str] = (),
 ) -> subprocess.CompletedProcess[bytes]:
     """Runs one command to its end. `env` adds to the environment."""
-    command = [str(QFS), *map(str, arguments)]
+    command = [*launcher, str(QFS), *map(str, arguments)]
     result = subprocess.run(
         command,
         env={**os.environ, **(env or {})},

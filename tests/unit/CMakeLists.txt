@@ -13,3 +13,4 @@ foreach(source IN LISTS tests)
     set_tests_properties(${name} PROPERTIES TIMEOUT 120
                          ENVIRONMENT "G_SLICE=always-malloc;G_DEBUG=fatal-warnings")
 endforeach()
+target_link_libraries(test_reader PRIVATE gpu_support)

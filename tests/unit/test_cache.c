@@ -20,7 +20,7 @@ static struct qfs_slot *expect(struct qfs_cache *cache, int number, enum qfs_cac
 {
     struct qfs_slot *slot = NULL;
 
-    assert_int_equal(qfs_cache_acquire(cache, key_of(number), false, &slot), result);
+    assert_int_equal(qfs_cache_acquire(cache, key_of(number), 0, &slot), result);
     return slot;
 }
 
@@ -87,7 +87,7 @@ static void a_cache_without_slots_is_always_full(void **state)
 {
     struct qfs_cache *cache = qfs_cache_new(SLOT - 1, SLOT);
 
-    assert_false(qfs_cache_has_slots(cache));
+    assert_int_equal(qfs_cache_capacity(cache), 0);
     expect(cache, 1, QFS_CACHE_FULL);
     qfs_cache_free(cache);
 }
@@ -120,7 +120,8 @@ static void *contend(void *pointer)
 
         pthread_barrier_wait(&race->start);
 
-        enum qfs_cache_result result = qfs_cache_acquire(race->cache, key_of(number), true, &slot);
+        enum qfs_cache_result result =
+            qfs_cache_acquire(race->cache, key_of(number), QFS_CACHE_WAIT, &slot);
 
         if (result == QFS_CACHE_HIT) {
             race->faults += !holds(race->cache, slot, number);
@@ -171,10 +172,40 @@ static void keys_depend_on_secret_description_and_data(void **state)
     assert_false(qfs_key_equal(key, qfs_key_make(&secret, "abc", 3, "d", 1)));
 }
 
+static void a_stream_does_not_flush_a_full_cache(void **state)
+{
+    enum {
+        SLOTS = 200,
+        STREAMED = 800
+    };
+    struct qfs_cache *cache = qfs_cache_new((uint64_t)SLOTS * SLOT, SLOT);
+    int hits[2] = {0};
+
+    for (int pass = 0; pass < 2; pass++) {
+        for (int number = 0; number < SLOTS + STREAMED; number++) {
+            struct qfs_slot *slot;
+            bool hit =
+                qfs_cache_acquire(cache, key_of(number), QFS_CACHE_PASSING, &slot) == QFS_CACHE_HIT;
+
+            hits[number >= SLOTS] += hit;
+            qfs_cache_publish(cache, slot);
+            qfs_cache_release(cache, slot);
+            /* Whoever is just behind shares the decode. */
+            qfs_cache_acquire(cache, key_of(number), QFS_CACHE_PASSING, &slot);
+            qfs_cache_release(cache, slot);
+        }
+    }
+    assert_in_range(hits[0], SLOTS / 2, SLOTS);
+    assert_in_range(hits[1], 1, STREAMED / 8);
+    assert_int_equal(qfs_cache_stats(cache).hits, 2 * (SLOTS + STREAMED) + hits[0] + hits[1]);
+    qfs_cache_free(cache);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_least_recently_used_block_goes),
+        cmocka_unit_test(a_stream_does_not_flush_a_full_cache),
         cmocka_unit_test(a_held_block_is_never_evicted),
         cmocka_unit_test(a_cache_without_slots_is_always_full),
         cmocka_unit_test(an_abandoned_slot_is_reused_first),

@@ -1,4 +1,6 @@
 #include "codec/view/block.h"
+#include "gpu/setup.h"
+#include "tests/gpu/double.h"
 #include "tests/unit/models.h"
 
 #include <pthread.h>
@@ -127,6 +129,36 @@ static void a_truncated_source_fails_every_read(void **state)
     }
 }
 
+static void a_stream_reaches_the_gpu_in_batches_and_a_small_read_does_not(void **state)
+{
+    enum {
+        REQUEST = 128 << 10
+    };
+
+    write_model("m.gguf", TENSORS({"a", "Q4_K", {5000, 4096}}, {"b", "BF16", {999}}));
+
+    g_autoptr(qfs_opened) opened = open_model("m.gguf");
+    g_autoptr(GByteArray) whole = read_view(opened->image);
+    g_autoptr(qfs_engine) engine = cpu_engine(LARGE_CACHE);
+    g_autoptr(qfs_reader) reader = qfs_reader_new(engine, REQUEST);
+
+    double_reset();
+    engine->gpu = qfs_gpu_new_with(&(struct qfs_gpu_options){QFS_GPU_ANY, engine->cpu},
+                                   &(struct qfs_gpu_setup){&double_backend, INT32_MAX, INT32_MAX});
+    assert_true(qfs_gpu_require(engine->gpu));
+    g_byte_array_unref(read_range(reader, opened->image, (8 << 20) - 2048, 4096, NULL));
+    assert_int_equal(qfs_gpu_status(engine->gpu).decoded_bytes, 0);
+
+    for (guint at = 0; at < whole->len; at += REQUEST) {
+        g_autoptr(GByteArray) part =
+            read_range(reader, opened->image, at, MIN(REQUEST, whole->len - at), NULL);
+
+        assert_memory_equal(part->data, whole->data + at, part->len);
+    }
+    assert_in_range(qfs_gpu_status(engine->gpu).decoded_bytes, whole->len / 2, whole->len);
+    assert_int_equal(engine->decoded_bytes, 5000 * 4096 * 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -134,6 +166,7 @@ int main(void)
         scratch_test(ranges_that_cut_odd_groups_equal_the_whole),
         scratch_test(one_read_may_span_more_blocks_than_it_can_hold),
         scratch_test(equal_tensors_in_two_files_are_decoded_once),
+        scratch_test(a_stream_reaches_the_gpu_in_batches_and_a_small_read_does_not),
         scratch_test(a_truncated_source_fails_every_read),
     };
 

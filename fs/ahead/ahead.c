@@ -1,0 +1,265 @@
+#include "fs/ahead/ahead.h"
+
+#include "codec/base/scope.h"
+#include "fs/ahead/pull.h"
+#include "fs/ahead/room.h"
+
+#include <linux/close_range.h>
+#include <linux/mount.h>
+#include <sys/syscall.h>
+
+enum {
+    /* An open door keeps an ordinary user's mount busy. */
+    DOOR_IDLE_NS = 10 * 1000 * 1000,
+};
+
+/* A view that readers have open. */
+struct load {
+    GList link;
+    struct qfs_entry *entry;
+    unsigned readers;
+    struct qfs_forecast *forecast; /* NULL until the first miss */
+    uint64_t reserved;             /* memory that it may yet fill */
+    bool failed;
+};
+
+struct qfs_ahead {
+    char *mount_point;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    GHashTable *loads; /* inode number to struct load */
+    GQueue due;        /* loads that may have work, served in turn */
+    bool stopping;
+    unsigned thread_count;
+    pthread_t threads[];
+};
+
+/* A thread's way into the mount. */
+struct door {
+    uint64_t inode;
+    int mount_fd;
+    struct qfs_pull pull;
+};
+
+static struct load *find_load(const struct qfs_ahead *ahead, uint64_t inode)
+{
+    return g_hash_table_lookup(ahead->loads, &inode);
+}
+
+static void set_due(struct qfs_ahead *ahead, struct load *load, bool due)
+{
+    if (load->link.data)
+        g_queue_unlink(&ahead->due, &load->link);
+    load->link.data = due ? load : NULL;
+    if (due)
+        g_queue_push_tail_link(&ahead->due, &load->link);
+}
+
+static void door_close(struct door *door)
+{
+    qfs_pull_close(&door->pull);
+    qfs_fd_clear(&door->mount_fd);
+    door->inode = 0;
+}
+
+static bool door_open(struct door *door, const char *mount_point, const struct qfs_entry *entry)
+{
+    struct stat opened;
+
+    if (door->inode == entry->stat.st_ino)
+        return true;
+    door_close(door);
+    /* A private copy of the mount, which takes privileges, never makes the real one busy. */
+    door->mount_fd =
+        (int)syscall(SYS_open_tree, AT_FDCWD, mount_point, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    if (door->mount_fd < 0)
+        door->mount_fd = open(mount_point, O_PATH | O_CLOEXEC);
+    if (!qfs_pull_open(&door->pull, door->mount_fd, entry->path) ||
+        fstat(door->pull.fd, &opened) != 0 || opened.st_ino != entry->stat.st_ino)
+        return false;
+    door->inode = opened.st_ino;
+    return true;
+}
+
+/* Returns false if nothing changed meanwhile. */
+static bool wait_briefly(struct qfs_ahead *ahead)
+{
+    const gint64 second = 1000000000;
+    gint64 until = g_get_monotonic_time() * 1000 + DOOR_IDLE_NS;
+
+    return pthread_cond_clockwait(&ahead->changed, &ahead->lock, CLOCK_MONOTONIC,
+                                  &(struct timespec){until / second, until % second}) == 0;
+}
+
+/*
+ * Waits for a range and returns its view. Returns NULL when stopping, and as soon as the door is
+ * of no more use, so that the caller closes it without the lock.
+ */
+static struct qfs_entry *take(struct qfs_ahead *ahead, const struct door *door,
+                              struct qfs_range *range, bool *stopping)
+{
+    QFS_LOCK_SCOPE(&ahead->lock);
+
+    while (!(*stopping = ahead->stopping)) {
+        struct load *load = g_queue_peek_head(&ahead->due);
+
+        if (load) {
+            bool has_work = qfs_forecast_take(load->forecast, range);
+
+            set_due(ahead, load, has_work);
+            if (has_work) {
+                load->reserved -= MIN(load->reserved, range->size);
+                return qfs_entry_ref(load->entry);
+            }
+        } else if (door->mount_fd < 0) {
+            pthread_cond_wait(&ahead->changed, &ahead->lock);
+        } else if (!find_load(ahead, door->inode) || !wait_briefly(ahead)) {
+            break;
+        }
+    }
+    return NULL;
+}
+
+/* Its readers carry on by themselves: the view may have been renamed, or its source rewritten. */
+static void give_up(struct qfs_ahead *ahead, const struct qfs_entry *entry)
+{
+    QFS_LOCK_SCOPE(&ahead->lock);
+    struct load *load = find_load(ahead, entry->stat.st_ino);
+
+    if (load) {
+        load->failed = true;
+        set_due(ahead, load, false);
+    }
+}
+
+static void *work(void *context)
+{
+    struct qfs_ahead *ahead = context;
+    struct door door = {0, -1, {-1}};
+    /*
+     * A thread that waits for the daemon's own reply cannot be killed. If it shared the table that
+     * holds /dev/fuse, a killed daemon would never close that, and the wait would never end.
+     */
+    bool stopping = close_range(0, ~0U, CLOSE_RANGE_UNSHARE) != 0;
+
+    while (!stopping) {
+        struct qfs_range range;
+        g_autoptr(qfs_entry) entry = take(ahead, &door, &range, &stopping);
+
+        if (entry && door_open(&door, ahead->mount_point, entry) &&
+            qfs_pull_range(&door.pull, range))
+            continue;
+        if (entry)
+            give_up(ahead, entry);
+        door_close(&door);
+    }
+    return NULL;
+}
+
+static void load_free(void *pointer)
+{
+    struct load *load = pointer;
+
+    g_clear_pointer(&load->forecast, qfs_forecast_free);
+    qfs_entry_unref(load->entry);
+    g_free(load);
+}
+
+struct qfs_ahead *qfs_ahead_new(const char *mount_point, unsigned threads)
+{
+    struct qfs_ahead *ahead = g_malloc0(sizeof *ahead + threads * sizeof *ahead->threads);
+
+    ahead->mount_point = g_strdup(mount_point);
+    ahead->loads = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, load_free);
+    pthread_mutex_init(&ahead->lock, NULL);
+    pthread_cond_init(&ahead->changed, NULL);
+    while (ahead->thread_count < threads &&
+           pthread_create(&ahead->threads[ahead->thread_count], NULL, work, ahead) == 0)
+        ahead->thread_count++;
+    return ahead;
+}
+
+void qfs_ahead_stop(struct qfs_ahead *ahead)
+{
+    pthread_mutex_lock(&ahead->lock);
+    ahead->stopping = true;
+    pthread_cond_broadcast(&ahead->changed);
+    pthread_mutex_unlock(&ahead->lock);
+    while (ahead->thread_count > 0)
+        pthread_join(ahead->threads[--ahead->thread_count], NULL);
+}
+
+void qfs_ahead_free(struct qfs_ahead *ahead)
+{
+    qfs_ahead_stop(ahead);
+    g_hash_table_unref(ahead->loads);
+    g_free(ahead->mount_point);
+    g_free(ahead);
+}
+
+void qfs_ahead_enter(struct qfs_ahead *ahead, struct qfs_entry *view)
+{
+    QFS_LOCK_SCOPE(&ahead->lock);
+    struct load *load = find_load(ahead, view->stat.st_ino);
+
+    if (!load) {
+        load = g_new0(struct load, 1);
+        load->entry = qfs_entry_ref(view);
+        g_hash_table_insert(ahead->loads, &view->stat.st_ino, load);
+    }
+    load->readers++;
+}
+
+void qfs_ahead_leave(struct qfs_ahead *ahead, const struct qfs_entry *view)
+{
+    QFS_LOCK_SCOPE(&ahead->lock);
+    struct load *load = find_load(ahead, view->stat.st_ino);
+
+    if (load && --load->readers == 0) {
+        set_due(ahead, load, false);
+        g_hash_table_remove(ahead->loads, &view->stat.st_ino);
+        pthread_cond_broadcast(&ahead->changed);
+    }
+}
+
+/*
+ * Pages are charged to whoever brings them in. A limit on qfs that is smaller than the view would
+ * keep evicting a running server's weights, so then readers bring in their own.
+ */
+static void plan(struct qfs_ahead *ahead, struct load *load)
+{
+    const struct qfs_asset *asset = load->entry->asset;
+    const struct qfs_view *view = asset->image->view;
+    struct qfs_room room = qfs_room_measure("");
+    g_autoptr(GList) loads = g_hash_table_get_values(ahead->loads);
+
+    for (const GList *other = loads; other; other = other->next)
+        room = qfs_room_less(room, ((const struct load *)other->data)->reserved);
+    if (room.cgroup < view->size) {
+        load->failed = true;
+        return;
+    }
+
+    /* The source passes through memory too, and the oldest page goes first, read or not. */
+    uint64_t usable = MIN(room.machine, room.cgroup);
+
+    usable -= MIN(usable / 2, asset->stored_size + usable / 16);
+    load->reserved = view->size <= usable ? view->size : 0;
+    load->forecast = qfs_forecast_new(view, usable);
+}
+
+void qfs_ahead_note(struct qfs_ahead *ahead, const struct qfs_entry *view, struct qfs_range read)
+{
+    if (!qfs_forecast_is_evidence(view->asset->image->view, read))
+        return;
+
+    QFS_LOCK_SCOPE(&ahead->lock);
+    struct load *load = find_load(ahead, view->stat.st_ino);
+
+    if (load && !load->forecast && !load->failed)
+        plan(ahead, load);
+    if (load && !load->failed && qfs_forecast_note(load->forecast, read)) {
+        set_due(ahead, load, true);
+        pthread_cond_broadcast(&ahead->changed);
+    }
+}

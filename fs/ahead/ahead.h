@@ -1,0 +1,24 @@
+/*
+ * Fills the page cache ahead of a mount's readers. Allocating a page costs more than decoding it,
+ * and the kernel does that on the thread that asks: so threads of the daemon ask first, through
+ * their own mount. Thread-safe.
+ */
+#pragma once
+
+#include "fs/ahead/forecast.h"
+#include "fs/store/entry.h"
+
+struct qfs_ahead;
+
+struct qfs_ahead *qfs_ahead_new(const char *mount_point, unsigned threads);
+
+/* Call it while requests are still being served. */
+void qfs_ahead_stop(struct qfs_ahead *ahead);
+void qfs_ahead_free(struct qfs_ahead *ahead);
+
+/* A reader has opened a view, or will close it. Nothing is brought in for a view with none. */
+void qfs_ahead_enter(struct qfs_ahead *ahead, struct qfs_entry *view);
+void qfs_ahead_leave(struct qfs_ahead *ahead, const struct qfs_entry *view);
+
+/* A reader's read has missed the page cache. */
+void qfs_ahead_note(struct qfs_ahead *ahead, const struct qfs_entry *view, struct qfs_range read);
