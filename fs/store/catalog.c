@@ -3,6 +3,7 @@
 #include "codec/base/scope.h"
 #include "codec/base/text.h"
 #include "fs/log.h"
+#include "fs/read/team.h"
 
 #include <string.h>
 
@@ -12,6 +13,8 @@ enum {
     SUMMARY_LIFE_US = 600 * G_USEC_PER_SEC,
     IMAGE_LIFE_US = 30 * G_USEC_PER_SEC,
     WARM_MAX = 8,
+    FAMILIES_PER_THREAD = 4,
+    SURVEY_THREADS_MAX = 8,
 };
 
 struct use {
@@ -232,6 +235,37 @@ static int compare_items(const void *a, const void *b)
     return strverscmp(((const struct qfs_item *)a)->label, ((const struct qfs_item *)b)->label);
 }
 
+/* Threads share out a folder's families, since reading a header is mostly parsing or waiting. */
+struct survey {
+    struct qfs_catalog *catalog;
+    const char *folder;
+    pthread_mutex_t lock;
+    GList *families; /* those left */
+    GArray *items;
+};
+
+/* Hands in the items `found` so far, and gives the next family, or NULL. */
+static const GPtrArray *next_family(struct survey *survey, GArray *found)
+{
+    QFS_LOCK_SCOPE(&survey->lock);
+    const GList *family = survey->families;
+
+    g_array_append_vals(survey->items, found->data, found->len);
+    g_array_set_size(found, 0);
+    survey->families = g_list_next(family);
+    return family ? family->data : NULL;
+}
+
+static void *survey_families(void *context)
+{
+    struct survey *survey = context;
+    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct qfs_item));
+
+    for (const GPtrArray *files; (files = next_family(survey, found));)
+        add_family(survey->catalog, survey->folder, files, found);
+    return NULL;
+}
+
 GArray *qfs_catalog_items(struct qfs_catalog *catalog, const char *folder,
                           const struct qfs_listing *listing, const char *label)
 {
@@ -249,10 +283,12 @@ GArray *qfs_catalog_items(struct qfs_catalog *catalog, const char *folder,
         return items;
     }
 
-    g_autoptr(GList) families = g_hash_table_get_values(listing->families);
+    struct survey survey = {catalog, folder, PTHREAD_MUTEX_INITIALIZER, .items = items};
+    g_autoptr(GList) families = survey.families = g_hash_table_get_values(listing->families);
 
-    for (const GList *family = families; family; family = family->next)
-        add_family(catalog, folder, family->data, items);
+    qfs_team_run(
+        MIN(g_hash_table_size(listing->families) / FAMILIES_PER_THREAD + 1, SURVEY_THREADS_MAX),
+        survey_families, &survey);
     g_array_sort(items, compare_items);
     return items;
 }

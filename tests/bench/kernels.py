@@ -3,19 +3,16 @@
 import json
 import subprocess
 from functools import partial
-from pathlib import Path
 
 from tests.bench import peers
 from tests.bench.measure import Row, Settings, Tables, preload, race, timed, touch_memory
+from tests.bench.reading import view_size
 from tests.support import synthetic
-from tests.support.mount import QFS, qfs
+from tests.support.confined import in_child
+from tests.support.mount import QFS
 
 LEVELS = ("avx2", "avx512", "neon")
 SHAPES = synthetic.llama_shapes(layers=4, hidden=2048, feed_forward=7168, vocabulary=16007)
-
-
-def view_size(model: Path) -> int:
-    return int(json.loads(qfs("inspect", "--json", model).stdout)["view_bytes"])
 
 
 def _export_rate(settings: Settings, format_name: str) -> float:
@@ -38,7 +35,7 @@ def _pytorch_rate(settings: Settings, format_name: str) -> float:
         touch_memory(2 << 30)
         return timed(partial(peers.convert, format_name, model, copy))
 
-    rate = view_size(model) / race({"script": convert}, 3)["script"].best / 1e9
+    rate = view_size(model) / race({"script": partial(in_child, convert)}, 3)["script"].best / 1e9
     model.unlink()
     copy.unlink()
     return rate

@@ -18,8 +18,20 @@ Contestant = Callable[[], float]
 class Settings:
     build: Path
     work: Path
-    llama: Path
     rounds: int
+    sizes: list[str]
+
+    @property
+    def llama(self) -> Path:
+        return self.build / "conda" / "llama.cpp"
+
+    @property
+    def can_pin(self) -> bool:
+        return os.geteuid() == 0
+
+    def rounds_at(self, size: str) -> int:
+        """A long load averages its own noise."""
+        return -(-self.rounds // {"0.3": 1, "2": 2, "16": 5}[size])
 
 
 @dataclass(frozen=True)

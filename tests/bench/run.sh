@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs the benchmarks, each beside its peers, and prints their tables. Needs micromamba, for
-# llama.cpp. Takes the variables of tests/run.sh; `--help` lists the options.
+# llama.cpp and a libfuse that can pin. Takes the variables of tests/run.sh; `--help` lists the options.
 set -eu
 
 cd "$(dirname "$0")/../.."
@@ -8,4 +8,5 @@ cd "$(dirname "$0")/../.."
 
 conda_prefix llama.cpp 'llama.cpp=*=cpu*'
 build_in "$build" . -DQFS_TESTS=ON >/dev/null
-QFS=$build/qfs "$venv/bin/python" -m tests.bench --llama "$build/conda/llama.cpp" "$@"
+build_with_new_libfuse >/dev/null
+QFS=$build/libfuse-3.18/qfs "$venv/bin/python" -m tests.bench --build "$build" "$@"

@@ -17,7 +17,7 @@ from tests.support import names, synthetic
 from tests.support.confined import become_guest, in_child
 from tests.support.daemon import PATIENCE, has_ended, wait_until
 from tests.support.models import exported
-from tests.support.mount import mounted, qfs, status
+from tests.support.mount import QFS, mounted, qfs, status
 from tests.support.reading import reader
 
 TENSORS, TENSOR_BYTES = 24, 8 << 20
@@ -82,6 +82,8 @@ def test_a_touch_on_each_tensor_brings_in_the_whole_view_once(large, mount):
 def test_it_needs_no_privileges():
     def as_guest():
         become_guest()
+        if not os.access(QFS, os.X_OK):
+            return None
         with tempfile.TemporaryDirectory(dir="/tmp") as folder:
             write_large(Path(folder))
             with mounted(Path(folder), Path(folder) / "mnt") as point:
@@ -89,7 +91,10 @@ def test_it_needs_no_privileges():
                     wait_until(lambda: decoded(point) >= SIZE)
                 return qfs("unmount", point).returncode
 
-    assert in_child(as_guest) == 0
+    unmounted = in_child(as_guest)
+    if unmounted is None:
+        pytest.skip(f"other users cannot reach {QFS}")
+    assert unmounted == 0
 
 
 def test_readers_bring_in_their_own_pages_under_a_small_limit(large, mount, limited):

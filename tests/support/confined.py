@@ -68,7 +68,7 @@ def _own_memory_cgroup() -> tuple[Path, str]:
 
 @contextlib.contextmanager
 def memory_cgroup(limit: int) -> Iterator[Callable[[], contextlib.AbstractContextManager[None]]]:
-    """Gives inside(), under which new processes start in the group. Raises OSError if none can be."""
+    """Gives inside(), under which new processes start in the group. May raise OSError."""
     own, limit_file = _own_memory_cgroup()
     group = Path(tempfile.mkdtemp(prefix="qfs-test-", dir=own))
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -138,8 +139,10 @@ LAYOUTS: dict[str, Callable[[str, Shape], Iterator[Stored]]] = {
 }
 
 
-def write_safetensors(path: Path, layout: str, shapes: Shapes, seed: int = 0) -> None:
-    """Matrices are stored in one of LAYOUTS, and the rest as F16."""
+def write_safetensors(
+    path: Path, layout: str, shapes: Shapes, seed: int = 0, hollow: bool = False
+) -> None:
+    """Matrices are stored in one of LAYOUTS, and the rest as F16. If hollow, they are holes."""
     stored: list[Stored] = []
     for name, shape in shapes.items():
         stored += LAYOUTS[layout](name, shape) if is_matrix(shape) else [Stored(name, "F16", shape)]
@@ -157,7 +160,11 @@ def write_safetensors(path: Path, layout: str, shapes: Shapes, seed: int = 0) ->
     with path.open("wb") as file:
         file.write(struct.pack("<Q", len(header)) + header)
         for tensor in stored:
-            file.write(tensor.data or _random_content(rng, tensor.dtype, tensor.size).data)
+            if hollow and not tensor.data:
+                file.seek(tensor.size, os.SEEK_CUR)
+            else:
+                file.write(tensor.data or _random_content(rng, tensor.dtype, tensor.size).data)
+        file.truncate()
 
 
 def random_gguf_data(rng: np.random.Generator, type_name: str, values: int) -> NDArray[np.uint8]:
