@@ -2,6 +2,8 @@
 
 #include "codec/base/limits.h"
 
+#include <float.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Starts a string that stands for a number. No valid UTF-8 has this byte. */
@@ -169,4 +171,17 @@ void qfs_json_add_count(cJSON *object, const char *key, uint64_t count)
     g_autofree char *digits = g_strdup_printf("%" G_GUINT64_FORMAT, count);
 
     cJSON_AddRawToObject(object, key, digits)->valuedouble = (double)count;
+}
+
+void qfs_json_add_real(cJSON *object, const char *key, float number)
+{
+    g_autoptr(GString) digits = g_string_new(NULL);
+
+    for (int precision = FLT_DIG;
+         precision <= FLT_DECIMAL_DIG && (!digits->len || strtof(digits->str, NULL) != number);
+         precision++)
+        g_string_printf(digits, "%.*g", precision, (double)number);
+    if (!strpbrk(digits->str, ".e"))
+        g_string_append(digits, ".0");
+    cJSON_AddRawToObject(object, key, digits->str)->valuedouble = number;
 }

@@ -30,3 +30,6 @@ void qfs_json_add_text(cJSON *object, const char *key, const char *text);
 
 /* Adds a whole number in full, where cJSON would print a large one with an exponent. */
 void qfs_json_add_count(cJSON *object, const char *key, uint64_t count);
+
+/* Adds a finite number as briefly as gives back the same f32, and so that Python reads a float. */
+void qfs_json_add_real(cJSON *object, const char *key, float number);

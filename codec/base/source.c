@@ -99,16 +99,30 @@ static bool source_open(struct qfs_source *source, int root, GError **error)
     return true;
 }
 
-/* The record of a file, present or not. For one that is not, errno says why. */
-static struct qfs_source *sources_record(struct qfs_sources *sources, const char *name)
+static struct qfs_source *sources_recall(const struct qfs_sources *sources, const char *name)
 {
     for (guint i = 0; i < sources->files->len; i++) {
         struct qfs_source *known = sources->files->pdata[i];
 
-        errno = ENOENT;
         if (strcmp(known->name, name) == 0)
             return known;
     }
+    return NULL;
+}
+
+bool qfs_sources_has(const struct qfs_sources *sources, const char *name)
+{
+    return sources_recall(sources, name) != NULL;
+}
+
+/* The record of a file, present or not. For one that is not, errno says why. */
+static struct qfs_source *sources_record(struct qfs_sources *sources, const char *name)
+{
+    struct qfs_source *known = sources_recall(sources, name);
+
+    errno = ENOENT;
+    if (known)
+        return known;
 
     struct qfs_source *source = sources_append(sources, name);
 

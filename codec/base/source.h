@@ -35,6 +35,9 @@ void qfs_sources_add(struct qfs_sources *sources, const char *name, const struct
 /* Whether the folder has a regular file of this name. Either way the set now depends on it. */
 bool qfs_sources_find(struct qfs_sources *sources, const char *name);
 
+/* Whether a file of this name has been looked for, found or not. */
+bool qfs_sources_has(const struct qfs_sources *sources, const char *name);
+
 /* Finds and opens a file, or returns the one opened before. */
 const struct qfs_source *qfs_sources_open(struct qfs_sources *sources, const char *name,
                                           GError **error);

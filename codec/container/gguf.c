@@ -11,7 +11,7 @@ enum {
     DEFAULT_ALIGNMENT = 32,
 };
 
-static const uint8_t number_sizes[QFS_GGUF_TYPE_COUNT] = {
+const uint8_t qfs_gguf_number_sizes[QFS_GGUF_TYPE_COUNT] = {
     [QFS_GGUF_U8] = 1,  [QFS_GGUF_I8] = 1,  [QFS_GGUF_BOOL] = 1, [QFS_GGUF_U16] = 2,
     [QFS_GGUF_I16] = 2, [QFS_GGUF_U32] = 4, [QFS_GGUF_I32] = 4,  [QFS_GGUF_F32] = 4,
     [QFS_GGUF_U64] = 8, [QFS_GGUF_I64] = 8, [QFS_GGUF_F64] = 8,
@@ -48,8 +48,9 @@ static char *read_name(struct qfs_cursor *cursor, GError **error)
 static bool skip_values(struct qfs_cursor *cursor, enum qfs_gguf_type type, uint64_t count,
                         int depth, GError **error)
 {
-    if (number_sizes[type])
-        return qfs_cursor_skip(cursor, qfs_size_multiply(count, number_sizes[type]), error);
+    if (qfs_gguf_number_sizes[type])
+        return qfs_cursor_skip(cursor, qfs_size_multiply(count, qfs_gguf_number_sizes[type]),
+                               error);
     if (depth > QFS_NESTING_MAX)
         return qfs_fail(error, "its arrays are nested deeper than the limit of %d",
                         QFS_NESTING_MAX);
@@ -77,8 +78,8 @@ static bool read_field(struct qfs_cursor *cursor, GHashTable *fields, GError **e
     if (g_hash_table_contains(fields, key))
         return qfs_fail(error, "the metadata key \"%s\" is a duplicate", key);
     field.offset = cursor->at;
-    if (number_sizes[field.type]
-            ? !qfs_cursor_integer(cursor, number_sizes[field.type], &field.bits, error)
+    if (qfs_gguf_number_sizes[field.type]
+            ? !qfs_cursor_integer(cursor, qfs_gguf_number_sizes[field.type], &field.bits, error)
             : !skip_values(cursor, field.type, 1, 0, error))
         return false;
     g_hash_table_insert(fields, g_steal_pointer(&key), g_memdup2(&field, sizeof field));
@@ -193,14 +194,4 @@ bool qfs_gguf_read(struct qfs_container *container, const struct qfs_source *sou
         container->fields = g_steal_pointer(&fields);
     return qfs_container_place(container, first, source, qfs_size_round_up(cursor.at, alignment),
                                alignment, error);
-}
-
-uint64_t qfs_gguf_count(const struct qfs_container *container, const char *key, uint64_t fallback)
-{
-    const struct qfs_gguf_field *field = g_hash_table_lookup(container->fields, key);
-
-    if (!field || !number_sizes[field->type] || field->type == QFS_GGUF_F32 ||
-        field->type == QFS_GGUF_F64)
-        return fallback;
-    return field->bits;
 }

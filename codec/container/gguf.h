@@ -23,6 +23,9 @@ enum qfs_gguf_type {
     QFS_GGUF_TYPE_COUNT,
 };
 
+/* In bytes; 0 for strings and arrays. */
+extern const uint8_t qfs_gguf_number_sizes[QFS_GGUF_TYPE_COUNT];
+
 /* Strings and arrays stay in the file until asked for: a vocabulary runs to megabytes. */
 struct qfs_gguf_field {
     enum qfs_gguf_type type;
@@ -33,6 +36,3 @@ struct qfs_gguf_field {
 
 bool qfs_gguf_read(struct qfs_container *container, const struct qfs_source *source,
                    GError **error);
-
-/* The value of an integer field, or `fallback` if there is no such field. */
-uint64_t qfs_gguf_count(const struct qfs_container *container, const char *key, uint64_t fallback);

@@ -10,6 +10,7 @@
 /* X(name, function, unit values, parts, stored block's values, its bytes); 0: the method's. */
 #define QFS_KERNEL_LIST(X)                          \
     X(F16, f16_decode, 32, 1, 1, 2)                 \
+    X(BF16, bf16_decode, 32, 1, 1, 2)               \
     X(F32, f32_decode, 32, 1, 1, 4)                 \
     X(F64, f64_decode, 32, 1, 1, 8)                 \
     X(Q4_0, q4_0_decode, 32, 1, 32, 18)             \
@@ -22,6 +23,7 @@
     X(Q4_K, q4_k_decode, 256, 8, 256, 144)          \
     X(Q5_K, q5_k_decode, 256, 8, 256, 176)          \
     X(Q6_K, q6_k_decode, 256, 8, 256, 210)          \
+    X(F32_SHIFTED, f32_shifted_decode, 32, 1, 0, 0) \
     X(INT4, int4_decode, 64, 1, 0, 0)               \
     X(BNB4, bnb4_decode, 64, 1, 0, 0)               \
     X(BNB4_NESTED, bnb4_nested_decode, 64, 1, 0, 0) \

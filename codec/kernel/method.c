@@ -49,6 +49,15 @@ bool qfs_method_for_type(const char *name, struct qfs_method *method)
     return false;
 }
 
+struct qfs_method qfs_method_f32_shifted(float amount)
+{
+    struct qfs_method method = method_new(QFS_KERNEL_F32_SHIFTED);
+
+    method.rates[0] = kernels[QFS_KERNEL_F32].block;
+    method.settings.scale_offset = amount;
+    return method;
+}
+
 static struct qfs_method nibble_method(enum qfs_kernel kernel, uint32_t scale_bytes, uint32_t group)
 {
     struct qfs_method method = method_new(kernel);

@@ -17,6 +17,9 @@ const char *qfs_kernel_name(enum qfs_kernel kernel);
 /* Finds the method for the stored type of this name, if any. One operand: the tensor. */
 bool qfs_method_for_type(const char *name, struct qfs_method *method);
 
+/* One operand: F32 values, to each of which `amount` is added. */
+struct qfs_method qfs_method_f32_shifted(float amount);
+
 /* Operands: codes, F16 scales. `group` is 1 to QFS_GROUP_MAX, as for the methods below. */
 struct qfs_method qfs_method_int4(uint32_t group);
 

@@ -7,6 +7,7 @@
 bool qfs_sample_get(size_t index, struct qfs_sample *sample)
 {
     const struct qfs_sample configured[] = {
+        {"F32 shifted", qfs_method_f32_shifted(-1)},
         {"INT4", qfs_method_int4(64)},
         {"INT4/128", qfs_method_int4(128)},
         {"INT4/32", qfs_method_int4(32)},

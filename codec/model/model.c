@@ -1,9 +1,11 @@
 #include "codec/model/model.h"
 
 #include "codec/base/text.h"
-#include "codec/container/gguf.h"
+#include "codec/container/gguf_field.h"
 #include "codec/container/safetensors.h"
-#include "codec/model/name.h"
+#include "codec/model/config.h"
+#include "codec/model/mapping.h"
+#include "codec/model/parts.h"
 #include "codec/model/side_file.h"
 #include "codec/scheme/scheme.h"
 
@@ -14,47 +16,36 @@ void qfs_model_free(struct qfs_model *model)
 {
     g_clear_pointer(&model->tensors, g_ptr_array_unref);
     g_clear_pointer(&model->metadata, g_hash_table_unref);
+    g_clear_pointer(&model->container, qfs_container_free);
+    cJSON_Delete(model->config);
+    g_string_free(model->notes, TRUE);
     g_free(model->format);
     g_free(model);
 }
 
-/* Looks for every part, even past a missing one, so that `sources` knows of those that exist. */
-static bool find_parts(struct qfs_sources *sources, const char *file,
-                       const struct qfs_model_name *name, GError **error)
+void qfs_model_note(struct qfs_model *model, const char *format, ...)
 {
-    unsigned missing = 0;
+    va_list arguments;
 
-    for (unsigned part = 1; part <= MIN(name->parts, QFS_PARTS_MAX); part++) {
-        g_autofree char *part_name = qfs_model_name_part(file, name, part);
-
-        if (!qfs_sources_find(sources, part_name) && !missing)
-            missing = part;
-    }
-
-    bool too_many = name->parts > QFS_PARTS_MAX;
-    g_autofree char *culprit = qfs_model_name_part(file, name, too_many ? 1 : missing);
-    g_autofree char *path = qfs_path_join(sources->folder, culprit);
-
-    if (too_many)
-        return qfs_fail(error, "%s: it has more parts than the limit of %d", path, QFS_PARTS_MAX);
-    return !missing ||
-           qfs_fail(error, "%s: part %u of %u is missing; download it", path, missing, name->parts);
+    if (model->notes->len > 0)
+        g_string_append(model->notes, "; ");
+    va_start(arguments, format);
+    g_string_append_vprintf(model->notes, format, arguments);
+    va_end(arguments);
 }
 
-/* Reads every part into `container`, and returns the first. */
-static const struct qfs_source *read_parts(struct qfs_model *model, struct qfs_container *container,
-                                           struct qfs_sources *sources, const char *file,
-                                           const struct qfs_model_name *name, GError **error)
+/* Reads every part into the model's container, and returns the first. */
+static const struct qfs_source *read_parts(struct qfs_model *model, struct qfs_sources *sources,
+                                           const char *file, const struct qfs_model_name *name,
+                                           GError **error)
 {
+    g_autoptr(GPtrArray) parts = qfs_parts_find(sources, file, name, error);
     const struct qfs_source *first = NULL;
 
-    if (!find_parts(sources, file, name, error))
-        return NULL;
-    for (unsigned part = 1; part == 1 || part <= name->parts; part++) {
-        g_autofree char *part_name = qfs_model_name_part(file, name, part);
-        const struct qfs_source *source = qfs_sources_open(sources, part_name, error);
+    for (guint i = 0; parts && i < parts->len; i++) {
+        const struct qfs_source *source = qfs_sources_open(sources, parts->pdata[i], error);
 
-        if (!source || !qfs_container_read(container, source, error))
+        if (!source || !qfs_container_read(model->container, source, error))
             return NULL;
         model->stored_size += (uint64_t)source->stat.st_size;
         first = first ? first : source;
@@ -146,7 +137,20 @@ static bool decodes_anything(const GPtrArray *tensors)
     return false;
 }
 
-struct qfs_model *qfs_model_open(struct qfs_sources *sources, const char *file, GError **error)
+static bool name_for_loaders(struct qfs_model *model, const char *file,
+                             struct qfs_model_options options, GError **error)
+{
+    if (model->container->kind == QFS_GGUF)
+        return qfs_mapping_restore_shapes(model, error) &&
+               (options.raw_names || qfs_mapping_apply(model, error));
+    model->side_files = true;
+    model->for_diffusers = g_str_has_prefix(file, "diffusion_pytorch_model") ||
+                           qfs_json_get(model->config, "_diffusers_version");
+    return true;
+}
+
+struct qfs_model *qfs_model_open(struct qfs_sources *sources, const char *file,
+                                 struct qfs_model_options options, GError **error)
 {
     struct qfs_model_name name;
 
@@ -154,22 +158,26 @@ struct qfs_model *qfs_model_open(struct qfs_sources *sources, const char *file, 
         return qfs_null(
             qfs_fail(error, "%s: a model's name ends in .safetensors, .sft or .gguf", file));
 
-    g_autoptr(qfs_model) model = g_new0(struct qfs_model, 1);
-    g_autoptr(qfs_container) container = qfs_container_new(name.kind);
-    g_autoptr(cJSON) config = NULL;
-    const struct qfs_source *first = read_parts(model, container, sources, file, &name, error);
+    g_autoptr(qfs_model) model = g_new(struct qfs_model, 1);
+
+    *model =
+        (struct qfs_model){.container = qfs_container_new(name.kind), .notes = g_string_new(NULL)};
+
+    const struct qfs_container *container = model->container;
+    const struct qfs_source *first = read_parts(model, sources, file, &name, error);
     bool is_gguf = name.kind == QFS_GGUF;
     bool quantized;
 
-    if (!first || (!is_gguf && !qfs_side_file_json(sources, "config.json", &config, error)))
+    if (!first ||
+        (!is_gguf && !qfs_side_file_json(sources, QFS_CONFIG_NAME, &model->config, error)))
         return NULL;
     if (is_gguf ? !check_gguf_split(container, name.parts, error)
-                : !qfs_scheme_check_announced(container, config, error))
+                : !qfs_scheme_check_announced(container, model->config, error))
         return qfs_null(qfs_source_blame(first, error));
     model->tensors = qfs_scheme_plan(container, &quantized, error);
     if (!model->tensors)
         return NULL;
-    if (!check_names(model->tensors, error))
+    if (!name_for_loaders(model, file, options, error) || !check_names(model->tensors, error))
         return qfs_null(qfs_source_blame(first, error));
 
     /* A quantizer's metadata describes the packing, and would mislead loaders of the view. */

@@ -1,23 +1,36 @@
 /* A model: the tensors that a file, or a whole set of shards, stands for. */
 #pragma once
 
+#include "codec/model/name.h"
 #include "codec/scheme/recipe.h"
 
+struct qfs_model_options {
+    bool raw_names; /* keep a GGUF file's tensors as they are stored */
+};
+
 struct qfs_model {
+    struct qfs_container *container;
     GPtrArray *tensors;   /* of struct qfs_tensor, with distinct names */
     GHashTable *metadata; /* string to string, to carry into the view; may be NULL */
+    cJSON *config;        /* as found beside safetensors, or as rebuilt from GGUF; may be NULL */
     char *format;         /* for people: the stored formats, the commonest first */
+    GString *notes;       /* for people: what its view or folder lacks, and why; may be empty */
     uint64_t stored_size; /* of its weight files */
     bool needs_view;      /* false if it is plain bf16 safetensors already */
+    bool side_files;      /* whether the files beside it are taken to be its own */
+    bool for_diffusers;
 };
 
 /*
  * Reads the headers of the model that `file` belongs to. Every file that the result depends on is
  * opened through `sources`, which must outlive it.
  */
-struct qfs_model *qfs_model_open(struct qfs_sources *sources, const char *file, GError **error);
+struct qfs_model *qfs_model_open(struct qfs_sources *sources, const char *file,
+                                 struct qfs_model_options options, GError **error);
 
 void qfs_model_free(struct qfs_model *model);
+
+void qfs_model_note(struct qfs_model *model, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 typedef struct qfs_model qfs_model;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_model, qfs_model_free)

@@ -14,8 +14,10 @@ enum {
 static const struct {
     const char *extension;
     enum qfs_container_kind kind;
-} extensions[] = {
-    {".safetensors", QFS_SAFETENSORS}, {".sft", QFS_SAFETENSORS}, {".gguf", QFS_GGUF}};
+} extensions[] = {{".safetensors", QFS_SAFETENSORS},
+                  {".sft", QFS_SAFETENSORS},
+                  {".gguf", QFS_GGUF},
+                  {".safetensors" QFS_INDEX_SUFFIX, QFS_SAFETENSORS}};
 
 static void parse_part(const char *file, struct qfs_model_name *name)
 {
@@ -30,7 +32,7 @@ static void parse_part(const char *file, struct qfs_model_name *name)
     unsigned long part = strtoul(suffix + 1, NULL, 10);
     unsigned long parts = strtoul(suffix + PART_LENGTH - NUMBER_LENGTH, NULL, 10);
 
-    if (part >= 1 && part <= parts) {
+    if (parts >= 1 && part <= parts) {
         name->stem_length -= PART_LENGTH;
         name->parts = (unsigned)parts;
     }
@@ -38,17 +40,20 @@ static void parse_part(const char *file, struct qfs_model_name *name)
 
 bool qfs_model_name_parse(const char *file, struct qfs_model_name *name)
 {
-    const char *dot = strrchr(file, '.');
+    size_t length = strlen(file);
 
     /* macOS leaves a "._" file of attributes beside each file that it copies. */
-    if (!dot || dot == file || g_str_has_prefix(file, "._"))
+    if (g_str_has_prefix(file, "._"))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(extensions); i++) {
-        if (g_ascii_strcasecmp(dot, extensions[i].extension) == 0) {
-            size_t length = (size_t)(dot - file);
+        const char *extension = extensions[i].extension;
+        size_t dot = length - MIN(length, strlen(extension));
 
-            *name = (struct qfs_model_name){extensions[i].kind, length, length, 0};
-            parse_part(file, name);
+        if (dot > 0 && g_ascii_strcasecmp(file + dot, extension) == 0) {
+            *name = (struct qfs_model_name){extensions[i].kind, dot, dot, 0,
+                                            g_str_has_suffix(extension, QFS_INDEX_SUFFIX)};
+            if (!name->is_index)
+                parse_part(file, name);
             return true;
         }
     }
@@ -61,4 +66,14 @@ char *qfs_model_name_part(const char *file, const struct qfs_model_name *name, u
         return g_strdup(file);
     return g_strdup_printf("%.*s-%05u%s", (int)name->stem_length, file, part,
                            file + name->stem_length + 1 + NUMBER_LENGTH);
+}
+
+char *qfs_model_name_family(const char *file)
+{
+    char *family = g_strdup(file);
+    struct qfs_model_name parsed;
+
+    while (qfs_model_name_parse(family, &parsed))
+        family[parsed.stem_length] = '\0';
+    return family;
 }

@@ -124,8 +124,10 @@ bool qfs_plan_add(struct qfs_plan *plan, const char *name, const char *format,
 
 void qfs_plan_add_verbatim(struct qfs_plan *plan, const struct qfs_stored *stored)
 {
-    struct qfs_recipe recipe = {
-        .verbatim = true, .operands = {{stored->source, stored->offset}}, .values = stored->values};
+    struct qfs_recipe recipe = {.verbatim = true,
+                                .method.rates = {{stored->type->block_bytes, 1}},
+                                .operands = {{stored->source, stored->offset}},
+                                .values = stored->values};
 
     qfs_plan_claim(plan, stored);
     plan_append(plan,

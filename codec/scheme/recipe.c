@@ -28,3 +28,23 @@ uint64_t qfs_tensor_size(const struct qfs_tensor *tensor)
 {
     return qfs_size_multiply(qfs_shape_values(&tensor->shape), tensor->type->block_bytes);
 }
+
+GPtrArray *qfs_tensors_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)qfs_tensor_free);
+}
+
+uint64_t qfs_recipe_band_step(const struct qfs_recipe *recipe)
+{
+    uint64_t step = recipe->method.unit_values;
+
+    for (int i = 0; i < QFS_OPERANDS_MAX; i++) {
+        uint64_t values = MAX(recipe->method.rates[i].values, 1);
+        uint64_t multiple = values;
+
+        while (multiple % step != 0)
+            multiple += values;
+        step = multiple;
+    }
+    return step;
+}

@@ -10,13 +10,31 @@ struct qfs_span {
     uint64_t offset;
 };
 
+enum {
+    /* The most of a transposed matrix that is decoded at once; see codec/view/band.h. */
+    QFS_BAND_VALUES_MAX = 4 << 20,
+};
+
+/* For values that are not stored in one stretch. No two rows share an entry of any operand. */
+struct qfs_rows {
+    uint64_t length;   /* in values; 0 if they are in one stretch after all */
+    uint64_t stride;   /* from one stored row to the next */
+    uint64_t per_head; /* unless 0: of each so many stored rows, the even ones come first */
+};
+
 /* A stretch of a tensor's values. Each operand has as many bytes as the method's rate needs. */
 struct qfs_recipe {
-    bool verbatim; /* operand 0 holds the very bytes, and there is no method */
+    bool verbatim; /* operand 0 holds the very bytes, and of the method only its rate is set */
     struct qfs_method method;
     struct qfs_span operands[QFS_OPERANDS_MAX];
+    uint64_t first; /* how many of the operands' values come before it */
     uint64_t values;
+    struct qfs_rows rows;
+    uint64_t transposed_from; /* unless 0: it is the transpose of a matrix with so many columns */
 };
+
+/* The fewest columns of a stored matrix that can be decoded apart from the rest. */
+uint64_t qfs_recipe_band_step(const struct qfs_recipe *recipe);
 
 struct qfs_tensor {
     char *name;
@@ -34,3 +52,9 @@ void qfs_tensor_free(struct qfs_tensor *tensor);
 
 /* The bytes that it takes in a view. */
 uint64_t qfs_tensor_size(const struct qfs_tensor *tensor);
+
+typedef struct qfs_tensor qfs_tensor;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_tensor, qfs_tensor_free)
+
+/* An array that owns its tensors. */
+GPtrArray *qfs_tensors_new(void);

@@ -16,7 +16,7 @@ static const struct {
 
 GPtrArray *qfs_scheme_plan(const struct qfs_container *container, bool *quantized, GError **error)
 {
-    g_autoptr(GPtrArray) tensors = g_ptr_array_new_with_free_func((GDestroyNotify)qfs_tensor_free);
+    g_autoptr(GPtrArray) tensors = qfs_tensors_new();
     g_autofree bool *claimed = g_new0(bool, container->tensors->len);
     struct qfs_plan plan = {.container = container, .tensors = tensors, .claimed = claimed};
 

@@ -19,17 +19,13 @@ struct qfs_block {
     size_t size;
 };
 
-/* The block that holds a byte of an extent that is not verbatim. */
+/* The block that holds a byte of an extent that has blocks. */
 struct qfs_block qfs_block_at(const struct qfs_extent *extent, uint64_t offset);
 
 /* The least of a block that covers its bytes between two offsets of the view. */
 struct qfs_block qfs_block_trim(struct qfs_block block, uint64_t start, uint64_t end);
 
+/* Its position in its recipe. */
+uint64_t qfs_block_first_value(const struct qfs_block *block);
+
 struct qfs_job qfs_block_job(const struct qfs_block *block);
-
-/* Reads the job's input from the sources, with zeros between its slices, and verifies them. */
-bool qfs_block_fetch(const struct qfs_block *block, const struct qfs_job *job, void *input,
-                     GError **error);
-
-/* Has the kernel start reading the source bytes behind a range of a view. */
-void qfs_view_request_sources(const struct qfs_view *view, struct qfs_range range);

@@ -2,6 +2,7 @@
 
 #include "codec/base/size.h"
 #include "codec/container/safetensors.h"
+#include "codec/scheme/fetch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -38,16 +39,21 @@ static void append_extents(struct qfs_view *view, const struct qfs_tensor *tenso
 
         if (extent.size > 0)
             g_array_append_val(view->extents, extent);
-        if (!recipe->verbatim)
+        if (qfs_extent_has_blocks(&extent))
             view->block_count +=
                 qfs_size_divide_up(recipe->values, qfs_job_stride(&recipe->method));
         view->size += extent.size;
     }
 }
 
-struct qfs_view *qfs_view_new(GPtrArray *tensors, GHashTable *metadata, GError **error)
+void qfs_view_sort(GPtrArray *tensors)
 {
     g_ptr_array_sort(tensors, compare_tensors);
+}
+
+struct qfs_view *qfs_view_new(GPtrArray *tensors, GHashTable *metadata, GError **error)
+{
+    qfs_view_sort(tensors);
 
     GBytes *header = write_header(tensors, metadata, error);
 
@@ -87,4 +93,19 @@ const struct qfs_extent *qfs_view_find(const struct qfs_view *view, uint64_t off
 {
     return bsearch(&offset, view->extents->data, view->extents->len, sizeof(struct qfs_extent),
                    compare_offset);
+}
+
+void qfs_view_request_sources(const struct qfs_view *view, struct qfs_range range)
+{
+    uint64_t end = MIN(range.offset + range.size, view->size);
+
+    for (uint64_t at = MAX(range.offset, g_bytes_get_size(view->header)); at < end;) {
+        const struct qfs_extent *extent = qfs_view_find(view, at);
+        uint64_t next = MIN(end, extent->offset + extent->size);
+        uint64_t width = extent->tensor->type->block_bytes;
+
+        qfs_recipe_request(extent->recipe, (at - extent->offset) / width,
+                           (next - extent->offset) / width);
+        at = next;
+    }
 }

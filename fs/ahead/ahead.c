@@ -229,7 +229,7 @@ void qfs_ahead_leave(struct qfs_ahead *ahead, const struct qfs_entry *view)
 static void plan(struct qfs_ahead *ahead, struct load *load)
 {
     const struct qfs_asset *asset = load->entry->asset;
-    const struct qfs_view *view = asset->image->view;
+    const struct qfs_view *view = qfs_entry_image(load->entry)->view;
     struct qfs_room room = qfs_room_measure("");
     g_autoptr(GList) loads = g_hash_table_get_values(ahead->loads);
 
@@ -242,15 +242,16 @@ static void plan(struct qfs_ahead *ahead, struct load *load)
 
     /* The source passes through memory too, and the oldest page goes first, read or not. */
     uint64_t usable = MIN(room.machine, room.cgroup);
+    double share = (double)view->size / (double)asset->summary.view_size;
 
-    usable -= MIN(usable / 2, asset->stored_size + usable / 16);
+    usable -= MIN(usable / 2, (uint64_t)(share * (double)asset->summary.stored_size) + usable / 16);
     load->reserved = view->size <= usable ? view->size : 0;
     load->forecast = qfs_forecast_new(view, usable);
 }
 
 void qfs_ahead_note(struct qfs_ahead *ahead, const struct qfs_entry *view, struct qfs_range read)
 {
-    if (!qfs_forecast_is_evidence(view->asset->image->view, read))
+    if (!qfs_forecast_is_evidence(qfs_entry_image(view)->view, read))
         return;
 
     QFS_LOCK_SCOPE(&ahead->lock);

@@ -59,7 +59,7 @@ static uint64_t share_start(const struct qfs_view *view, uint64_t near)
 
     const struct qfs_extent *extent = qfs_view_find(view, near);
 
-    return extent->recipe->verbatim ? near : qfs_block_at(extent, near).offset;
+    return qfs_extent_has_blocks(extent) ? qfs_block_at(extent, near).offset : near;
 }
 
 static bool fill_share(struct fill *fill, struct qfs_reader *reader, uint64_t near, GError **error)

@@ -167,9 +167,10 @@ static bool time_ways(const struct bench *bench, cJSON *rows, GError **error)
 /* Finds the name that a mount of the model's folder gives to its view. */
 static bool find_view(struct bench *bench, const char *model, GError **error)
 {
-    g_autoptr(qfs_opened) opened = qfs_opened_new(model, error);
-    g_autoptr(qfs_tree) tree =
-        opened ? qfs_tree_open(opened->sources->folder, NULL, false, error) : NULL;
+    g_autoptr(qfs_opened) opened = qfs_opened_new(model, (struct qfs_model_options){0}, error);
+    g_autoptr(qfs_tree) tree = opened ? qfs_tree_open(opened->sources->folder, NULL, false,
+                                                      (struct qfs_model_options){0}, error)
+                                      : NULL;
     g_autoptr(qfs_listing) listing = tree ? qfs_catalog_listing(tree->catalog, ".", error) : NULL;
 
     if (!listing)
@@ -184,7 +185,7 @@ static bool find_view(struct bench *bench, const char *model, GError **error)
         if (g_str_equal(item->asset->file, qfs_sources_first_present(opened->sources)->name)) {
             bench->store = g_strdup(opened->sources->folder);
             bench->view = g_build_filename(bench->mount_point, name, NULL);
-            bench->size = MIN(item->asset->view_size, SIZE_MAX_TIMED);
+            bench->size = MIN(item->asset->summary.view_size, SIZE_MAX_TIMED);
             return true;
         }
     }

@@ -76,6 +76,10 @@ static bool parse(const struct qfs_command *command, int argc, char **argv,
     g_autofree char *device = NULL;
     g_autofree char *threads = NULL;
     gboolean json = FALSE;
+    gboolean raw_names = FALSE;
+    const GOptionEntry name_options[] = {{"raw-names", 0, 0, G_OPTION_ARG_NONE, &raw_names,
+                                          "Keep GGUF's tensor names and row order"},
+                                         {0}};
     const GOptionEntry json_options[] = {{"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON"},
                                          {0}};
     const GOptionEntry device_options[] = {
@@ -96,6 +100,8 @@ static bool parse(const struct qfs_command *command, int argc, char **argv,
         g_option_context_add_main_entries(context, command->options, NULL);
     if (command->takes & QFS_TAKES_DEVICE)
         g_option_context_add_main_entries(context, device_options, NULL);
+    if (command->takes & QFS_TAKES_NAMES)
+        g_option_context_add_main_entries(context, name_options, NULL);
     if (command->takes & QFS_TAKES_JSON)
         g_option_context_add_main_entries(context, json_options, NULL);
     if (!g_option_context_parse(context, &argc, &argv, error))
@@ -109,6 +115,7 @@ static bool parse(const struct qfs_command *command, int argc, char **argv,
     if (count < command->operands_min || count > command->operands_max)
         return qfs_fail_usage(error, "usage: %s %s", program, command->operands);
     arguments->json = json;
+    arguments->model.raw_names = raw_names;
     return !(command->takes & QFS_TAKES_DEVICE) ||
            parse_engine(device, threads, &arguments->engine, error);
 }

@@ -1,6 +1,7 @@
 /* What every command has in common: its help, its arguments and its exit status. */
 #pragma once
 
+#include "codec/model/model.h"
 #include "fs/read/engine.h"
 
 enum qfs_exit {
@@ -13,11 +14,13 @@ enum qfs_exit {
 enum qfs_takes {
     QFS_TAKES_JSON = 1,   /* --json */
     QFS_TAKES_DEVICE = 2, /* --device and --threads, and QFS_CPU from the environment */
+    QFS_TAKES_NAMES = 4,  /* --raw-names */
 };
 
 struct qfs_arguments {
     char **operands; /* as many as the command asks for; ends with NULL */
     bool json;
+    struct qfs_model_options model;
     struct qfs_engine_options engine;
 };
 

@@ -75,7 +75,7 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
     if (!output_path)
         return qfs_fail_usage(error, "name the output with -o FILE, or -o - for standard output");
 
-    g_autoptr(qfs_opened) opened = qfs_opened_new(arguments->operands[0], error);
+    g_autoptr(qfs_opened) opened = qfs_opened_new(arguments->operands[0], arguments->model, error);
     g_autoptr(qfs_engine) engine = opened ? qfs_engine_new(&arguments->engine, error) : NULL;
     g_autoptr(qfs_output_file) output =
         engine ? qfs_output_open(output_path, opened->sources, error) : NULL;
@@ -116,7 +116,7 @@ const struct qfs_command qfs_command_export = {
     .details = "The bytes are those that a mount shows; no FUSE is needed. FILE is replaced only\n"
                "once the new one is complete, and never if it is the model's own source.\n\n"
                "Example:\n  qfs export model-nf4.safetensors -o model-bf16.safetensors",
-    .takes = QFS_TAKES_DEVICE,
+    .takes = QFS_TAKES_NAMES | QFS_TAKES_DEVICE,
     .options = options,
     .run = run,
 };

@@ -20,7 +20,7 @@ static void add_tensor(cJSON *rows, const struct qfs_tensor *tensor)
 
 static bool run(const struct qfs_arguments *arguments, GError **error)
 {
-    g_autoptr(qfs_opened) opened = qfs_opened_new(arguments->operands[0], error);
+    g_autoptr(qfs_opened) opened = qfs_opened_new(arguments->operands[0], arguments->model, error);
     g_autoptr(cJSON) report = cJSON_CreateObject();
 
     if (!opened)
@@ -30,6 +30,7 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
 
     qfs_json_add_text(report, "model", arguments->operands[0]);
     qfs_json_add_text(report, "format", opened->model->format);
+    qfs_json_add_text(report, "note", opened->model->notes->len ? opened->model->notes->str : NULL);
     qfs_json_add_count(report, "stored_bytes", opened->model->stored_size);
     qfs_json_add_count(report, "view_bytes", view->size);
 
@@ -56,6 +57,6 @@ const struct qfs_command qfs_command_inspect = {
     .summary = "List the tensors in one model's view",
     .details = "MODEL is a .safetensors, .sft or .gguf file, or any of a model's shards.\nReads "
                "only headers, and needs no mount.",
-    .takes = QFS_TAKES_JSON,
+    .takes = QFS_TAKES_NAMES | QFS_TAKES_JSON,
     .run = run,
 };

@@ -6,6 +6,18 @@
 
 #include <stdio.h>
 
+static bool check_taken(const struct qfs_tree *tree, const char *folder, const char *name,
+                        GString *note)
+{
+    g_autofree char *path = qfs_path_join(folder, name);
+
+    if (!qfs_tree_is_taken(tree, folder, name))
+        return false;
+    g_string_append_printf(note, "%s%s is hidden by a real file of that name; rename either",
+                           note->len ? "; " : "", path);
+    return true;
+}
+
 static void add_model(const struct qfs_tree *tree, const char *folder, const struct qfs_item *item,
                       cJSON *rows)
 {
@@ -13,22 +25,27 @@ static void add_model(const struct qfs_tree *tree, const char *folder, const str
     g_autofree char *name = qfs_tree_item_name(item);
     g_autofree char *source = qfs_path_join(folder, asset->file);
     g_autofree char *view = qfs_path_join(folder, name);
-    g_autofree char *note = NULL;
-    bool is_taken = qfs_tree_is_taken(tree, folder, name);
+    g_autofree char *folder_name = g_strconcat(item->label, QFS_FOLDER_SUFFIX, NULL);
+    g_autofree char *folder_path = qfs_path_join(folder, folder_name);
+    g_autoptr(GString) note = g_string_new(NULL);
+    bool is_taken = check_taken(tree, folder, name, note);
+    bool has_folder = !asset->problem && !check_taken(tree, folder, folder_name, note);
     cJSON *row = qfs_report_row(rows);
 
-    if (is_taken)
-        note = g_strdup_printf("%s is hidden by a real file of that name; rename either", view);
+    if (asset->summary.notes)
+        g_string_append_printf(note, "%s%s: %s", note->len ? "; " : "", source,
+                               asset->summary.notes);
     qfs_json_add_text(row, "model", source);
     qfs_json_add_text(row, "view", asset->problem || is_taken ? NULL : view);
-    qfs_json_add_text(row, "format", asset->problem ? "error" : asset->format);
+    qfs_json_add_text(row, "folder", has_folder ? folder_path : NULL);
+    qfs_json_add_text(row, "format", asset->problem ? "error" : asset->summary.format);
     if (!asset->problem) {
-        qfs_json_add_count(row, "tensors", asset->tensor_count);
-        qfs_json_add_count(row, "stored_bytes", asset->stored_size);
-        qfs_json_add_count(row, "view_bytes", asset->view_size);
+        qfs_json_add_count(row, "tensors", asset->summary.tensor_count);
+        qfs_json_add_count(row, "stored_bytes", asset->summary.stored_size);
+        qfs_json_add_count(row, "view_bytes", asset->summary.view_size);
     }
     qfs_json_add_text(row, "error", asset->problem);
-    qfs_json_add_text(row, "note", note);
+    qfs_json_add_text(row, "note", note->len ? note->str : NULL);
 }
 
 static bool add_directory(struct qfs_tree *tree, const struct qfs_entry *directory, cJSON *rows,
@@ -68,7 +85,8 @@ static void print_remarks(const cJSON *rows, const char *key)
 
 static bool run(const struct qfs_arguments *arguments, GError **error)
 {
-    g_autoptr(qfs_tree) tree = qfs_tree_open(arguments->operands[0], NULL, false, error);
+    g_autoptr(qfs_tree) tree =
+        qfs_tree_open(arguments->operands[0], NULL, false, arguments->model, error);
     g_autoptr(qfs_entry) root = tree ? qfs_tree_root(tree, error) : NULL;
     g_autoptr(cJSON) rows = cJSON_CreateArray();
 
@@ -95,6 +113,6 @@ const struct qfs_command qfs_command_ls = {
     .summary = "List a store's models, with their formats, sizes and errors",
     .details = "Reads only headers, and needs no mount. Broken models are listed, and do not "
                "make\nthe command fail.",
-    .takes = QFS_TAKES_JSON,
+    .takes = QFS_TAKES_NAMES | QFS_TAKES_JSON,
     .run = run,
 };

@@ -51,8 +51,10 @@ static void on_ready(void *context)
 static bool run(const struct qfs_arguments *arguments, GError **error)
 {
     struct qfs_daemon daemon = {0};
-    struct qfs_session_options options = {
-        .engine = arguments->engine, .ready = on_ready, .context = &daemon};
+    struct qfs_session_options options = {.engine = arguments->engine,
+                                          .model = arguments->model,
+                                          .ready = on_ready,
+                                          .context = &daemon};
 
     if (!qfs_parse_size("--cache-size", given.cache_size ? given.cache_size : DEFAULT_CACHE_SIZE,
                         &options.engine.cache_size, error))
@@ -86,7 +88,8 @@ static const GOptionEntry options[] = {
      "Let other users in, as far as the store's permissions do"},
     {"cache-size", 0, 0, G_OPTION_ARG_STRING, &given.cache_size,
      "Keep this much in decoded blocks (default: " DEFAULT_CACHE_SIZE ")", "SIZE"},
-    {"pin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.pin_globs, "Hold matching views whole in huge pages while in use (needs root)", "GLOB"},
+    {"pin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.pin_globs,
+     "Hold matching views whole in huge pages while in use (needs root)", "GLOB"},
     {0},
 };
 
@@ -96,12 +99,13 @@ const struct qfs_command qfs_command_mount = {
     .operands_min = 2,
     .operands_max = 2,
     .summary = "Show a folder of models with a bf16 view beside each",
-    .details = "The store appears read-only and unchanged. Beside each model X there is\n"
-               "X-bf16.safetensors, or X-bf16.error with the reason why not. The command returns\n"
-               "once the mount works, and the daemon then logs to syslog.\n\n"
-               "QFS_CPU=scalar|avx2|avx512|neon caps the instruction set.\n\n"
-               "Example:\n  qfs mount ./quant /mnt/models",
-    .takes = QFS_TAKES_DEVICE,
+    .details =
+        "The store appears read-only and unchanged. Beside each model X there is\n"
+        "X-bf16.safetensors and the folder X-bf16/, or X-bf16.error with the reason why not.\n"
+        "The command returns once the mount works, and the daemon then logs to syslog.\n\n"
+        "QFS_CPU=scalar|avx2|avx512|neon caps the instruction set.\n\n"
+        "Example:\n  qfs mount ./quant /mnt/models",
+    .takes = QFS_TAKES_NAMES | QFS_TAKES_DEVICE,
     .options = options,
     .run = run,
 };

@@ -1,11 +1,15 @@
 #include "fs/cli/opened.h"
 
+#include "codec/model/parts.h"
+
 #include <fcntl.h>
 
-struct qfs_opened *qfs_opened_new(const char *path, GError **error)
+struct qfs_opened *qfs_opened_new(const char *path, struct qfs_model_options options,
+                                  GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *file = g_path_get_basename(path);
+    g_autofree char *part = g_path_get_basename(path);
+    g_autofree char *file = qfs_parts_leader(AT_FDCWD, folder, part);
     g_autoptr(qfs_opened) opened = g_new0(struct qfs_opened, 1);
 
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
@@ -13,10 +17,10 @@ struct qfs_opened *qfs_opened_new(const char *path, GError **error)
             error, EISDIR, "%s: it is a directory; name a model's file, as `qfs ls` lists them",
             path));
     opened->sources = qfs_sources_new(AT_FDCWD, folder);
-    opened->model = qfs_model_open(opened->sources, file, error);
+    opened->model = qfs_model_open(opened->sources, file, options, error);
     if (!opened->model)
         return NULL;
-    opened->image = qfs_image_new(opened->model, error);
+    opened->image = qfs_image_new(opened->model->tensors, opened->model->metadata, error);
     return opened->image ? g_steal_pointer(&opened) : qfs_null(qfs_fail_in(error, "%s: ", path));
 }
 

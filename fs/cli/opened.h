@@ -1,6 +1,7 @@
 /* A model that was named on the command line. */
 #pragma once
 
+#include "codec/model/model.h"
 #include "fs/read/image.h"
 
 struct qfs_opened {
@@ -10,7 +11,8 @@ struct qfs_opened {
 };
 
 /* `path` is the model's file, or any of its parts. */
-struct qfs_opened *qfs_opened_new(const char *path, GError **error);
+struct qfs_opened *qfs_opened_new(const char *path, struct qfs_model_options options,
+                                  GError **error);
 void qfs_opened_free(struct qfs_opened *opened);
 
 typedef struct qfs_opened qfs_opened;

@@ -29,7 +29,7 @@ static struct qfs_entry *current_entry(fuse_req_t request, fuse_ino_t inode)
     g_autoptr(qfs_entry) known = qfs_server_entry(request, inode);
     g_autoptr(GError) error = NULL;
 
-    if (!known || known->kind != QFS_ENTRY_DIRECTORY)
+    if (!known || !S_ISDIR(known->stat.st_mode))
         return g_steal_pointer(&known);
 
     struct qfs_entry *now = qfs_tree_refresh(server->tree, known, &error);

@@ -7,26 +7,29 @@
 
 #include <stdatomic.h>
 
-/* A file handle says only whether its reads are a reader's own, which are worth running ahead of. */
+/* A file handle says only whether its reads are a reader's own, which are worth running ahead of.
+ */
 enum {
     HANDLE_PLAIN,
     HANDLE_WATCHED,
 };
 
-static void close_entry(struct qfs_server *server, const struct qfs_entry *entry, const struct fuse_file_info *file)
+static void close_entry(struct qfs_server *server, const struct qfs_entry *entry,
+                        const struct fuse_file_info *file)
 {
-    if (entry->text)
+    if (entry->error)
         return;
     if (file->fh == HANDLE_WATCHED)
         qfs_ahead_leave(server->ahead, entry);
     if (qfs_pins_match(server->pins, entry))
         qfs_pins_release(server->pins, entry);
     qfs_asset_close(entry->asset);
-    if (entry->kind == QFS_ENTRY_VIEW)
+    if (entry->kind != QFS_ENTRY_FILE)
         qfs_catalog_keep_warm(server->tree->catalog, entry->asset);
 }
 
-void qfs_file_answer_open(fuse_req_t request, struct qfs_entry *entry, struct fuse_file_info *file, int backing_id)
+void qfs_file_answer_open(fuse_req_t request, struct qfs_entry *entry, struct fuse_file_info *file,
+                          int backing_id)
 {
     struct qfs_server *server = fuse_req_userdata(request);
 
@@ -52,7 +55,7 @@ static void handle_open(fuse_req_t request, fuse_ino_t inode, struct fuse_file_i
         return;
     if ((file->flags & O_ACCMODE) != O_RDONLY) {
         fuse_reply_err(request, EROFS);
-    } else if (!entry->text && !qfs_asset_open(entry->asset, &error)) {
+    } else if (!entry->error && !qfs_asset_open(entry->asset, &error)) {
         /* ESTALE only makes the kernel look the name up again, and open what is there now. */
         if (error->code != ESTALE)
             qfs_log("%s", error->message);
@@ -75,15 +78,18 @@ static void handle_release(fuse_req_t request, fuse_ino_t inode, struct fuse_fil
 }
 
 /* The kernel takes a short reply for the end of the file and fills in zeros: it is all or EIO. */
-static void reply_with_bytes(fuse_req_t request, const struct qfs_entry *entry, struct qfs_range range)
+static void reply_with_bytes(fuse_req_t request, const struct qfs_entry *entry,
+                             struct qfs_range range)
 {
     struct qfs_server *server = fuse_req_userdata(request);
     struct qfs_reader *reader = qfs_thread_reader;
     g_autoptr(GError) error = NULL;
     struct qfs_pieces pieces;
     bool ok = entry->kind == QFS_ENTRY_VIEW
-                  ? qfs_reader_read(reader, entry->asset->image, range.offset, range.size, &pieces, &error)
-                  : qfs_reader_read_source(reader, entry->asset->sources->files->pdata[0], range.offset, range.size, &pieces, &error);
+                  ? qfs_reader_read(reader, qfs_entry_image(entry), range.offset, range.size,
+                                    &pieces, &error)
+                  : qfs_reader_read_source(reader, entry->asset->sources->files->pdata[0],
+                                           range.offset, range.size, &pieces, &error);
 
     if (ok) {
         server->served_bytes += range.size;
@@ -97,7 +103,8 @@ static void reply_with_bytes(fuse_req_t request, const struct qfs_entry *entry, 
     qfs_reader_release(reader);
 }
 
-static void handle_read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, struct fuse_file_info *file)
+static void handle_read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset,
+                        struct fuse_file_info *file)
 {
     struct qfs_server *server = fuse_req_userdata(request);
     g_autoptr(qfs_entry) entry = qfs_server_entry(request, inode);
@@ -105,12 +112,13 @@ static void handle_read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t
     if (!entry)
         return;
 
-    struct qfs_range range = {(uint64_t)offset, MIN(size, (size_t)MAX(entry->stat.st_size - offset, 0))};
+    struct qfs_range range = {(uint64_t)offset,
+                              MIN(size, (size_t)MAX(entry->stat.st_size - offset, 0))};
 
     if (range.size == 0) {
         fuse_reply_buf(request, NULL, 0);
-    } else if (entry->text) {
-        fuse_reply_buf(request, (const char *)g_bytes_get_data(entry->text, NULL) + offset, range.size);
+    } else if (entry->kind == QFS_ENTRY_DOCUMENT || entry->error) {
+        fuse_reply_buf(request, qfs_entry_text(entry) + offset, range.size);
     } else {
         if (file->fh == HANDLE_WATCHED && !(file->flags & O_DIRECT))
             qfs_ahead_note(server->ahead, entry, range);

@@ -82,7 +82,8 @@ static void fill(struct qfs_pins *pins, struct pin *pin)
 {
     g_autoptr(qfs_entry) view = qfs_entry_ref(pin->view);
     g_autoptr(GError) error = NULL;
-    qfs_autoclose int fd = qfs_pinned_fill(pins->space, pins->engine, view->asset->image, &error);
+    qfs_autoclose int fd =
+        qfs_pinned_fill(pins->space, pins->engine, qfs_entry_image(view), &error);
     int id = fd >= 0 ? qfs_backing_open(pins->session, fd, &error) : 0;
 
     if (!id)
@@ -150,7 +151,8 @@ bool qfs_pins_match(const struct qfs_pins *pins, const struct qfs_entry *entry)
         return false;
 
     const struct qfs_source *source = entry->asset->sources->files->pdata[0];
-    const char *names[] = {entry->path, entry->name, source->path, source->name};
+    g_autofree char *name = g_path_get_basename(entry->path);
+    const char *names[] = {entry->path, name, source->path, source->name};
 
     for (char **glob = pins->globs; *glob; glob++) {
         for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {

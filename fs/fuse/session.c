@@ -157,8 +157,9 @@ bool qfs_session_run(const struct qfs_session_options *options, GError **error)
     signal(SIGPIPE, SIG_IGN);
     fuse_set_log_func(log_fuse);
 
-    g_autoptr(qfs_tree) tree = qfs_tree_open(options->store, options->mount_point,
-                                             is_shared(options->fuse_options), error);
+    g_autoptr(qfs_tree) tree =
+        qfs_tree_open(options->store, options->mount_point, is_shared(options->fuse_options),
+                      options->model, error);
     g_autoptr(qfs_entry) root = tree ? qfs_tree_root(tree, error) : NULL;
     g_autoptr(qfs_engine) engine = root ? qfs_engine_new(&options->engine, error) : NULL;
 

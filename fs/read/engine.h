@@ -24,6 +24,7 @@ struct qfs_engine {
     const struct qfs_cpu_level *cpu;
     struct qfs_gpu *gpu; /* NULL if only the CPU may decode */
     struct qfs_cache *cache;
+    struct qfs_cache *bands; /* of transposed matrices */
     struct qfs_secret secret;
     unsigned threads;
     _Atomic uint64_t decoded_bytes; /* produced by kernels */

@@ -1,5 +1,7 @@
 #include "fs/read/feed.h"
 
+#include "codec/scheme/fetch.h"
+
 enum {
     JOBS_MAX = 64,
     /* Only a GPU's batches reach past the first job's share, so most of this is never touched. */
@@ -38,11 +40,16 @@ bool qfs_feed_begin(struct qfs_feed *feed, size_t output_bytes)
     return feed->for_gpu;
 }
 
-void *qfs_feed_input(struct qfs_feed *feed, const struct qfs_job *job)
+void *qfs_feed_fetch(struct qfs_feed *feed, const struct qfs_recipe *recipe, uint64_t at,
+                     const struct qfs_job *job, GError **error)
 {
     if (feed->inputs_used + job->input_size > INPUTS_SIZE)
         qfs_feed_run(feed);
-    return feed->inputs + feed->inputs_used;
+
+    void *input = feed->inputs + feed->inputs_used;
+
+    feed->engine->source_bytes += job->input_size;
+    return qfs_recipe_fetch(recipe, at, job, input, error) ? input : NULL;
 }
 
 void qfs_feed_add(struct qfs_feed *feed, const struct qfs_job *job, const void *input, void *output,

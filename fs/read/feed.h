@@ -1,6 +1,7 @@
 /* Jobs on their way to a device. The CPU takes each at once, while its input is in the cache. */
 #pragma once
 
+#include "codec/scheme/recipe.h"
 #include "fs/read/engine.h"
 
 struct qfs_feed;
@@ -14,8 +15,10 @@ void qfs_feed_free(struct qfs_feed *feed);
  */
 bool qfs_feed_begin(struct qfs_feed *feed, size_t output_bytes);
 
-/* Room for the input of the next job. Making room may run the jobs before it. */
-void *qfs_feed_input(struct qfs_feed *feed, const struct qfs_job *job);
+/* Reads the input of the job at `at` of a recipe, and returns it. Making room may run earlier jobs.
+ */
+void *qfs_feed_fetch(struct qfs_feed *feed, const struct qfs_recipe *recipe, uint64_t at,
+                     const struct qfs_job *job, GError **error);
 
 /* Adds the job whose input was filled last. Once it has run, `claim` is published, if not NULL. */
 void qfs_feed_add(struct qfs_feed *feed, const struct qfs_job *job, const void *input, void *output,

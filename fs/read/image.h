@@ -2,16 +2,16 @@
 #pragma once
 
 #include "cache/key.h"
-#include "codec/model/model.h"
 #include "codec/view/view.h"
 
 struct qfs_image {
+    uint64_t serial; /* no other image of this process has it */
     struct qfs_view *view;
     struct qfs_key_memo *keys; /* so that a small read need not hash a whole block again */
 };
 
-/* The model's sources must outlive the image; the model need not. */
-struct qfs_image *qfs_image_new(const struct qfs_model *model, GError **error);
+/* As qfs_view_new(). The tensors' sources must outlive the image. */
+struct qfs_image *qfs_image_new(GPtrArray *tensors, GHashTable *metadata, GError **error);
 void qfs_image_free(struct qfs_image *image);
 
 typedef struct qfs_image qfs_image;

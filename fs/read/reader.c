@@ -1,7 +1,7 @@
 #include "fs/read/reader.h"
 
 #include "codec/view/block.h"
-#include "fs/read/feed.h"
+#include "fs/read/transposed.h"
 
 #include <string.h>
 
@@ -94,10 +94,8 @@ static bool copy_source(struct qfs_reader *reader, struct qfs_span from, uint64_
 static void *fetch(struct qfs_reader *reader, const struct qfs_block *block,
                    const struct qfs_job *job, GError **error)
 {
-    void *input = qfs_feed_input(reader->feed, job);
-
-    reader->engine->source_bytes += job->input_size;
-    return qfs_block_fetch(block, job, input, error) ? input : NULL;
+    return qfs_feed_fetch(reader->feed, block->extent->recipe, qfs_block_first_value(block), job,
+                          error);
 }
 
 static bool decode_uncached(struct qfs_reader *reader, const struct qfs_block *whole,
@@ -195,7 +193,7 @@ static void decode_window(struct qfs_reader *reader, const struct qfs_image *ima
     while (at < end && reader->held_count < HELD_MAX) {
         const struct qfs_extent *extent = qfs_view_find(image->view, at);
 
-        if (extent->recipe->verbatim) {
+        if (!qfs_extent_has_blocks(extent)) {
             at = extent->offset + extent->size;
             continue;
         }
@@ -214,15 +212,14 @@ static void decode_window(struct qfs_reader *reader, const struct qfs_image *ima
 static void look_ahead(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset,
                        size_t size)
 {
-    uint64_t first = offset / WINDOW + 1;
-    uint64_t count = (offset + size) / WINDOW + 1 - first;
+    uint64_t entered = (offset + size) / WINDOW * WINDOW;
 
-    if (count == 0)
+    if (entered <= offset)
         return;
     qfs_view_request_sources(image->view,
-                             (struct qfs_range){(first + count + 1) * WINDOW, count * WINDOW});
-    if (reader->use_cache && qfs_cache_capacity(reader->engine->cache) >= (uint64_t)8 * WINDOW)
-        decode_window(reader, image, (first + count) * WINDOW);
+                             (struct qfs_range){entered + (uint64_t)2 * WINDOW, WINDOW});
+    if (qfs_cache_capacity(reader->engine->cache) >= (uint64_t)8 * WINDOW)
+        decode_window(reader, image, entered + WINDOW);
 }
 
 /* Reads from `*at` to the end of what holds it, or to `end` if that is sooner, and advances. */
@@ -244,9 +241,17 @@ static bool read_piece(struct qfs_reader *reader, const struct qfs_image *image,
     if (extent->recipe->verbatim) {
         struct qfs_span from = extent->recipe->operands[0];
 
-        from.offset += start - extent->offset;
+        from.offset +=
+            extent->recipe->first * extent->tensor->type->block_bytes + start - extent->offset;
         *at = MIN(end, extent->offset + extent->size);
         return copy_source(reader, from, start, *at, error);
+    }
+    if (extent->recipe->transposed_from) {
+        bool ok = qfs_transposed_read(reader->engine, reader->feed, image, at, end,
+                                      mirror_of(reader, start), error);
+
+        append(reader, mirror_of(reader, start), *at - start);
+        return ok;
     }
 
     struct qfs_block block = qfs_block_at(extent, start);
@@ -262,9 +267,6 @@ static bool read_range(struct qfs_reader *reader, const struct qfs_image *image,
 {
     bool ok = true;
 
-    reader->streaming = size >= STREAMING_MIN;
-    if (reader->streaming)
-        look_ahead(reader, image, offset, size);
     qfs_feed_begin(reader->feed, size);
     for (uint64_t at = offset; ok && at < offset + size;)
         ok = read_piece(reader, image, &at, offset + size, error);
@@ -277,6 +279,9 @@ bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_image *image, u
 {
     mirror_in_scratch(reader, offset);
     reader->use_cache = qfs_cache_capacity(reader->engine->cache) > 0;
+    reader->streaming = size >= STREAMING_MIN;
+    if (reader->streaming)
+        look_ahead(reader, image, offset, size);
 
     bool ok = read_range(reader, image, offset, size, error);
 

@@ -24,9 +24,11 @@ bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_image *image, u
 
 /*
  * Decodes a range into its place in `whole`, which has room for all of the view, past the cache.
+ * Ranges should be long: the kernel's own read-ahead of the source is cheaper than asking for it.
  * Bytes outside the range are written only where it splits a block. Needs no release.
  */
-bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset, size_t size, char *whole, GError **error);
+bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset,
+                     size_t size, char *whole, GError **error);
 
 /* As qfs_reader_read(), for a file as it is stored. */
 bool qfs_reader_read_source(struct qfs_reader *reader, const struct qfs_source *source,

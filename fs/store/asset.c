@@ -2,13 +2,16 @@
 
 #include "codec/base/scope.h"
 #include "codec/base/text.h"
+#include "codec/model/parts.h"
 
-struct qfs_asset *qfs_asset_new_model(int root, const char *folder, const char *file)
+struct qfs_asset *qfs_asset_new_model(int root, const char *folder, const char *file,
+                                      struct qfs_content_request request)
 {
     struct qfs_asset *asset = g_atomic_rc_box_new0(struct qfs_asset);
 
     asset->sources = qfs_sources_new(root, folder);
     asset->file = g_strdup(file);
+    asset->request = request;
     pthread_mutex_init(&asset->lock, NULL);
     return asset;
 }
@@ -16,7 +19,8 @@ struct qfs_asset *qfs_asset_new_model(int root, const char *folder, const char *
 struct qfs_asset *qfs_asset_new_file(int root, const char *folder, const char *file,
                                      const struct stat *stat)
 {
-    struct qfs_asset *asset = qfs_asset_new_model(root, folder, file);
+    struct qfs_asset *asset =
+        qfs_asset_new_model(root, folder, file, (struct qfs_content_request){0});
 
     asset->kind = QFS_ASSET_FILE;
     qfs_sources_add(asset->sources, file, stat);
@@ -32,29 +36,17 @@ static void asset_clear(void *pointer)
 {
     struct qfs_asset *asset = pointer;
 
-    g_clear_pointer(&asset->image, qfs_image_free);
+    g_clear_pointer(&asset->content, qfs_content_free);
     qfs_sources_free(asset->sources);
     pthread_mutex_destroy(&asset->lock);
     g_free(asset->file);
-    g_free(asset->format);
+    qfs_summary_clear(&asset->summary);
     g_free(asset->problem);
 }
 
 void qfs_asset_unref(struct qfs_asset *asset)
 {
     g_atomic_rc_box_release_full(asset, asset_clear);
-}
-
-/* Makes the image, and returns the model that it shows. */
-static struct qfs_model *load(struct qfs_asset *asset, GError **error)
-{
-    g_autoptr(qfs_model) model = qfs_model_open(asset->sources, asset->file, error);
-
-    if (!model)
-        return NULL;
-    if (model->needs_view && !(asset->image = qfs_image_new(model, error)))
-        return qfs_null(qfs_source_blame(asset->sources->files->pdata[0], error));
-    return g_steal_pointer(&model);
 }
 
 bool qfs_asset_examine(struct qfs_asset *asset)
@@ -65,21 +57,19 @@ bool qfs_asset_examine(struct qfs_asset *asset)
         return false;
 
     g_autoptr(GError) error = NULL;
-    g_autoptr(qfs_model) model = load(asset, &error);
+    bool loaded = qfs_content_load(asset->sources, asset->file, asset->request, &asset->content,
+                                   &asset->summary, &error);
 
     qfs_sources_suspend(asset->sources);
-    if (!model) {
-        asset->kind = QFS_ASSET_BROKEN;
-        asset->problem = qfs_text_printable(error->message);
-        if (error->code != QFS_EINVALID && error->code != EACCES)
-            asset->retry_at = g_get_monotonic_time() + G_USEC_PER_SEC / 2;
+    asset->is_stale_index = !loaded && error->code == QFS_ESTALE_INDEX;
+    if (loaded || asset->is_stale_index) {
+        asset->kind = asset->content ? QFS_ASSET_MODEL : QFS_ASSET_FILE;
         return true;
     }
-    asset->kind = model->needs_view ? QFS_ASSET_MODEL : QFS_ASSET_FILE;
-    asset->format = g_steal_pointer(&model->format);
-    asset->stored_size = model->stored_size;
-    asset->view_size = asset->image ? asset->image->view->size : 0;
-    asset->tensor_count = model->tensors->len;
+    asset->kind = QFS_ASSET_BROKEN;
+    asset->problem = qfs_text_printable(error->message);
+    if (error->code != QFS_EINVALID && error->code != EACCES)
+        asset->retry_at = g_get_monotonic_time() + G_USEC_PER_SEC / 2;
     return true;
 }
 
@@ -90,20 +80,29 @@ bool qfs_asset_is_current(const struct qfs_asset *asset)
     return qfs_sources_are_current(asset->sources);
 }
 
+static bool reload(struct qfs_asset *asset, GError **error)
+{
+    struct qfs_summary again = {0};
+    bool loaded = qfs_content_load(asset->sources, asset->file, asset->request, &asset->content,
+                                   &again, error);
+    bool agrees = qfs_summary_agrees(&asset->summary, &again);
+
+    qfs_summary_clear(&again);
+    if (agrees)
+        return true;
+    g_clear_pointer(&asset->content, qfs_content_free);
+    return loaded && qfs_source_fail_rewritten(qfs_sources_first_present(asset->sources), error);
+}
+
 bool qfs_asset_open(struct qfs_asset *asset, GError **error)
 {
     QFS_LOCK_SCOPE(&asset->lock);
 
     if (asset->users == 0 && !qfs_sources_resume(asset->sources, error))
         return false;
-    if (asset->kind == QFS_ASSET_MODEL && !asset->image) {
-        g_autoptr(qfs_model) model = load(asset, error);
-
-        if (!asset->image || asset->image->view->size != asset->view_size) {
-            g_clear_pointer(&asset->image, qfs_image_free);
-            qfs_sources_suspend(asset->sources);
-            return model && qfs_source_fail_rewritten(asset->sources->files->pdata[0], error);
-        }
+    if (asset->kind == QFS_ASSET_MODEL && !asset->content && !reload(asset, error)) {
+        qfs_sources_suspend(asset->sources);
+        return false;
     }
     asset->users++;
     return true;
@@ -122,5 +121,5 @@ void qfs_asset_trim(struct qfs_asset *asset)
     QFS_LOCK_SCOPE(&asset->lock);
 
     if (asset->users == 0)
-        g_clear_pointer(&asset->image, qfs_image_free);
+        g_clear_pointer(&asset->content, qfs_content_free);
 }

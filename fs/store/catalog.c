@@ -11,7 +11,7 @@ enum {
     /* A folder's time can miss a change within one tick of the clock, or on a network share. */
     LISTING_LIFE_US = 400 * 1000,
     SUMMARY_LIFE_US = 600 * G_USEC_PER_SEC,
-    IMAGE_LIFE_US = 30 * G_USEC_PER_SEC,
+    CONTENT_LIFE_US = 30 * G_USEC_PER_SEC,
     WARM_MAX = 8,
     FAMILIES_PER_THREAD = 4,
     SURVEY_THREADS_MAX = 8,
@@ -24,10 +24,11 @@ struct use {
 
 struct qfs_catalog {
     int root;
+    struct qfs_model_options options;
     bool log_problems;
     pthread_mutex_t lock;
     GHashTable *listings; /* folder to struct qfs_listing */
-    GHashTable *models;   /* path to struct use */
+    GHashTable *models;   /* path, with a slash after it for documents, to struct use */
     struct use warm[WARM_MAX];
 };
 
@@ -37,12 +38,13 @@ static void use_free(void *pointer)
     g_free(pointer);
 }
 
-struct qfs_catalog *qfs_catalog_new(int root, bool log_problems)
+struct qfs_catalog *qfs_catalog_new(int root, struct qfs_model_options options, bool log_problems)
 {
     struct qfs_catalog *catalog = g_new(struct qfs_catalog, 1);
 
     *catalog = (struct qfs_catalog){
         .root = root,
+        .options = options,
         .log_problems = log_problems,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .listings = g_hash_table_new_full(qfs_text_hash, g_str_equal, g_free,
@@ -122,15 +124,17 @@ void qfs_catalog_keep_warm(struct qfs_catalog *catalog, struct qfs_asset *asset)
 
 /* The asset on record for a file, which is a new one if that is `stale` or there is none. */
 static struct qfs_asset *recall_model(struct qfs_catalog *catalog, const char *folder,
-                                      const char *file, const struct qfs_asset *stale)
+                                      const char *file, bool documents,
+                                      const struct qfs_asset *stale)
 {
     QFS_LOCK_SCOPE(&catalog->lock);
-    g_autofree char *path = qfs_path_join(folder, file);
+    g_autofree char *path = g_strconcat(folder, "/", file, documents ? "/" : "", NULL);
     struct use *use = g_hash_table_lookup(catalog->models, path);
 
     if (!use || use->asset == stale) {
         use = g_new(struct use, 1);
-        use->asset = qfs_asset_new_model(catalog->root, folder, file);
+        use->asset = qfs_asset_new_model(catalog->root, folder, file,
+                                         (struct qfs_content_request){catalog->options, documents});
         g_hash_table_insert(catalog->models, g_steal_pointer(&path), use);
     }
     use->at = g_get_monotonic_time();
@@ -149,23 +153,59 @@ static bool examine(struct qfs_catalog *catalog, struct qfs_asset *asset)
         return false;
     if (asset->kind == QFS_ASSET_MODEL)
         qfs_catalog_keep_warm(catalog, asset);
-    else if (asset->kind == QFS_ASSET_BROKEN && catalog->log_problems && has_files(asset))
+    if (catalog->log_problems && asset->problem && has_files(asset))
         qfs_log("%s", asset->problem);
+    if (catalog->log_problems && asset->request.documents && asset->summary.notes)
+        qfs_log("%s: %s", qfs_sources_first_present(asset->sources)->path, asset->summary.notes);
     return true;
 }
 
 static struct qfs_asset *current_model(struct qfs_catalog *catalog, const char *folder,
-                                       const char *file)
+                                       const char *file, bool documents)
 {
-    g_autoptr(qfs_asset) known = recall_model(catalog, folder, file, NULL);
+    g_autoptr(qfs_asset) known = recall_model(catalog, folder, file, documents, NULL);
 
     if (examine(catalog, known) || qfs_asset_is_current(known))
         return g_steal_pointer(&known);
 
-    struct qfs_asset *fresh = recall_model(catalog, folder, file, known);
+    struct qfs_asset *fresh = recall_model(catalog, folder, file, documents, known);
 
     examine(catalog, fresh);
     return fresh;
+}
+
+struct qfs_asset *qfs_catalog_documents(struct qfs_catalog *catalog, const struct qfs_asset *model)
+{
+    return current_model(catalog, model->sources->folder, model->file, true);
+}
+
+/* An index that cannot be read still stands for the numbered files that are named as it is. */
+static bool stands_for(const struct qfs_asset *index, const char *file)
+{
+    struct qfs_model_name name;
+
+    if (index->is_stale_index || !qfs_model_name_parse(file, &name) || name.is_index)
+        return false;
+    if (name.kind != QFS_SAFETENSORS)
+        return false;
+    if (index->sources->files->len > 1)
+        return qfs_sources_has(index->sources, file);
+    return name.parts && strncmp(file, index->file, name.stem_length) == 0 &&
+           index->file[name.stem_length] == '.';
+}
+
+/* Whether a file is a shard of a model that an index stands for. */
+static bool is_indexed(struct qfs_catalog *catalog, const char *folder,
+                       const struct qfs_listing *listing, const char *file)
+{
+    for (guint i = 0; i < listing->indexes->len; i++) {
+        g_autoptr(qfs_asset) index =
+            current_model(catalog, folder, listing->indexes->pdata[i], false);
+
+        if (stands_for(index, file))
+            return true;
+    }
+    return false;
 }
 
 /* Takes a label one step towards its file's whole name: first the extension, then the part. */
@@ -201,13 +241,16 @@ static void make_labels_distinct(struct qfs_item *items, guint count)
     }
 }
 
-static void add_family(struct qfs_catalog *catalog, const char *folder, const GPtrArray *files,
-                       GArray *items)
+static void add_family(struct qfs_catalog *catalog, const char *folder,
+                       const struct qfs_listing *listing, const GPtrArray *files, GArray *items)
 {
     guint first = items->len;
 
     for (guint i = 0; files && i < files->len; i++) {
-        g_autoptr(qfs_asset) asset = current_model(catalog, folder, files->pdata[i]);
+        if (is_indexed(catalog, folder, listing, files->pdata[i]))
+            continue;
+
+        g_autoptr(qfs_asset) asset = current_model(catalog, folder, files->pdata[i], false);
         struct qfs_model_name name;
 
         if (asset->kind != QFS_ASSET_FILE && has_files(asset) &&
@@ -239,6 +282,7 @@ static int compare_items(const void *a, const void *b)
 struct survey {
     struct qfs_catalog *catalog;
     const char *folder;
+    const struct qfs_listing *listing;
     pthread_mutex_t lock;
     GList *families; /* those left */
     GArray *items;
@@ -262,7 +306,7 @@ static void *survey_families(void *context)
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct qfs_item));
 
     for (const GPtrArray *files; (files = next_family(survey, found));)
-        add_family(survey->catalog, survey->folder, files, found);
+        add_family(survey->catalog, survey->folder, survey->listing, files, found);
     return NULL;
 }
 
@@ -273,9 +317,9 @@ GArray *qfs_catalog_items(struct qfs_catalog *catalog, const char *folder,
 
     g_array_set_clear_func(items, item_clear);
     if (label) {
-        g_autofree char *family = qfs_listing_family(label);
+        g_autofree char *family = qfs_model_name_family(label);
 
-        add_family(catalog, folder, g_hash_table_lookup(listing->families, family), items);
+        add_family(catalog, folder, listing, g_hash_table_lookup(listing->families, family), items);
         for (guint i = items->len; i-- > 0;) {
             if (strcmp(g_array_index(items, struct qfs_item, i).label, label) != 0)
                 g_array_remove_index(items, i);
@@ -283,7 +327,7 @@ GArray *qfs_catalog_items(struct qfs_catalog *catalog, const char *folder,
         return items;
     }
 
-    struct survey survey = {catalog, folder, PTHREAD_MUTEX_INITIALIZER, .items = items};
+    struct survey survey = {catalog, folder, listing, PTHREAD_MUTEX_INITIALIZER, .items = items};
     g_autoptr(GList) families = survey.families = g_hash_table_get_values(listing->families);
 
     qfs_team_run(
@@ -306,7 +350,7 @@ void qfs_catalog_sweep(struct qfs_catalog *catalog)
     g_hash_table_foreach_remove(catalog->listings, listing_is_old, NULL);
     g_hash_table_foreach_remove(catalog->models, summary_is_old, NULL);
     for (size_t i = 0; i < WARM_MAX; i++) {
-        if (g_get_monotonic_time() - catalog->warm[i].at > IMAGE_LIFE_US)
+        if (g_get_monotonic_time() - catalog->warm[i].at > CONTENT_LIFE_US)
             cooled[i] = g_steal_pointer(&catalog->warm[i].asset);
     }
     pthread_mutex_unlock(&catalog->lock);

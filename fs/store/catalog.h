@@ -13,7 +13,7 @@ struct qfs_item {
 };
 
 /* `root` stays the caller's. With `log_problems`, each broken model is logged as it is found. */
-struct qfs_catalog *qfs_catalog_new(int root, bool log_problems);
+struct qfs_catalog *qfs_catalog_new(int root, struct qfs_model_options options, bool log_problems);
 void qfs_catalog_free(struct qfs_catalog *catalog);
 
 /* A folder's listing, at most a moment old. */
@@ -27,7 +27,11 @@ struct qfs_listing *qfs_catalog_listing(struct qfs_catalog *catalog, const char 
 GArray *qfs_catalog_items(struct qfs_catalog *catalog, const char *folder,
                           const struct qfs_listing *listing, const char *label);
 
-/* Keeps an asset's image for a while after its last user, since loaders open a file repeatedly. */
+/* The documents of the folder of a model, examined. */
+struct qfs_asset *qfs_catalog_documents(struct qfs_catalog *catalog, const struct qfs_asset *model);
+
+/* Keeps an asset's content for a while after its last user, since loaders open a file repeatedly.
+ */
 void qfs_catalog_keep_warm(struct qfs_catalog *catalog, struct qfs_asset *asset);
 
 /* Forgets what has not been used lately. Call it every few seconds. */

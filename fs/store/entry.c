@@ -1,5 +1,7 @@
 #include "fs/store/entry.h"
 
+#include "codec/model/document.h"
+
 #include <string.h>
 
 struct qfs_entry *qfs_entry_new(enum qfs_entry_kind kind, const char *folder, const char *name,
@@ -10,7 +12,7 @@ struct qfs_entry *qfs_entry_new(enum qfs_entry_kind kind, const char *folder, co
 
     entry->kind = kind;
     entry->path = qfs_path_join(folder, name);
-    entry->name = entry->path + strlen(entry->path) - strlen(name);
+    entry->name = g_strdup(name);
     entry->stat = *like;
     entry->stat.st_mode &= S_IFMT | (is_stored ? 0555 : 0444);
     entry->stat.st_nlink = 1;
@@ -26,7 +28,9 @@ static void append_bytes(GString *facts, const void *bytes, size_t size)
 void qfs_entry_seal(struct qfs_entry *entry, const struct qfs_secret *secret)
 {
     struct stat *stat = &entry->stat;
-    const uint64_t basics[] = {entry->kind, stat->st_dev, stat->st_ino};
+    /* A folder outlasts the model that it shows, as a real one would. */
+    const uint64_t basics[] = {entry->kind, stat->st_dev,
+                               entry->kind == QFS_ENTRY_FOLDER ? 0 : stat->st_ino};
     g_autoptr(GString) facts = g_string_new(NULL);
 
     append_bytes(facts, basics, sizeof basics);
@@ -42,11 +46,13 @@ void qfs_entry_seal(struct qfs_entry *entry, const struct qfs_secret *secret)
             append_bytes(facts, &identity, sizeof identity);
         }
     }
-    if (entry->text) {
-        stat->st_size = (off_t)g_bytes_get_size(entry->text);
-        append_bytes(facts, g_bytes_get_data(entry->text, NULL), (size_t)stat->st_size);
-    } else if (entry->asset && entry->kind == QFS_ENTRY_VIEW) {
-        stat->st_size = (off_t)entry->asset->view_size;
+    if (entry->error) {
+        stat->st_size = (off_t)strlen(entry->error);
+        g_string_append(facts, entry->error);
+    } else if (entry->asset && entry->kind != QFS_ENTRY_FILE) {
+        stat->st_size =
+            (off_t)g_array_index(entry->asset->summary.members, struct qfs_member, entry->member)
+                .size;
     }
     /* With fewer blocks, cp and tar would take the file for a sparse one. */
     stat->st_blocks = (stat->st_size + 511) / 512;
@@ -54,6 +60,28 @@ void qfs_entry_seal(struct qfs_entry *entry, const struct qfs_secret *secret)
     /* The numbers 0 and 1 are FUSE's, and some programs keep inode numbers in signed integers. */
     stat->st_ino =
         qfs_key_make(secret, entry->path, strlen(entry->path), facts->str, facts->len).low >> 1 | 2;
+}
+
+void qfs_entry_rename(struct qfs_entry *entry, const char *name)
+{
+    g_free(entry->name);
+    entry->name = g_strdup(name);
+}
+
+const struct qfs_image *qfs_entry_image(const struct qfs_entry *view)
+{
+    return view->asset->content->images->pdata[view->member];
+}
+
+const char *qfs_entry_text(const struct qfs_entry *document_or_error)
+{
+    const struct qfs_entry *entry = document_or_error;
+
+    if (entry->error)
+        return entry->error;
+    return g_bytes_get_data(
+        g_array_index(entry->asset->content->documents, struct qfs_document, entry->member).text,
+        NULL);
 }
 
 struct qfs_entry *qfs_entry_ref(struct qfs_entry *entry)
@@ -66,7 +94,8 @@ static void entry_clear(void *pointer)
     struct qfs_entry *entry = pointer;
 
     g_clear_pointer(&entry->asset, qfs_asset_unref);
-    g_clear_pointer(&entry->text, g_bytes_unref);
+    g_free(entry->error);
+    g_free(entry->name);
     g_free(entry->path);
 }
 

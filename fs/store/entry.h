@@ -6,8 +6,10 @@
 enum qfs_entry_kind {
     QFS_ENTRY_DIRECTORY,
     QFS_ENTRY_FILE,
+    QFS_ENTRY_FOLDER, /* X-bf16/ */
     QFS_ENTRY_VIEW,
-    QFS_ENTRY_TEXT,
+    QFS_ENTRY_DOCUMENT,
+    QFS_ENTRY_ERROR,
 };
 
 /*
@@ -16,11 +18,12 @@ enum qfs_entry_kind {
  */
 struct qfs_entry {
     enum qfs_entry_kind kind;
-    char *path;       /* from the root of the mount, which is "." */
-    const char *name; /* the last part of `path` */
+    char *path; /* from the root of the mount, which is "." */
+    char *name; /* the last part of `path`, but for a second name of the same inode */
     struct stat stat;
-    struct qfs_asset *asset; /* NULL for a directory */
-    GBytes *text;
+    struct qfs_asset *asset; /* NULL for a directory or a folder */
+    unsigned member;         /* of the asset, for a view or a document */
+    char *error;             /* the text of an error file */
 };
 
 /* An entry with the owner and times of `like`, read-only. Its maker adds the content and seals it.
@@ -30,6 +33,13 @@ struct qfs_entry *qfs_entry_new(enum qfs_entry_kind kind, const char *folder, co
 
 /* Gives a finished entry its size and inode number. */
 void qfs_entry_seal(struct qfs_entry *entry, const struct qfs_secret *secret);
+
+/* For its maker: makes it a second name of its inode. */
+void qfs_entry_rename(struct qfs_entry *entry, const char *name);
+
+/* For a view or a document, these two need the entry's asset to be open. */
+const struct qfs_image *qfs_entry_image(const struct qfs_entry *view);
+const char *qfs_entry_text(const struct qfs_entry *document_or_error);
 
 struct qfs_entry *qfs_entry_ref(struct qfs_entry *entry);
 void qfs_entry_unref(struct qfs_entry *entry);

@@ -9,16 +9,6 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
-char *qfs_listing_family(const char *name)
-{
-    char *family = g_strdup(name);
-    struct qfs_model_name parsed;
-
-    while (qfs_model_name_parse(family, &parsed))
-        family[parsed.stem_length] = '\0';
-    return family;
-}
-
 static void add_candidate(struct qfs_listing *listing, const char *file)
 {
     struct qfs_model_name name;
@@ -26,10 +16,12 @@ static void add_candidate(struct qfs_listing *listing, const char *file)
     if (!qfs_model_name_parse(file, &name))
         return;
 
-    g_autofree char *family = qfs_listing_family(file);
+    g_autofree char *family = qfs_model_name_family(file);
     g_autofree char *first = qfs_model_name_part(file, &name, 1);
     GPtrArray *members = g_hash_table_lookup(listing->families, family);
 
+    if (name.is_index)
+        g_ptr_array_add(listing->indexes, g_strdup(file));
     if (!members) {
         members = g_ptr_array_new_with_free_func(g_free);
         g_hash_table_insert(listing->families, g_steal_pointer(&family), members);
@@ -54,16 +46,21 @@ struct qfs_listing *qfs_listing_read(int root, const char *folder, GError **erro
     fd = -1;
     listing->read_at = g_get_monotonic_time();
     listing->names = g_ptr_array_new_with_free_func(g_free);
+    listing->indexes = g_ptr_array_new_with_free_func(g_free);
     listing->families = g_hash_table_new_full(qfs_text_hash, g_str_equal, g_free,
                                               (GDestroyNotify)g_ptr_array_unref);
 
+    /* The Hugging Face cache notes there, as empty files, what a repository does not have. */
+    g_autofree char *enclosed = g_strconcat("/", folder, "/", NULL);
+    bool has_models = !strstr(enclosed, "/.no_exist/");
     const struct dirent *item;
 
     while (errno = 0, (item = readdir(directory))) {
         if (strcmp(item->d_name, ".") == 0 || strcmp(item->d_name, "..") == 0)
             continue;
         g_ptr_array_add(listing->names, g_strdup(item->d_name));
-        if (item->d_type == DT_REG || item->d_type == DT_LNK || item->d_type == DT_UNKNOWN)
+        if (has_models &&
+            (item->d_type == DT_REG || item->d_type == DT_LNK || item->d_type == DT_UNKNOWN))
             add_candidate(listing, item->d_name);
     }
     if (errno)
@@ -82,6 +79,7 @@ static void listing_clear(void *pointer)
     struct qfs_listing *listing = pointer;
 
     g_clear_pointer(&listing->names, g_ptr_array_unref);
+    g_clear_pointer(&listing->indexes, g_ptr_array_unref);
     g_clear_pointer(&listing->families, g_hash_table_unref);
 }
 

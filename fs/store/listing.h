@@ -12,14 +12,12 @@ struct qfs_listing {
      * GPtrArray with the name of each one's first part.
      */
     GHashTable *families;
+    GPtrArray *indexes; /* the names of those that are an index of shards */
 };
 
 struct qfs_listing *qfs_listing_read(int root, const char *folder, GError **error);
 struct qfs_listing *qfs_listing_ref(struct qfs_listing *listing);
 void qfs_listing_unref(struct qfs_listing *listing);
-
-/* `name` without any model extensions and part numbers at its end. */
-char *qfs_listing_family(const char *name);
 
 typedef struct qfs_listing qfs_listing;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_listing, qfs_listing_unref)

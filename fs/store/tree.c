@@ -2,7 +2,8 @@
 
 #include "codec/base/scope.h"
 #include "codec/base/text.h"
-#include "fs/store/access.h"
+#include "fs/store/entries.h"
+#include "fs/store/folder.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -21,7 +22,7 @@ static char *path_below(const char *outer, const char *inner)
 }
 
 struct qfs_tree *qfs_tree_open(const char *store, const char *mount_point, bool shared,
-                               GError **error)
+                               struct qfs_model_options options, GError **error)
 {
     int root = open(store, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -38,7 +39,7 @@ struct qfs_tree *qfs_tree_open(const char *store, const char *mount_point, bool 
         .root = root,
         .shared = shared,
         .hidden = mount_point ? path_below(store, mount_point) : NULL,
-        .catalog = qfs_catalog_new(root, mount_point != NULL),
+        .catalog = qfs_catalog_new(root, options, mount_point != NULL),
     };
     qfs_secret_init(&tree->secret);
     return tree;
@@ -52,55 +53,6 @@ void qfs_tree_free(struct qfs_tree *tree)
     g_free(tree);
 }
 
-static struct qfs_entry *finish(const struct qfs_tree *tree, struct qfs_entry *entry)
-{
-    struct stat actual = entry->stat;
-
-    if (tree->shared && !entry->asset)
-        qfs_access_narrow(&entry->stat, tree->root, entry->path, &actual);
-    for (guint i = 0; tree->shared && entry->asset && i < entry->asset->sources->files->len; i++) {
-        const struct qfs_source *source = entry->asset->sources->files->pdata[i];
-
-        if (source->stat.st_mode)
-            qfs_access_narrow(&entry->stat, tree->root, source->path, &source->stat);
-    }
-    qfs_entry_seal(entry, &tree->secret);
-    return entry;
-}
-
-/* Whether a directory is `folder` or one above it, as one behind a link may be. */
-static bool is_ancestor(const struct qfs_tree *tree, const char *folder,
-                        const struct stat *directory)
-{
-    g_autofree char *parent = g_path_get_dirname(folder);
-    struct stat above;
-
-    if (fstatat(tree->root, folder, &above, 0) == 0 && above.st_dev == directory->st_dev &&
-        above.st_ino == directory->st_ino)
-        return true;
-    return strcmp(folder, ".") != 0 && is_ancestor(tree, parent, directory);
-}
-
-/* Links show as what they lead to. Loops, dangling links, FIFOs and devices do not show at all. */
-static struct qfs_entry *stored_entry(struct qfs_tree *tree, const char *folder, const char *name,
-                                      GError **error)
-{
-    g_autofree char *path = qfs_path_join(folder, name);
-    struct stat stat = {0};
-
-    if (g_strcmp0(path, tree->hidden) != 0 && fstatat(tree->root, path, &stat, 0) != 0)
-        return qfs_null(qfs_fail_errno(error, "%s", path));
-    if (S_ISREG(stat.st_mode)) {
-        struct qfs_entry *entry = qfs_entry_new(QFS_ENTRY_FILE, folder, name, &stat);
-
-        entry->asset = qfs_asset_new_file(tree->root, folder, name, &stat);
-        return finish(tree, entry);
-    }
-    if (S_ISDIR(stat.st_mode) && (strcmp(name, ".") == 0 || !is_ancestor(tree, folder, &stat)))
-        return finish(tree, qfs_entry_new(QFS_ENTRY_DIRECTORY, folder, name, &stat));
-    return qfs_null(qfs_fail_as(error, ENOENT, "%s: it is not shown", path));
-}
-
 char *qfs_tree_item_name(const struct qfs_item *item)
 {
     return g_strconcat(item->label, item->asset->problem ? QFS_ERROR_SUFFIX : QFS_VIEW_SUFFIX,
@@ -109,7 +61,10 @@ char *qfs_tree_item_name(const struct qfs_item *item)
 
 bool qfs_tree_names_view(const char *path)
 {
-    return g_str_has_suffix(path, QFS_VIEW_SUFFIX);
+    g_autofree char *folder = g_path_get_dirname(path);
+
+    return g_str_has_suffix(path, QFS_VIEW_SUFFIX) ||
+           (g_str_has_suffix(folder, QFS_FOLDER_SUFFIX) && g_str_has_suffix(path, ".safetensors"));
 }
 
 bool qfs_tree_is_taken(const struct qfs_tree *tree, const char *folder, const char *name)
@@ -120,100 +75,124 @@ bool qfs_tree_is_taken(const struct qfs_tree *tree, const char *folder, const ch
     return fstatat(tree->root, path, &stat, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static struct qfs_entry *item_entry(struct qfs_tree *tree, const char *folder, const char *name,
-                                    struct qfs_asset *asset)
+static void add_unless_taken(GPtrArray *entries, struct qfs_tree *tree, enum qfs_entry_kind kind,
+                             const char *folder, const char *name, struct qfs_asset *asset)
 {
-    const struct stat *like = &qfs_sources_first_present(asset->sources)->stat;
-    struct qfs_entry *entry =
-        qfs_entry_new(asset->problem ? QFS_ENTRY_TEXT : QFS_ENTRY_VIEW, folder, name, like);
-
-    entry->asset = qfs_asset_ref(asset);
-    if (asset->problem)
-        entry->text =
-            g_bytes_new_take(g_strconcat(asset->problem, "\n", NULL), strlen(asset->problem) + 1);
-    return finish(tree, entry);
+    if (!qfs_tree_is_taken(tree, folder, name))
+        g_ptr_array_add(entries, qfs_entries_made(tree, kind, folder, name, asset, 0));
 }
 
 /* Adds the entries beside each of a folder's models, or beside the one with a given label. */
-static void add_item_entries(struct qfs_tree *tree, const char *folder,
-                             const struct qfs_listing *listing, const char *label,
-                             GPtrArray *entries)
+static void add_item_entries(GPtrArray *entries, struct qfs_tree *tree, const char *folder,
+                             const struct qfs_listing *listing, const char *label)
 {
     g_autoptr(GArray) items = qfs_catalog_items(tree->catalog, folder, listing, label);
 
     for (guint i = 0; i < items->len; i++) {
         const struct qfs_item *item = &g_array_index(items, struct qfs_item, i);
         g_autofree char *name = qfs_tree_item_name(item);
+        g_autofree char *folder_name = g_strconcat(item->label, QFS_FOLDER_SUFFIX, NULL);
+        bool is_sound = !item->asset->problem;
 
-        if (!qfs_tree_is_taken(tree, folder, name))
-            g_ptr_array_add(entries, item_entry(tree, folder, name, item->asset));
+        add_unless_taken(entries, tree, is_sound ? QFS_ENTRY_VIEW : QFS_ENTRY_ERROR, folder, name,
+                         item->asset);
+        if (is_sound)
+            add_unless_taken(entries, tree, QFS_ENTRY_FOLDER, folder, folder_name, item->asset);
     }
 }
 
 struct qfs_entry *qfs_tree_root(struct qfs_tree *tree, GError **error)
 {
-    return stored_entry(tree, ".", ".", error);
+    return qfs_entries_stored(tree, ".", ".", error);
+}
+
+/* Consumes `entries`, which may be NULL after an error. */
+static struct qfs_entry *pick(GPtrArray *entries, const char *name, GError **error)
+{
+    g_autoptr(GPtrArray) all = entries;
+
+    for (guint i = 0; all && i < all->len; i++) {
+        if (strcmp(((struct qfs_entry *)all->pdata[i])->name, name) == 0)
+            return qfs_entry_ref(all->pdata[i]);
+    }
+    return qfs_null(all && qfs_fail_as(error, ENOENT, "%s: there is no such file", name));
+}
+
+static struct qfs_entry *look_in_store(struct qfs_tree *tree, const char *folder, const char *name,
+                                       GError **error)
+{
+    static const char *const suffixes[] = {QFS_VIEW_SUFFIX, QFS_ERROR_SUFFIX, QFS_FOLDER_SUFFIX,
+                                           NULL};
+    g_autofree char *label = qfs_text_strip_suffix(name, suffixes);
+
+    if (!label || qfs_tree_is_taken(tree, folder, name))
+        return qfs_entries_stored(tree, folder, name, error);
+
+    g_autoptr(qfs_listing) listing = qfs_catalog_listing(tree->catalog, folder, error);
+    GPtrArray *entries = listing ? qfs_entries_new() : NULL;
+
+    if (listing)
+        add_item_entries(entries, tree, folder, listing, label);
+    return pick(entries, name, error);
 }
 
 struct qfs_entry *qfs_tree_refresh(struct qfs_tree *tree, const struct qfs_entry *directory,
                                    GError **error)
 {
     g_autofree char *parent = g_path_get_dirname(directory->path);
-    g_autoptr(qfs_entry) now = stored_entry(tree, parent, directory->name, NULL);
+    g_autoptr(qfs_entry) now = look_in_store(tree, parent, directory->name, NULL);
 
     if (!now || now->stat.st_ino != directory->stat.st_ino)
         return qfs_null(qfs_fail_as(error, ESTALE, "%s: it was moved", directory->path));
     return g_steal_pointer(&now);
 }
 
-static GPtrArray *entries_new(void)
+static GPtrArray *list_model_folder(struct qfs_tree *tree, const struct qfs_entry *entry,
+                                    GError **error)
 {
-    return g_ptr_array_new_with_free_func((GDestroyNotify)qfs_entry_unref);
-}
-
-static struct qfs_entry *added_entry(struct qfs_tree *tree, const char *folder, const char *name,
-                                     const char *label, GError **error)
-{
+    g_autofree char *folder = g_path_get_dirname(entry->path);
+    g_autofree char *label =
+        g_strndup(entry->name, strlen(entry->name) - strlen(QFS_FOLDER_SUFFIX));
     g_autoptr(qfs_listing) listing = qfs_catalog_listing(tree->catalog, folder, error);
-    g_autoptr(GPtrArray) entries = entries_new();
 
     if (!listing)
         return NULL;
-    add_item_entries(tree, folder, listing, label, entries);
-    for (guint i = 0; i < entries->len; i++) {
-        if (strcmp(((struct qfs_entry *)entries->pdata[i])->name, name) == 0)
-            return qfs_entry_ref(entries->pdata[i]);
-    }
-    return qfs_null(qfs_fail_as(error, ENOENT, "%s: there is no such model", name));
+
+    g_autoptr(GArray) items = qfs_catalog_items(tree->catalog, folder, listing, label);
+    const struct qfs_item *item = (const void *)items->data;
+
+    if (items->len == 0 || item->asset->problem)
+        return qfs_null(qfs_fail_as(error, ESTALE, "%s: its model has gone", entry->path));
+    return qfs_folder_entries(tree, folder, listing, item, error);
 }
 
 struct qfs_entry *qfs_tree_lookup(struct qfs_tree *tree, const struct qfs_entry *directory,
                                   const char *name, GError **error)
 {
-    static const char *const suffixes[] = {QFS_VIEW_SUFFIX, QFS_ERROR_SUFFIX, NULL};
-    g_autofree char *label = qfs_text_strip_suffix(name, suffixes);
-
-    if (label && !qfs_tree_is_taken(tree, directory->path, name))
-        return added_entry(tree, directory->path, name, label, error);
-    return stored_entry(tree, directory->path, name, error);
+    if (directory->kind == QFS_ENTRY_FOLDER)
+        return pick(list_model_folder(tree, directory, error), name, error);
+    return look_in_store(tree, directory->path, name, error);
 }
 
 GPtrArray *qfs_tree_list(struct qfs_tree *tree, const struct qfs_entry *directory, GError **error)
 {
+    if (directory->kind == QFS_ENTRY_FOLDER)
+        return list_model_folder(tree, directory, error);
+
     g_autoptr(qfs_listing) listing = qfs_catalog_listing(tree->catalog, directory->path, error);
 
     if (!listing)
         return NULL;
 
-    GPtrArray *entries = entries_new();
+    GPtrArray *entries = qfs_entries_new();
 
     for (guint i = 0; i < listing->names->len; i++) {
         struct qfs_entry *entry =
-            stored_entry(tree, directory->path, listing->names->pdata[i], NULL);
+            qfs_entries_stored(tree, directory->path, listing->names->pdata[i], NULL);
 
         if (entry)
             g_ptr_array_add(entries, entry);
     }
-    add_item_entries(tree, directory->path, listing, NULL, entries);
+    add_item_entries(entries, tree, directory->path, listing, NULL);
     return entries;
 }

@@ -1,11 +1,12 @@
-/* What a mount shows: the store as it is, plus an entry beside each model. Thread-safe. */
+/* What a mount shows: the store as it is, plus entries beside each model. Thread-safe. */
 #pragma once
 
 #include "fs/store/catalog.h"
 #include "fs/store/entry.h"
 
-#define QFS_VIEW_SUFFIX "-bf16.safetensors"
-#define QFS_ERROR_SUFFIX "-bf16.error"
+#define QFS_FOLDER_SUFFIX "-bf16"
+#define QFS_VIEW_SUFFIX QFS_FOLDER_SUFFIX ".safetensors"
+#define QFS_ERROR_SUFFIX QFS_FOLDER_SUFFIX ".error"
 
 struct qfs_tree {
     int root;
@@ -17,7 +18,7 @@ struct qfs_tree {
 
 /* `mount_point` is NULL if the tree will not be mounted; then problems are not logged either. */
 struct qfs_tree *qfs_tree_open(const char *store, const char *mount_point, bool shared,
-                               GError **error);
+                               struct qfs_model_options options, GError **error);
 void qfs_tree_free(struct qfs_tree *tree);
 
 struct qfs_entry *qfs_tree_root(struct qfs_tree *tree, GError **error);

@@ -47,7 +47,8 @@ def export(model, output, *, launcher=(), **streams):
 @contextlib.contextmanager
 def exporting(model, output):
     """Gives the process once it is well under way."""
-    command = [QFS, "export", model, "-o", output]
+    # A shell starts background jobs with SIGINT ignored.
+    command = ["env", "--default-signal", QFS, "export", model, "-o", output]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         try:
             wait_until(lambda: process_figure(process.pid, "io", "wchar") > 1 << 20)

@@ -31,13 +31,16 @@ def test_ls(model, store):
         "stored_bytes": model.stat().st_size,
         "view_bytes": len(exported(model)),
         "error": None,
-        "note": None,
+        "folder": names.folder("m"),
+        "note": "m.gguf: it keeps GGUF's tensor names and has no config, since its architecture "
+        '"synthetic" is unknown',
     }
     assert (broken["model"], broken["view"]) == ("deep/bad.sft", None)
     assert [line[:2] for line in lines("ls", store)] == [
         ["MODEL", "FORMAT"],
         ["m.gguf", "Q4_K"],
         ["deep/bad.sft", "error"],
+        ["note:", "m.gguf:"],
         ["error:", "deep/bad.sft:"],
     ]
 

@@ -37,7 +37,7 @@ BROKEN = {
     "unquoted key": (b"{1: 2}", "malformed"),
     "a list": (b"[]", "not an object"),
     "UTF-16": ("{}".encode("utf-16"), "not UTF-8"),
-    "too large": (b"{}" + b" " * (16 << 20), "larger than the limit"),
+    "too large": (b"{}" + b" " * (64 << 20), "larger than the limit"),
 }
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
-QFS = Path(os.environ.get("QFS", ROOT / "build" / "qfs")).resolve()
+BUILD = Path(os.environ.get("QFS_BUILD", ROOT / "build"))
+QFS = Path(os.environ.get("QFS", BUILD / "qfs")).resolve()
 TIMEOUT = 120
 
 

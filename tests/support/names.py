@@ -5,10 +5,14 @@ def view(label: str) -> str:
     return f"{label}-bf16.safetensors"
 
 
+def folder(label: str) -> str:
+    return f"{label}-bf16"
+
+
 def error(label: str) -> str:
     return f"{label}-bf16.error"
 
 
 def added(*labels: str) -> set[str]:
     """Every entry that sound models bring to a listing."""
-    return {name for label in labels for name in (view(label),)}
+    return {name for label in labels for name in (view(label), folder(label))}

@@ -142,7 +142,7 @@ void write_model(const char *file, const struct tensor *tensors)
 struct qfs_opened *open_model(const char *file)
 {
     g_autoptr(GError) error = NULL;
-    struct qfs_opened *opened = qfs_opened_new(file, &error);
+    struct qfs_opened *opened = qfs_opened_new(file, (struct qfs_model_options){0}, &error);
 
     if (!opened)
         fail_msg("%s", error->message);
@@ -153,7 +153,7 @@ void assert_refused(const char *file, const char *cause)
 {
     GError *error = NULL;
 
-    assert_null(qfs_opened_new(file, &error));
+    assert_null(qfs_opened_new(file, (struct qfs_model_options){0}, &error));
     assert_int_equal(error->code, QFS_EINVALID);
     assert_true(g_str_has_prefix(error->message, file));
     assert_error(&error, cause);

@@ -19,7 +19,7 @@ static GArray *items_of(struct qfs_catalog *catalog, const char *label)
 /* `expected` lists the labels in order, with a "!" after that of a broken model. */
 static void assert_labels(const char *label, const char *expected)
 {
-    struct qfs_catalog *catalog = qfs_catalog_new(AT_FDCWD, false);
+    struct qfs_catalog *catalog = qfs_catalog_new(AT_FDCWD, (struct qfs_model_options){0}, false);
     g_autoptr(GArray) items = items_of(catalog, label);
     g_autoptr(GString) labels = g_string_new(NULL);
 
@@ -73,7 +73,7 @@ static void plain_bf16_neither_has_a_label_nor_competes(void **state)
 
 static void only_a_changed_model_becomes_a_new_asset(void **state)
 {
-    struct qfs_catalog *catalog = qfs_catalog_new(AT_FDCWD, false);
+    struct qfs_catalog *catalog = qfs_catalog_new(AT_FDCWD, (struct qfs_model_options){0}, false);
 
     write_half("m.gguf");
 
@@ -87,8 +87,8 @@ static void only_a_changed_model_becomes_a_new_asset(void **state)
     const struct qfs_asset *old = g_array_index(first, struct qfs_item, 0).asset;
 
     assert_ptr_equal(g_array_index(same, struct qfs_item, 0).asset, old);
-    assert_int_equal(g_array_index(changed, struct qfs_item, 0).asset->tensor_count, 2);
-    assert_int_equal(old->tensor_count, 1);
+    assert_int_equal(g_array_index(changed, struct qfs_item, 0).asset->summary.tensor_count, 2);
+    assert_int_equal(old->summary.tensor_count, 1);
     qfs_catalog_free(catalog);
 }
 

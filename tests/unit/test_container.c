@@ -1,4 +1,4 @@
-#include "codec/container/gguf.h"
+#include "codec/container/gguf_field.h"
 #include "tests/unit/models.h"
 
 #include <fcntl.h>

@@ -65,7 +65,8 @@ static void mutants_are_read_or_refused(void **state)
             mutate(bytes, random);
             write_bytes(originals[i].file, bytes->str, bytes->len);
 
-            g_autoptr(qfs_opened) opened = qfs_opened_new(originals[i].file, NULL);
+            g_autoptr(qfs_opened) opened =
+                qfs_opened_new(originals[i].file, (struct qfs_model_options){0}, NULL);
 
             if (opened)
                 g_byte_array_unref(read_view(opened->image));

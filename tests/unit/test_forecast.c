@@ -18,7 +18,7 @@ struct trial {
 
 static struct trial begin(uint64_t room)
 {
-    g_autoptr(GPtrArray) tensors = g_ptr_array_new_with_free_func((GDestroyNotify)qfs_tensor_free);
+    g_autoptr(GPtrArray) tensors = qfs_tensors_new();
     struct qfs_recipe recipe = {.verbatim = true, .values = TENSOR_SIZE / 2};
     struct trial trial = {0};
 

@@ -11,7 +11,7 @@ static void names_give_kind_stem_and_parts(void **state)
         {"a.safetensors", "a", QFS_SAFETENSORS, 0},
         {"a.gguf.SFT", "a.gguf", QFS_SAFETENSORS, 0},
         {"v1.5-00002-of-00003.GGUF", "v1.5", QFS_GGUF, 3},
-        {"a-00000-of-00003.gguf", "a-00000-of-00003", QFS_GGUF, 0},
+        {"a-00000-of-00003.gguf", "a", QFS_GGUF, 3},
         {"a-00004-of-00003.gguf", "a-00004-of-00003", QFS_GGUF, 0},
         {"long-name-1-of-3.gguf", "long-name-1-of-3", QFS_GGUF, 0},
         {"-00001-of-00002.gguf", "-00001-of-00002", QFS_GGUF, 0},

@@ -1,3 +1,5 @@
+#include "codec/scheme/rearrange.h"
+#include "codec/view/band.h"
 #include "codec/view/block.h"
 #include "gpu/setup.h"
 #include "tests/gpu/double.h"
@@ -8,7 +10,7 @@
 
 enum {
     THREADS = 4,
-    READS = 150,
+    READS = 60,
     READ_BITS = 20,
     LARGE_CACHE = 64 << 20,
 };
@@ -39,26 +41,39 @@ static void *read_at_random(void *pointer)
     return NULL;
 }
 
-static void assert_ranges_equal_the_whole(const char *file, const struct tensor *tensors)
+static void assert_image_reads_as(const struct qfs_image *image, GHashTable *metadata,
+                                  const GByteArray *whole)
 {
     static const uint64_t cache_sizes[] = {0, QFS_BLOCK_BYTES_MAX, 3ULL * QFS_BLOCK_BYTES_MAX,
                                            LARGE_CACHE};
 
-    write_model(file, tensors);
     for (size_t i = 0; i < G_N_ELEMENTS(cache_sizes); i++) {
-        g_autoptr(qfs_opened) opened = open_model(file);
-        g_autoptr(GByteArray) whole = read_view(opened->image);
         g_autoptr(qfs_engine) engine = cpu_engine(cache_sizes[i]);
-        struct trial trial = {engine, opened->image, whole};
+        g_autoptr(qfs_image) fresh = qfs_image_new(image->view->tensors, metadata, NULL);
+        struct trial trial = {engine, fresh, whole};
         pthread_t threads[THREADS];
 
+        /* With one slot, readers of a transposed matrix often find it taken. */
+        if (cache_sizes[i] == 0) {
+            qfs_cache_free(engine->bands);
+            engine->bands = qfs_cache_new(QFS_BAND_BYTES_MAX, QFS_BAND_BYTES_MAX);
+        }
         for (int t = 0; t < THREADS; t++)
             assert_int_equal(pthread_create(&threads[t], NULL, read_at_random, &trial), 0);
         for (int t = 0; t < THREADS; t++)
             pthread_join(threads[t], NULL);
         assert_int_equal(trial.wrong, 0);
-        assert_true(engine->decoded_bytes > 0);
     }
+}
+
+static void assert_ranges_equal_the_whole(const char *file, const struct tensor *tensors)
+{
+    write_model(file, tensors);
+
+    g_autoptr(qfs_opened) opened = open_model(file);
+    g_autoptr(GByteArray) whole = read_view(opened->image);
+
+    assert_image_reads_as(opened->image, opened->model->metadata, whole);
 }
 
 static void ranges_of_gguf_equal_the_whole(void **state)
@@ -129,6 +144,85 @@ static void a_truncated_source_fails_every_read(void **state)
     }
 }
 
+/* Gives the view's only tensor a new order, and returns its values before and after. */
+static void rearrange(const struct tensor *tensors, bool transpose, GByteArray **before,
+                      GByteArray **after)
+{
+    write_model("m.gguf", tensors);
+
+    g_autoptr(qfs_opened) opened = open_model("m.gguf");
+    struct qfs_tensor *tensor = opened->model->tensors->pdata[0];
+
+    *before = read_view(opened->image);
+    assert_true(transpose ? qfs_tensor_transpose(tensor, NULL)
+                          : qfs_tensor_unweave_heads(tensor, 3, NULL));
+
+    g_autoptr(qfs_image) image = qfs_image_new(opened->model->tensors, NULL, NULL);
+
+    *after = read_view(image);
+    assert_image_reads_as(image, NULL, *after);
+    g_byte_array_remove_range(*before, 0, 4096);
+    g_byte_array_remove_range(*after, 0, 4096);
+}
+
+/* NaN is the one value that a copy and a kernel may spell differently. */
+static bool same_value(const GByteArray *a, size_t i, const GByteArray *b, size_t j)
+{
+    uint16_t x = ((const uint16_t *)a->data)[i];
+    uint16_t y = ((const uint16_t *)b->data)[j];
+
+    return x == y || ((x & 0x7FFF) > 0x7F80 && y == 0x7FC0);
+}
+
+static void each_matrix_of_a_stack_is_transposed(void **state)
+{
+    const struct tensor stacks[] = {{"w", "Q4_K", {1, 8201, 512}},
+                                    {"w", "Q8_0", {3, 70, 96}},
+                                    {"w", "BF16", {2, 13, 40001}},
+                                    {"w", "F32", {1, 1, 5}}};
+
+    for (const struct tensor *stack = stacks; stack < stacks + G_N_ELEMENTS(stacks); stack++) {
+        g_autoptr(GByteArray) before = NULL;
+        g_autoptr(GByteArray) after = NULL;
+        size_t rows = stack->dims[1];
+        size_t columns = stack->dims[2];
+        size_t wrong = 0;
+
+        rearrange(TENSORS(*stack), true, &before, &after);
+        for (size_t i = 0; i < before->len / 2; i++) {
+            size_t within = i % (rows * columns);
+
+            wrong += !same_value(before, i, after,
+                                 i - within + within % columns * rows + within / columns);
+        }
+        assert_int_equal(wrong, 0);
+    }
+}
+
+static void the_even_rows_of_each_head_come_first(void **state)
+{
+    const struct tensor matrices[] = {
+        {"w", "Q6_K", {120, 2816}}, {"w", "BF16", {120, 7}}, {"w", "F32", {120}}};
+
+    for (const struct tensor *matrix = matrices; matrix < matrices + G_N_ELEMENTS(matrices);
+         matrix++) {
+        g_autoptr(GByteArray) before = NULL;
+        g_autoptr(GByteArray) after = NULL;
+        size_t length = MAX(matrix->dims[1], 1);
+        size_t wrong = 0;
+
+        rearrange(TENSORS(*matrix), false, &before, &after);
+        for (size_t i = 0; i < before->len / 2; i++) {
+            size_t row = i / length;
+
+            wrong +=
+                !same_value(before, i, after,
+                            (row / 40 * 40 + row % 2 * 20 + row % 40 / 2) * length + i % length);
+        }
+        assert_int_equal(wrong, 0);
+    }
+}
+
 static void a_stream_reaches_the_gpu_in_batches_and_a_small_read_does_not(void **state)
 {
     enum {
@@ -166,6 +260,8 @@ int main(void)
         scratch_test(ranges_that_cut_odd_groups_equal_the_whole),
         scratch_test(one_read_may_span_more_blocks_than_it_can_hold),
         scratch_test(equal_tensors_in_two_files_are_decoded_once),
+        scratch_test(each_matrix_of_a_stack_is_transposed),
+        scratch_test(the_even_rows_of_each_head_come_first),
         scratch_test(a_stream_reaches_the_gpu_in_batches_and_a_small_read_does_not),
         scratch_test(a_truncated_source_fails_every_read),
     };

@@ -1,0 +1,149 @@
+#include "codec/container/gguf_field.h"
+
+#include "codec/container/cursor.h"
+
+#include <string.h>
+
+static const struct qfs_gguf_field *find(const struct qfs_container *container, const char *key)
+{
+    return container->fields ? g_hash_table_lookup(container->fields, key) : NULL;
+}
+
+bool qfs_gguf_has(const struct qfs_container *container, const char *key)
+{
+    return find(container, key) != NULL;
+}
+
+uint64_t qfs_gguf_count(const struct qfs_container *container, const char *key, uint64_t fallback)
+{
+    const struct qfs_gguf_field *field = find(container, key);
+
+    if (!field || !qfs_gguf_number_sizes[field->type] || field->type == QFS_GGUF_F32 ||
+        field->type == QFS_GGUF_F64)
+        return fallback;
+    return field->bits;
+}
+
+static double number_from_bits(enum qfs_gguf_type type, uint64_t bits)
+{
+    switch (type) {
+    case QFS_GGUF_I8:
+        return (int8_t)bits;
+    case QFS_GGUF_I16:
+        return (int16_t)bits;
+    case QFS_GGUF_I32:
+        return (int32_t)bits;
+    case QFS_GGUF_I64:
+        return (double)(int64_t)bits;
+    case QFS_GGUF_F32:
+        return *(float *)memcpy(&(float){0}, &(uint32_t){(uint32_t)bits}, sizeof(float));
+    case QFS_GGUF_F64:
+        return *(double *)memcpy(&(double){0}, &bits, sizeof(double));
+    default:
+        return (double)bits;
+    }
+}
+
+double qfs_gguf_number(const struct qfs_container *container, const char *key, double fallback)
+{
+    const struct qfs_gguf_field *field = find(container, key);
+
+    return field && qfs_gguf_number_sizes[field->type] ? number_from_bits(field->type, field->bits)
+                                                       : fallback;
+}
+
+static bool seek(struct qfs_cursor *cursor, const struct qfs_container *container, const char *key,
+                 enum qfs_gguf_type type, GError **error)
+{
+    const struct qfs_gguf_field *field = find(container, key);
+
+    if (!field || field->type != type)
+        return qfs_fail(error, "its metadata has no %s \"%s\"",
+                        type == QFS_GGUF_ARRAY ? "array" : "string", key);
+    qfs_cursor_init(cursor, field->source, field->offset);
+    return true;
+}
+
+static GString *read_string(struct qfs_cursor *cursor, GError **error)
+{
+    uint64_t size;
+    g_autofree char *bytes =
+        qfs_cursor_integer(cursor, 8, &size, error) ? qfs_cursor_text(cursor, size, error) : NULL;
+
+    return bytes ? g_string_new_len(bytes, (gssize)size) : NULL;
+}
+
+char *qfs_gguf_text(const struct qfs_container *container, const char *key, GError **error)
+{
+    struct qfs_cursor cursor;
+    g_autoptr(GString) text =
+        seek(&cursor, container, key, QFS_GGUF_STRING, error) ? read_string(&cursor, error) : NULL;
+
+    if (!text)
+        return NULL;
+    if (!g_utf8_validate_len(text->str, text->len, NULL))
+        return qfs_null(qfs_fail(error, "its \"%s\" is not UTF-8 text", key));
+    return g_string_free(g_steal_pointer(&text), FALSE);
+}
+
+static bool seek_array(struct qfs_cursor *cursor, const struct qfs_container *container,
+                       const char *key, bool of_strings, enum qfs_gguf_type *type, uint64_t *count,
+                       GError **error)
+{
+    uint64_t id;
+
+    if (!seek(cursor, container, key, QFS_GGUF_ARRAY, error) ||
+        !qfs_cursor_integer(cursor, 4, &id, error) || !qfs_cursor_integer(cursor, 8, count, error))
+        return false;
+    if (of_strings ? id != QFS_GGUF_STRING
+                   : id >= QFS_GGUF_TYPE_COUNT || !qfs_gguf_number_sizes[id])
+        return qfs_fail(error, "its \"%s\" should hold %s", key,
+                        of_strings ? "strings" : "numbers");
+    *type = (enum qfs_gguf_type)id;
+    return *count <= QFS_GGUF_ITEMS_MAX ||
+           qfs_fail(error, "its \"%s\" has more items than the limit of %d", key,
+                    QFS_GGUF_ITEMS_MAX);
+}
+
+GArray *qfs_gguf_numbers(const struct qfs_container *container, const char *key, GError **error)
+{
+    g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(double));
+    struct qfs_cursor cursor;
+    enum qfs_gguf_type type;
+    uint64_t count;
+
+    if (!seek_array(&cursor, container, key, false, &type, &count, error))
+        return NULL;
+    while (numbers->len < count) {
+        uint64_t bits;
+
+        if (!qfs_cursor_integer(&cursor, qfs_gguf_number_sizes[type], &bits, error))
+            return NULL;
+        g_array_append_vals(numbers, &(double){number_from_bits(type, bits)}, 1);
+    }
+    return g_steal_pointer(&numbers);
+}
+
+static void string_free(void *string)
+{
+    g_string_free(string, TRUE);
+}
+
+GPtrArray *qfs_gguf_strings(const struct qfs_container *container, const char *key, GError **error)
+{
+    g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(string_free);
+    struct qfs_cursor cursor;
+    enum qfs_gguf_type type;
+    uint64_t count;
+
+    if (!seek_array(&cursor, container, key, true, &type, &count, error))
+        return NULL;
+    while (strings->len < count) {
+        GString *string = read_string(&cursor, error);
+
+        if (!string)
+            return NULL;
+        g_ptr_array_add(strings, string);
+    }
+    return g_steal_pointer(&strings);
+}

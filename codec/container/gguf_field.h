@@ -1,0 +1,23 @@
+/* The values of a GGUF container's metadata fields. */
+#pragma once
+
+#include "codec/container/gguf.h"
+
+bool qfs_gguf_has(const struct qfs_container *container, const char *key);
+
+/* The value of an integer or boolean field, or `fallback` if there is no such field. */
+uint64_t qfs_gguf_count(const struct qfs_container *container, const char *key, uint64_t fallback);
+
+/* The same for a number of any type. */
+double qfs_gguf_number(const struct qfs_container *container, const char *key, double fallback);
+
+/* The rest read the file, and fail if the field is missing or has another type. */
+
+/* UTF-8 with no NUL in it. */
+char *qfs_gguf_text(const struct qfs_container *container, const char *key, GError **error);
+
+/* An array of numbers, as doubles. */
+GArray *qfs_gguf_numbers(const struct qfs_container *container, const char *key, GError **error);
+
+/* An array of strings, as GStrings, which may hold any bytes. */
+GPtrArray *qfs_gguf_strings(const struct qfs_container *container, const char *key, GError **error);

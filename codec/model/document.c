@@ -1,0 +1,31 @@
+#include "codec/model/document.h"
+
+static void document_clear(void *pointer)
+{
+    struct qfs_document *document = pointer;
+
+    g_free(document->name);
+    g_clear_pointer(&document->text, g_bytes_unref);
+}
+
+GArray *qfs_documents_new(void)
+{
+    GArray *documents = g_array_new(FALSE, FALSE, sizeof(struct qfs_document));
+
+    g_array_set_clear_func(documents, document_clear);
+    return documents;
+}
+
+void qfs_documents_add(GArray *documents, const char *name, GString *text)
+{
+    struct qfs_document document = {g_strdup(name), text ? g_string_free_to_bytes(text) : NULL};
+
+    g_array_append_val(documents, document);
+}
+
+void qfs_documents_add_json(GArray *documents, const char *name, const cJSON *json)
+{
+    g_autofree char *text = cJSON_Print(json);
+
+    qfs_documents_add(documents, name, g_string_append_c(g_string_new(text), '\n'));
+}

@@ -1,0 +1,55 @@
+#include "codec/model/mapping.h"
+
+#include "codec/container/gguf_field.h"
+#include "codec/scheme/rearrange.h"
+
+static qfs_mapping_fn *const mappings[] = {
+    qfs_mapping_architecture,
+};
+
+bool qfs_mapping_apply(struct qfs_model *model, GError **error)
+{
+    g_autoptr(GPtrArray) stored = g_ptr_array_ref(model->tensors);
+    g_autoptr(GError) failure = NULL;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(mappings) && model->tensors == stored && !failure; i++)
+        mappings[i](model, &failure);
+    if (failure && failure->code != QFS_EINVALID) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return false;
+    }
+    if (failure)
+        qfs_model_note(model, "it keeps GGUF's tensor names and has no config, since %s",
+                       failure->message);
+    return true;
+}
+
+static bool restore_shape(const struct qfs_container *container, const char *key,
+                          struct qfs_tensor *tensor, GError **error)
+{
+    g_autoptr(GArray) dims = qfs_gguf_numbers(container, key, error);
+    struct qfs_shape shape = {0};
+
+    for (guint i = 0; dims && i < dims->len; i++) {
+        double dim = g_array_index(dims, double, i);
+
+        if (!(dim >= 0 && dim <= INT32_MAX))
+            return qfs_fail(error, "its \"%s\" is not a shape", key);
+        if (!qfs_shape_append(&shape, (uint64_t)dim, error))
+            return false;
+    }
+    return dims && qfs_tensor_reshape(tensor, &shape, error);
+}
+
+bool qfs_mapping_restore_shapes(struct qfs_model *model, GError **error)
+{
+    for (guint i = 0; i < model->tensors->len; i++) {
+        struct qfs_tensor *tensor = model->tensors->pdata[i];
+        g_autofree char *key = g_strconcat("comfy.gguf.orig_shape.", tensor->name, NULL);
+
+        if (qfs_gguf_has(model->container, key) &&
+            !restore_shape(model->container, key, tensor, error))
+            return qfs_fail_in(error, "tensor \"%s\": ", tensor->name);
+    }
+    return true;
+}

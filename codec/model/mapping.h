@@ -1,0 +1,20 @@
+/* The ways from the names in a GGUF file to those that a PyTorch loader expects. */
+#pragma once
+
+#include "codec/model/model.h"
+
+/*
+ * If the model is of its kind, a mapping replaces `model->tensors`, and sets whichever of `config`
+ * and `side_files` it knows. Otherwise it succeeds and does nothing. If the model is of its kind
+ * and cannot be mapped for certain, it changes nothing and fails, with a cause that becomes a note.
+ */
+typedef bool qfs_mapping_fn(struct qfs_model *model, GError **error);
+
+/* Every model is of this kind, so it comes last. */
+qfs_mapping_fn qfs_mapping_architecture;
+
+/* Tries each mapping in turn. Fails only if a source cannot be read. */
+bool qfs_mapping_apply(struct qfs_model *model, GError **error);
+
+/* Gives tensors the shapes that ComfyUI's converter recorded before it flattened them. */
+bool qfs_mapping_restore_shapes(struct qfs_model *model, GError **error);

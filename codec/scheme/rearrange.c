@@ -1,0 +1,194 @@
+#include "codec/scheme/rearrange.h"
+
+#include "codec/base/size.h"
+#include "codec/kernel/method.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static struct qfs_recipe *recipe_at(const struct qfs_tensor *tensor, guint index)
+{
+    return &g_array_index(tensor->recipes, struct qfs_recipe, index);
+}
+
+struct qfs_tensor *qfs_tensor_copy(const struct qfs_tensor *tensor, const char *name)
+{
+    struct qfs_tensor *copy = qfs_tensor_new(name, tensor->format, tensor->type, &tensor->shape);
+
+    copy->stored_size = tensor->stored_size;
+    g_array_append_vals(copy->recipes, tensor->recipes->data, tensor->recipes->len);
+    return copy;
+}
+
+bool qfs_tensor_reshape(struct qfs_tensor *tensor, const struct qfs_shape *shape, GError **error)
+{
+    if (qfs_shape_values(shape) != qfs_shape_values(&tensor->shape))
+        return qfs_fail(error, "it has %" PRIu64 " values, which is not what its shape should have",
+                        qfs_shape_values(&tensor->shape));
+    tensor->shape = *shape;
+    return true;
+}
+
+/* Whether a job may begin at every multiple of `values`. A lone operand needs only whole entries.
+ */
+static bool can_start_every(const struct qfs_method *method, uint64_t values)
+{
+    return values % (method->rates[1].bytes ? method->unit_values : method->rates[0].values) == 0;
+}
+
+/* Whether rows of this length share no entry of any operand, and so can be moved. */
+static bool has_separate_rows(const struct qfs_method *method, uint64_t length)
+{
+    for (int i = 0; i < QFS_OPERANDS_MAX; i++) {
+        if (method->rates[i].values && length % method->rates[i].values != 0)
+            return false;
+    }
+    return true;
+}
+
+static bool is_rearranged(const struct qfs_recipe *recipe)
+{
+    return recipe->rows.length || recipe->transposed_from;
+}
+
+/* Adds the values of `recipe` from `start` to `end`. */
+static bool append_cut(struct qfs_tensor *part, struct qfs_recipe recipe, uint64_t start,
+                       uint64_t end, GError **error)
+{
+    if (end - start < recipe.values &&
+        (is_rearranged(&recipe) || !can_start_every(&recipe.method, start)))
+        return qfs_fail(error, "it cannot be cut where it has to be");
+    recipe.first += start;
+    recipe.values = end - start;
+    g_array_append_val(part->recipes, recipe);
+    return true;
+}
+
+struct qfs_tensor *qfs_tensor_part(const struct qfs_tensor *tensor, const char *name,
+                                   uint64_t index, uint64_t count, const struct qfs_shape *shape,
+                                   GError **error)
+{
+    uint64_t values = qfs_shape_values(shape);
+
+    if (values == 0 || index >= count ||
+        qfs_size_multiply(values, count) != qfs_shape_values(&tensor->shape))
+        return qfs_null(qfs_fail(error, "it does not divide into %" PRIu64 " parts", count));
+
+    g_autoptr(qfs_tensor) part = qfs_tensor_new(name, tensor->format, tensor->type, shape);
+    uint64_t at = 0;
+
+    part->stored_size = tensor->stored_size / count;
+    for (guint i = 0; i < tensor->recipes->len; at += recipe_at(tensor, i++)->values) {
+        uint64_t start = MAX(at, index * values);
+        uint64_t end = MIN(at + recipe_at(tensor, i)->values, (index + 1) * values);
+
+        if (start < end && !append_cut(part, *recipe_at(tensor, i), start - at, end - at, error))
+            return NULL;
+    }
+    return g_steal_pointer(&part);
+}
+
+bool qfs_tensor_append(struct qfs_tensor *tensor, const struct qfs_tensor *more, GError **error)
+{
+    struct qfs_shape *shape = &tensor->shape;
+
+    if (tensor->type != more->type || shape->rank == 0 || shape->rank != more->shape.rank ||
+        memcmp(shape->dims + 1, more->shape.dims + 1, (shape->rank - 1) * sizeof *shape->dims) != 0)
+        return qfs_fail(error, "its rows differ from those of \"%s\"", more->name);
+    shape->dims[0] = qfs_size_add(shape->dims[0], more->shape.dims[0]);
+    tensor->stored_size += more->stored_size;
+    g_array_append_vals(tensor->recipes, more->recipes->data, more->recipes->len);
+    return true;
+}
+
+/* Values that are only copied need a kernel before they can be moved about. */
+static bool make_movable(const struct qfs_tensor *tensor, struct qfs_recipe *recipe, GError **error)
+{
+    if (!qfs_dtype_is(tensor->type, "BF16") || is_rearranged(recipe) || recipe->values == 0)
+        return qfs_fail(error, "it is not a plain matrix of weights");
+    if (recipe->verbatim)
+        qfs_method_for_type("BF16", &recipe->method);
+    recipe->verbatim = false;
+    return true;
+}
+
+bool qfs_tensor_sole_recipe(const struct qfs_tensor *tensor, struct qfs_recipe *recipe,
+                            GError **error)
+{
+    if (tensor->recipes->len != 1)
+        return qfs_fail(error, "it is stored in several pieces");
+    *recipe = *recipe_at(tensor, 0);
+    return make_movable(tensor, recipe, error);
+}
+
+bool qfs_tensor_unweave_heads(struct qfs_tensor *tensor, uint64_t heads, GError **error)
+{
+    uint64_t rows = tensor->shape.rank ? tensor->shape.dims[0] : 1;
+    struct qfs_recipe recipe;
+
+    if (!qfs_tensor_sole_recipe(tensor, &recipe, error))
+        return false;
+
+    uint64_t length = recipe.values / rows;
+
+    if (heads == 0 || rows % heads != 0 || rows / heads % 2 != 0 ||
+        !has_separate_rows(&recipe.method, length))
+        return qfs_fail(error, "its %" PRIu64 " rows do not make %" PRIu64 " heads", rows, heads);
+    recipe.rows = (struct qfs_rows){length, length, rows / heads};
+    *recipe_at(tensor, 0) = recipe;
+    return true;
+}
+
+/* Appends a recipe for each matrix that `recipe` holds. */
+static bool transpose_each(GArray *recipes, struct qfs_recipe recipe, uint64_t rows,
+                           uint64_t columns, GError **error)
+{
+    uint64_t matrices = recipe.values / (rows * columns);
+
+    if (recipe.values % (rows * columns) != 0 || !has_separate_rows(&recipe.method, columns) ||
+        !can_start_every(&recipe.method, columns))
+        return qfs_fail(error, "its rows share scales, so it cannot be transposed");
+    if (qfs_size_multiply(rows, qfs_recipe_band_step(&recipe)) > QFS_BAND_VALUES_MAX ||
+        recipes->len + matrices > QFS_STACK_MAX)
+        return qfs_fail(error, "it has more rows or matrices than qfs can transpose");
+    recipe.transposed_from = columns;
+    recipe.values = rows * columns;
+    for (uint64_t i = 0; i < matrices; i++, recipe.first += recipe.values)
+        g_array_append_val(recipes, recipe);
+    return true;
+}
+
+bool qfs_tensor_transpose(struct qfs_tensor *tensor, GError **error)
+{
+    if (tensor->shape.rank < 2)
+        return qfs_fail(error, "it should be a matrix");
+
+    g_autoptr(GArray) recipes = g_array_new(FALSE, FALSE, sizeof(struct qfs_recipe));
+    uint64_t *dims = tensor->shape.dims + tensor->shape.rank - 2;
+    uint64_t rows = dims[0];
+
+    for (guint i = 0; i < tensor->recipes->len; i++) {
+        struct qfs_recipe recipe = *recipe_at(tensor, i);
+
+        if (!make_movable(tensor, &recipe, error) ||
+            !transpose_each(recipes, recipe, rows, dims[1], error))
+            return false;
+    }
+    g_array_unref(tensor->recipes);
+    tensor->recipes = g_steal_pointer(&recipes);
+    dims[0] = dims[1];
+    dims[1] = rows;
+    return true;
+}
+
+bool qfs_tensor_shift(struct qfs_tensor *tensor, float amount, GError **error)
+{
+    struct qfs_recipe recipe;
+
+    if (!qfs_tensor_sole_recipe(tensor, &recipe, error))
+        return false;
+    if (recipe.method.kernel != QFS_KERNEL_F32)
+        return qfs_fail(error, "it is %s and should be F32", tensor->format);
+    recipe_at(tensor, 0)->method = qfs_method_f32_shifted(amount);
+    return true;
+}

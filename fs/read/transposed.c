@@ -1,0 +1,90 @@
+#include "fs/read/transposed.h"
+
+#include "codec/scheme/fetch.h"
+#include "codec/view/band.h"
+
+#include <string.h>
+
+enum {
+    /* With this many rows at once, each store to a band fills whole cache lines. */
+    ROWS_TOGETHER = 32,
+};
+
+static bool decode_rows(struct qfs_feed *feed, const struct qfs_recipe *strip, uint64_t start,
+                        uint64_t end, uint16_t *output, GError **error)
+{
+    uint32_t stride = qfs_job_stride(&strip->method);
+    bool ok = true;
+
+    for (uint64_t at = start; ok && at < end; at += stride) {
+        struct qfs_job job =
+            qfs_recipe_job(strip, at, (uint32_t)MIN(stride, end - at), QFS_OUTPUT_BF16);
+        void *input = qfs_feed_fetch(feed, strip, at, &job, error);
+
+        ok = input != NULL;
+        if (ok)
+            qfs_feed_add(feed, &job, input, output + (at - start), NULL);
+    }
+    qfs_feed_run(feed);
+    return ok;
+}
+
+static bool decode_band(struct qfs_feed *feed, const struct qfs_band *band, void *output,
+                        GError **error)
+{
+    size_t width = band->strip.rows.length;
+    size_t height = band->strip.values / width;
+    size_t step = MIN(height, MAX(QFS_JOB_VALUES_MAX / width / ROWS_TOGETHER, 1) * ROWS_TOGETHER);
+    g_autofree uint16_t *rows = g_new(uint16_t, step * width);
+
+    for (size_t row = 0; row < height; row += step) {
+        size_t count = MIN(step, height - row);
+
+        if (!decode_rows(feed, &band->strip, row * width, (row + count) * width, rows, error))
+            return false;
+        qfs_band_place(band, rows, row, count, output);
+    }
+    return true;
+}
+
+/* For when every slot is held: decodes no more than the range needs. */
+static bool read_unshared(struct qfs_feed *feed, const struct qfs_extent *extent, uint64_t start,
+                          uint64_t end, char *output, GError **error)
+{
+    struct qfs_band band = qfs_band_trim(extent, start, end);
+    g_autofree char *bytes = g_malloc(band.range.size);
+
+    return decode_band(feed, &band, bytes, error) &&
+           memcpy(output, bytes + (start - band.range.offset), end - start);
+}
+
+bool qfs_transposed_read(struct qfs_engine *engine, struct qfs_feed *feed,
+                         const struct qfs_image *image, uint64_t *at, uint64_t end, char *output,
+                         GError **error)
+{
+    uint64_t start = *at;
+    const struct qfs_extent *extent = qfs_view_find(image->view, start);
+    struct qfs_band band = qfs_band_at(extent, start);
+    struct qfs_key key = qfs_key_make(&engine->secret, &image->serial, sizeof image->serial,
+                                      &band.range, sizeof band.range);
+    struct qfs_slot *slot;
+
+    *at = MIN(end, band.range.offset + band.range.size);
+    /* Nobody may be kept waiting for this reader's blocks while it waits for a band. */
+    qfs_feed_run(feed);
+
+    enum qfs_cache_result result = qfs_cache_acquire(engine->bands, key, QFS_CACHE_WAIT, &slot);
+
+    if (result == QFS_CACHE_FULL)
+        return read_unshared(feed, extent, start, *at, output, error);
+
+    char *bytes = qfs_cache_data(engine->bands, slot);
+    bool ok = result == QFS_CACHE_HIT || decode_band(feed, &band, bytes, error);
+
+    if (ok) {
+        qfs_cache_publish(engine->bands, slot);
+        memcpy(output, bytes + (start - band.range.offset), *at - start);
+    }
+    qfs_cache_release(engine->bands, slot);
+    return ok;
+}
