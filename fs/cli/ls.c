@@ -30,11 +30,14 @@ static void add_model(const struct qfs_tree *tree, const char *folder, const str
     g_autoptr(GString) note = g_string_new(NULL);
     bool is_taken = check_taken(tree, folder, name, note);
     bool has_folder = !asset->problem && !check_taken(tree, folder, folder_name, note);
+    /* Making the folder's documents adds to the notes of the weights. */
+    g_autoptr(qfs_asset) documents =
+        has_folder ? qfs_catalog_documents(tree->catalog, asset) : NULL;
+    const char *notes = (documents && !documents->problem ? documents : asset)->summary.notes;
     cJSON *row = qfs_report_row(rows);
 
-    if (asset->summary.notes)
-        g_string_append_printf(note, "%s%s: %s", note->len ? "; " : "", source,
-                               asset->summary.notes);
+    if (notes)
+        g_string_append_printf(note, "%s%s: %s", note->len ? "; " : "", source, notes);
     qfs_json_add_text(row, "model", source);
     qfs_json_add_text(row, "view", asset->problem || is_taken ? NULL : view);
     qfs_json_add_text(row, "folder", has_folder ? folder_path : NULL);
