@@ -12,21 +12,32 @@ static const char *const traces[] = {"quantization_config",
                                      NULL};
 static const char *const dtype_keys[] = {"dtype", "torch_dtype", NULL};
 
-/* What decides the shapes of tensors, under the names that the known architectures give it. */
-static const char *const dimensions[] = {"vocab_size",
-                                         "hidden_size",
-                                         "num_hidden_layers",
-                                         "num_attention_heads",
-                                         "num_key_value_heads",
-                                         "head_dim",
-                                         "num_local_experts",
-                                         "num_experts",
-                                         "moe_intermediate_size",
-                                         "intermediate_size",
-                                         "n_embd",
-                                         "n_layer",
-                                         "n_head",
-                                         "n_positions"};
+/* What decides which tensors a model has and their shapes, under the known architectures' names. */
+static const struct trait {
+    const char *key;
+    bool is_required;  /* a config that leaves it to a default says too little to be matched */
+    const char *alias; /* as transformers may also spell it */
+} traits[] = {
+    {"vocab_size", true},
+    {"hidden_size", true},
+    {"num_hidden_layers", true},
+    {"num_attention_heads"},
+    {"num_key_value_heads"},
+    {"head_dim"},
+    {"intermediate_size"},
+    {"num_local_experts"},
+    {"num_experts", .alias = "num_local_experts"},
+    {"moe_intermediate_size"},
+    {"shared_expert_intermediate_size"},
+    {"attention_bias"},
+    {"qkv_bias"},
+    {"mlp_bias"},
+    {"n_embd", true},
+    {"n_layer", true},
+    {"n_head"},
+    {"n_inner"},
+    {"n_positions"},
+};
 
 static void set_text(cJSON *object, const char *key, const char *text)
 {
@@ -68,25 +79,47 @@ static bool same_family(const char *ours, const char *theirs)
            (g_strcmp0(ours, "llama") == 0 && g_strcmp0(theirs, "mistral") == 0);
 }
 
+static bool same_value(const cJSON *ours, const cJSON *theirs)
+{
+    double a;
+    double b;
+
+    if (cJSON_IsBool(ours))
+        return cJSON_IsBool(theirs) && cJSON_IsTrue(ours) == cJSON_IsTrue(theirs);
+    return qfs_json_number(ours, &a) && qfs_json_number(theirs, &b) && a == b;
+}
+
+static bool check_trait(const struct trait *trait, const cJSON *rebuilt, const cJSON *theirs,
+                        GError **error)
+{
+    const char *key =
+        trait->alias && qfs_json_get(theirs, trait->alias) ? trait->alias : trait->key;
+    const cJSON *ours = qfs_json_get(rebuilt, trait->key);
+    const cJSON *other = qfs_json_get(theirs, key);
+
+    if (!ours)
+        return true;
+    if (!other || cJSON_IsNull(other))
+        return !trait->is_required || qfs_fail(error, "it gives no %s", key);
+    return same_value(ours, other) || qfs_fail(error, "its %s differs", key);
+}
+
 static bool check_fit(const cJSON *rebuilt, const cJSON *theirs, GError **error)
 {
-    unsigned compared = 0;
+    static const char tied[] = "tie_word_embeddings";
 
     if (!same_family(qfs_json_string(qfs_json_get(rebuilt, "model_type")),
                      qfs_json_string(qfs_json_get(theirs, "model_type"))))
         return qfs_fail(error, "its model_type differs");
-    for (size_t i = 0; i < G_N_ELEMENTS(dimensions); i++) {
-        uint64_t ours;
-        uint64_t other;
-
-        if (!qfs_json_count(qfs_json_get(rebuilt, dimensions[i]), &ours) ||
-            !qfs_json_count(qfs_json_get(theirs, dimensions[i]), &other))
-            continue;
-        if (ours != other)
-            return qfs_fail(error, "its %s differs", dimensions[i]);
-        compared++;
+    for (size_t i = 0; i < G_N_ELEMENTS(traits); i++) {
+        if (!check_trait(&traits[i], rebuilt, theirs, error))
+            return false;
     }
-    return compared > 0 || qfs_fail(error, "it gives no sizes");
+
+    /* The other way round does no harm: older converters stored a tied head a second time. */
+    if (cJSON_IsTrue(qfs_json_get(rebuilt, tied)) && cJSON_IsFalse(qfs_json_get(theirs, tied)))
+        return qfs_fail(error, "its %s differs", tied);
+    return true;
 }
 
 /* One folder may hold many GGUF files, and a config that is meant for only one of them. */
@@ -115,6 +148,9 @@ bool qfs_config_for_folder(struct qfs_model *model, struct qfs_sources *sources,
     *config = NULL;
     if (was_mapped && !find_beside(model, sources, config, error))
         return false;
+    /* It names Python files, which would not be in the folder. */
+    if (*config && !model->side_files)
+        cJSON_DeleteItemFromObjectCaseSensitive(*config, "auto_map");
     if (!*config)
         *config = cJSON_Duplicate(model->config, true);
     if (*config)

@@ -65,22 +65,21 @@ static bool append_cut(struct qfs_tensor *part, struct qfs_recipe recipe, uint64
 }
 
 struct qfs_tensor *qfs_tensor_part(const struct qfs_tensor *tensor, const char *name,
-                                   uint64_t index, uint64_t count, const struct qfs_shape *shape,
-                                   GError **error)
+                                   uint64_t first, const struct qfs_shape *shape, GError **error)
 {
     uint64_t values = qfs_shape_values(shape);
+    uint64_t all = qfs_shape_values(&tensor->shape);
 
-    if (values == 0 || index >= count ||
-        qfs_size_multiply(values, count) != qfs_shape_values(&tensor->shape))
-        return qfs_null(qfs_fail(error, "it does not divide into %" PRIu64 " parts", count));
+    if (values == 0 || qfs_size_add(first, values) > all)
+        return qfs_null(qfs_fail(error, "it has too few values"));
 
     g_autoptr(qfs_tensor) part = qfs_tensor_new(name, tensor->format, tensor->type, shape);
     uint64_t at = 0;
 
-    part->stored_size = tensor->stored_size / count;
+    part->stored_size = (uint64_t)((double)tensor->stored_size * (double)values / (double)all);
     for (guint i = 0; i < tensor->recipes->len; at += recipe_at(tensor, i++)->values) {
-        uint64_t start = MAX(at, index * values);
-        uint64_t end = MIN(at + recipe_at(tensor, i)->values, (index + 1) * values);
+        uint64_t start = MAX(at, first);
+        uint64_t end = MIN(at + recipe_at(tensor, i)->values, first + values);
 
         if (start < end && !append_cut(part, *recipe_at(tensor, i), start - at, end - at, error))
             return NULL;

@@ -11,10 +11,9 @@ struct qfs_tensor *qfs_tensor_copy(const struct qfs_tensor *tensor, const char *
 /* The shape must have as many values as the tensor. */
 bool qfs_tensor_reshape(struct qfs_tensor *tensor, const struct qfs_shape *shape, GError **error);
 
-/* Part `index` of `count` equal parts, in the order of the values. It has the given shape. */
+/* As many of its values, from number `first` on, as fill the given shape. */
 struct qfs_tensor *qfs_tensor_part(const struct qfs_tensor *tensor, const char *name,
-                                   uint64_t index, uint64_t count, const struct qfs_shape *shape,
-                                   GError **error);
+                                   uint64_t first, const struct qfs_shape *shape, GError **error);
 
 /* Joins the rows of `more` on below those of `tensor`. */
 bool qfs_tensor_append(struct qfs_tensor *tensor, const struct qfs_tensor *more, GError **error);

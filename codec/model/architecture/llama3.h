@@ -1,0 +1,19 @@
+/*
+ * Llama 3's RoPE scaling, which GGUF stores only as its result: a divisor for each frequency.
+ *
+ * A wave of length w makes t = context / w turns in the original context. With
+ * s = (t - low) / (high - low), held to between 0 and 1, its divisor is 1 / ((1 - s) / factor + s).
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct qfs_llama3 {
+    double factor;
+    double context; /* a whole number */
+    double low, high;
+};
+
+/* Finds settings that give these positive divisors, if it can. `base` is RoPE's. */
+bool qfs_llama3_recover(const float *divisors, size_t count, double base, struct qfs_llama3 *found);

@@ -1,0 +1,170 @@
+/*
+ * Follows an architecture's rules. Each rule must find its tensor, so however many layers a file
+ * claims, the work ends with the tensors that it has.
+ */
+#include "codec/model/architecture/draft.h"
+
+#include "codec/base/size.h"
+#include "codec/scheme/rearrange.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* What goes before the names in a rule. */
+struct prefixes {
+    const char *stored;
+    const char *shown;
+};
+
+static char *full_name(const char *prefix, const char *pattern, uint64_t expert)
+{
+    const char *star = strchr(pattern, '*');
+
+    if (!star)
+        return g_strconcat(prefix, pattern, NULL);
+    return g_strdup_printf("%s%.*s%" PRIu64 "%s", prefix, (int)(star - pattern), pattern, expert,
+                           star + 1);
+}
+
+static bool fail_shape(const struct qfs_shape *actual, const struct qfs_shape *expected,
+                       GError **error)
+{
+    g_autoptr(GString) text = g_string_new("its shape is ");
+
+    qfs_shape_print(actual, text);
+    g_string_append(text, " and should be ");
+    qfs_shape_print(expected, text);
+    return qfs_fail(error, "%s", text->str);
+}
+
+/* Also learns the dimensions that are still unknown. ggml drops leading dimensions of 1. */
+static bool match_shape(struct qfs_draft *draft, const struct qfs_rule *rule,
+                        const struct qfs_shape *actual, struct qfs_shape *expected, GError **error)
+{
+    uint32_t rank = 0;
+
+    while (rank < RULE_RANK_MAX && rule->shape[rank] != NO_DIM)
+        rank++;
+
+    bool matches = actual->rank <= rank;
+
+    *expected = (struct qfs_shape){.rank = rank};
+    for (uint32_t i = 0; i < rank; i++) {
+        uint64_t *dim = &draft->dims[rule->shape[i]];
+        uint64_t found = i + actual->rank >= rank ? actual->dims[i + actual->rank - rank] : 1;
+        uint64_t times = (rule->flags & DOUBLED) && i + 2 == rank ? 2 : 1;
+
+        if (*dim == 0)
+            *dim = found / times;
+        expected->dims[i] = qfs_size_multiply(*dim, times);
+        matches &= expected->dims[i] == found;
+    }
+    if (!matches)
+        return fail_shape(actual, expected, error);
+    return qfs_shape_values(expected) > 0 || qfs_fail(error, "it is empty");
+}
+
+static bool is_stack(const struct qfs_rule *rule)
+{
+    return strchr(rule->shown, '*') && !strchr(rule->stored, '*');
+}
+
+static struct qfs_tensor *cut_expert(const struct qfs_rule *rule, const struct qfs_tensor *stack,
+                                     const struct qfs_shape *shape, uint64_t expert,
+                                     const char *name, GError **error)
+{
+    uint64_t halves = rule->flags & (GATE_HALF | UP_HALF) ? 2 : 1;
+    struct qfs_shape matrix = {2, {shape->dims[1] / halves, shape->dims[2]}};
+    uint64_t index = expert * halves + (rule->flags & UP_HALF ? 1 : 0);
+
+    return qfs_tensor_part(stack, name, index * qfs_shape_values(&matrix), &matrix, error);
+}
+
+static bool undo_conversion(const struct qfs_draft *draft, unsigned flags,
+                            struct qfs_tensor *tensor, GError **error)
+{
+    const struct qfs_architecture *architecture = draft->architecture;
+
+    if ((flags & ROTATED) && architecture->weaves_heads)
+        return qfs_tensor_unweave_heads(tensor, tensor->shape.dims[0] / draft->dims[HEAD], error);
+    if ((flags & NORM) && architecture->norm_offset != 0)
+        return qfs_tensor_shift(tensor, -architecture->norm_offset, error);
+    return !(flags & TRANSPOSED) || qfs_tensor_transpose(tensor, error);
+}
+
+static bool add_tensor(struct qfs_draft *draft, const struct qfs_rule *rule,
+                       const struct qfs_tensor *stored, uint64_t expert, const char *name,
+                       GError **error)
+{
+    struct qfs_shape shape;
+
+    if (!match_shape(draft, rule, &stored->shape, &shape, error))
+        return false;
+
+    struct qfs_tensor *tensor = is_stack(rule)
+                                    ? cut_expert(rule, stored, &shape, expert, name, error)
+                                    : qfs_tensor_copy(stored, name);
+
+    if (!tensor)
+        return false;
+    g_ptr_array_add(draft->tensors, tensor);
+    return (is_stack(rule) || qfs_tensor_reshape(tensor, &shape, error)) &&
+           undo_conversion(draft, rule->flags, tensor, error);
+}
+
+static bool follow_rule(struct qfs_draft *draft, const struct qfs_rule *rule,
+                        struct prefixes prefixes, GError **error)
+{
+    uint64_t count = strchr(rule->shown, '*') ? draft->dims[EXPERTS] : 1;
+
+    if (draft->tensors->len + count > QFS_TENSORS_MAX)
+        return qfs_fail(error, "it would have more tensors than the limit of %d", QFS_TENSORS_MAX);
+    for (uint64_t expert = 0; expert < count; expert++) {
+        g_autofree char *stored_name = full_name(prefixes.stored, rule->stored, expert);
+        g_autofree char *name = full_name(prefixes.shown, rule->shown, expert);
+        const struct qfs_tensor *stored = qfs_draft_take(draft, stored_name, error);
+
+        if (!stored)
+            return false;
+        if (!add_tensor(draft, rule, stored, expert, name, error))
+            return qfs_fail_in(error, "its tensor \"%s\" does not fit: ", stored_name);
+    }
+    return true;
+}
+
+static bool is_present(const struct qfs_draft *draft, const struct qfs_part *part)
+{
+    return (!part->with || qfs_draft_has(draft, part->with)) &&
+           !(part->without && qfs_draft_has(draft, part->without));
+}
+
+static bool map_parts(struct qfs_draft *draft, const struct qfs_part *parts,
+                      struct prefixes prefixes, GError **error)
+{
+    for (const struct qfs_part *part = parts; part < parts + PARTS_MAX && part->rules; part++) {
+        if (!is_present(draft, part))
+            continue;
+        for (const struct qfs_rule *rule = part->rules; rule->stored; rule++) {
+            if (!follow_rule(draft, rule, prefixes, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool qfs_draft_map_tensors(struct qfs_draft *draft, GError **error)
+{
+    const struct qfs_architecture *architecture = draft->architecture;
+
+    if (!map_parts(draft, architecture->outer, (struct prefixes){"", ""}, error))
+        return false;
+    for (uint64_t layer = 0; layer < draft->dims[LAYERS]; layer++) {
+        g_autofree char *stored = g_strdup_printf("blk.%" PRIu64 ".", layer);
+        g_autofree char *shown =
+            g_strdup_printf("%s.%" PRIu64 ".", architecture->layer_prefix, layer);
+
+        if (!map_parts(draft, architecture->layer, (struct prefixes){stored, shown}, error))
+            return false;
+    }
+    return true;
+}
