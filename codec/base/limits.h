@@ -11,6 +11,8 @@ enum {
     QFS_GGUF_FIELDS_MAX = 100000,
     QFS_GGUF_ITEMS_MAX = 2000000, /* in an array that is read, such as a vocabulary */
     QFS_STACK_MAX = 4096,         /* matrices in a tensor that is taken apart, such as experts */
+    QFS_VOCABULARY_BYTES_MAX = 32 << 20,
+    QFS_PIECE_CUTS_BYTES_MAX = 100000000, /* SentencePiece: bytes times characters, summed */
     QFS_JSON_VALUES_MAX = 5000000,
     QFS_NESTING_MAX = 64,
 };
