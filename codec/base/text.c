@@ -32,8 +32,13 @@ char *qfs_text_printable(const char *text)
 
 void qfs_text_append_json(GString *json, const char *text)
 {
+    qfs_text_append_json_len(json, text, strlen(text));
+}
+
+void qfs_text_append_json_len(GString *json, const char *text, size_t size)
+{
     g_string_append_c(json, '"');
-    for (; *text; text++) {
+    for (const char *end = text + size; text < end; text++) {
         if ((unsigned char)*text < ' ' || *text == '"' || *text == '\\')
             g_string_append_printf(json, "\\u%04x", (unsigned)*text);
         else
@@ -51,8 +56,18 @@ char *qfs_text_strip_suffix(const char *text, const char *const *suffixes)
     return NULL;
 }
 
-guint qfs_text_hash(gconstpointer text)
+static guint hash(const char *text, size_t size)
 {
     /* The address of the kernel's random bytes differs from one process to the next. */
-    return (guint)XXH3_64bits_withSeed(text, strlen(text), getauxval(AT_RANDOM));
+    return (guint)XXH3_64bits_withSeed(text, size, getauxval(AT_RANDOM));
+}
+
+guint qfs_text_hash(gconstpointer text)
+{
+    return hash(text, strlen(text));
+}
+
+guint qfs_text_hash_string(gconstpointer string)
+{
+    return hash(((const GString *)string)->str, ((const GString *)string)->len);
 }

@@ -10,6 +10,7 @@ char *qfs_text_printable(const char *text);
 
 /* Appends valid UTF-8 as a JSON string, quotes included. */
 void qfs_text_append_json(GString *json, const char *text);
+void qfs_text_append_json_len(GString *json, const char *text, size_t size);
 
 /* If `text` ends with one of `suffixes` (which end with NULL), a copy without it; else NULL. */
 char *qfs_text_strip_suffix(const char *text, const char *const *suffixes);
@@ -17,3 +18,6 @@ char *qfs_text_strip_suffix(const char *text, const char *const *suffixes);
 /* A GHashFunc for names from files: g_str_hash() is so easy to collide that a header could stall.
  */
 guint qfs_text_hash(gconstpointer text);
+
+/* The same for a GString, which may hold NUL. */
+guint qfs_text_hash_string(gconstpointer string);

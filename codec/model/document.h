@@ -15,3 +15,5 @@ GArray *qfs_documents_new(void);
 void qfs_documents_add(GArray *documents, const char *name, GString *text);
 
 void qfs_documents_add_json(GArray *documents, const char *name, const cJSON *json);
+
+bool qfs_documents_have(const GArray *documents, const char *name);

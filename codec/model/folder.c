@@ -1,6 +1,7 @@
 #include "codec/model/folder.h"
 
 #include "codec/model/config.h"
+#include "codec/model/tokenizer/tokenizer.h"
 
 #include <fnmatch.h>
 
@@ -110,5 +111,7 @@ GArray *qfs_folder_documents(struct qfs_model *model, struct qfs_sources *source
         qfs_documents_add_json(documents, QFS_CONFIG_NAME, config);
     if (shards->len > 0)
         add_index(documents, model, shards);
-    return g_steal_pointer(&documents);
+    return qfs_tokenizer_add_documents(model, sources, documents, error)
+               ? g_steal_pointer(&documents)
+               : NULL;
 }

@@ -7,6 +7,7 @@
 #include "codec/model/mapping.h"
 #include "codec/model/parts.h"
 #include "codec/model/side_file.h"
+#include "codec/model/tokenizer/tokenizer.h"
 #include "codec/scheme/scheme.h"
 
 #include <inttypes.h>
@@ -32,6 +33,15 @@ void qfs_model_note(struct qfs_model *model, const char *format, ...)
     va_start(arguments, format);
     g_string_append_vprintf(model->notes, format, arguments);
     va_end(arguments);
+}
+
+bool qfs_model_excuse(struct qfs_model *model, const char *lack, const GError *failure,
+                      GError **error)
+{
+    if (failure->code != QFS_EINVALID && failure->code != EACCES)
+        return qfs_fail_as(error, failure->code, "%s", failure->message);
+    qfs_model_note(model, "%s: %s", lack, failure->message);
+    return true;
 }
 
 /* Reads every part into the model's container, and returns the first. */
@@ -142,7 +152,8 @@ static bool name_for_loaders(struct qfs_model *model, const char *file,
 {
     if (model->container->kind == QFS_GGUF)
         return qfs_mapping_restore_shapes(model, error) &&
-               (options.raw_names || qfs_mapping_apply(model, error));
+               (options.raw_names || qfs_mapping_apply(model, error)) &&
+               qfs_tokenizer_identify(model, error);
     model->side_files = true;
     model->for_diffusers = g_str_has_prefix(file, "diffusion_pytorch_model") ||
                            qfs_json_get(model->config, "_diffusers_version");

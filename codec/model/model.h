@@ -19,6 +19,7 @@ struct qfs_model {
     bool needs_view;      /* false if it is plain bf16 safetensors already */
     bool side_files;      /* whether the files beside it are taken to be its own */
     bool for_diffusers;
+    const struct qfs_dialect *dialect; /* of a GGUF file's tokenizer, if it is known */
 };
 
 /*
@@ -31,6 +32,13 @@ struct qfs_model *qfs_model_open(struct qfs_sources *sources, const char *file,
 void qfs_model_free(struct qfs_model *model);
 
 void qfs_model_note(struct qfs_model *model, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/*
+ * Carries on without something: notes the `lack` and its cause. Fails instead if the `failure` is
+ * one that might pass, since the result would be kept.
+ */
+bool qfs_model_excuse(struct qfs_model *model, const char *lack, const GError *failure,
+                      GError **error);
 
 typedef struct qfs_model qfs_model;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_model, qfs_model_free)

@@ -2,7 +2,7 @@
 
 #include "codec/base/limits.h"
 
-static cJSON *parse(const struct qfs_source *source, GError **error)
+GString *qfs_side_file_read(const struct qfs_source *source, GError **error)
 {
     size_t size = (size_t)source->stat.st_size;
 
@@ -12,7 +12,7 @@ static cJSON *parse(const struct qfs_source *source, GError **error)
 
     g_autofree char *text = qfs_source_read_text(source, size, 0, error);
 
-    return text ? qfs_json_parse_python(text, size, error) : NULL;
+    return text ? g_string_new_len(text, (gssize)size) : NULL;
 }
 
 bool qfs_side_file_json(struct qfs_sources *sources, const char *name, cJSON **json, GError **error)
@@ -25,6 +25,9 @@ bool qfs_side_file_json(struct qfs_sources *sources, const char *name, cJSON **j
 
     if (!source)
         return false;
-    *json = parse(source, error);
+
+    g_autoptr(GString) text = qfs_side_file_read(source, error);
+
+    *json = text ? qfs_json_parse_python(text->str, text->len, error) : NULL;
     return *json || qfs_source_blame(source, error);
 }

@@ -1,0 +1,10 @@
+/* tokenizer.json: the steps from text to ids and back, as the tokenizers library reads them. */
+#pragma once
+
+#include "codec/model/tokenizer/vocabulary.h"
+
+/* The dialect must be known. */
+GString *qfs_pipeline_print(const struct qfs_vocabulary *vocabulary, GError **error);
+
+/* The token's text as an item that prints well even with a NUL in it; or null for NULL. */
+cJSON *qfs_token_json(const struct qfs_token *token);

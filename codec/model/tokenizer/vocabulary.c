@@ -1,0 +1,200 @@
+#include "codec/model/tokenizer/vocabulary.h"
+
+#include "codec/base/text.h"
+#include "codec/container/gguf_field.h"
+
+#include <string.h>
+
+static const char types_key[] = "tokenizer.ggml.token_type";
+
+void qfs_vocabulary_free(struct qfs_vocabulary *vocabulary)
+{
+    g_hash_table_unref(vocabulary->by_text);
+    g_ptr_array_unref(vocabulary->texts);
+    g_free(vocabulary->tokens);
+    g_free(vocabulary);
+}
+
+const struct qfs_token *qfs_vocabulary_find(const struct qfs_vocabulary *vocabulary,
+                                            const char *text, size_t size)
+{
+    return g_hash_table_lookup(vocabulary->by_text, &(GString){.str = (char *)text, .len = size});
+}
+
+const struct qfs_token *qfs_vocabulary_role(const struct qfs_vocabulary *vocabulary,
+                                            const char *role)
+{
+    g_autofree char *key = g_strdup_printf("tokenizer.ggml.%s_token_id", role);
+    uint64_t id = qfs_gguf_count(vocabulary->container, key, UINT64_MAX);
+
+    if (id >= vocabulary->count || vocabulary->tokens[id].type == QFS_TOKEN_UNUSED)
+        return NULL;
+    return &vocabulary->tokens[id];
+}
+
+bool qfs_token_is_added(const struct qfs_token *token)
+{
+    return token->type == QFS_TOKEN_UNKNOWN || token->type == QFS_TOKEN_CONTROL ||
+           token->type == QFS_TOKEN_USER_DEFINED;
+}
+
+GString *qfs_token_mark_spaces(const char *text, size_t size)
+{
+    GString *marked = g_string_sized_new(size);
+
+    for (size_t i = 0; i < size; i++) {
+        if (text[i] == ' ')
+            g_string_append(marked, QFS_SPACE_MARK);
+        else
+            g_string_append_c(marked, text[i]);
+    }
+    return marked;
+}
+
+static bool list_tokens(struct qfs_vocabulary *vocabulary, GError **error)
+{
+    size_t size = 0;
+
+    for (uint32_t id = 0; id < vocabulary->count; id++) {
+        vocabulary->tokens[id] =
+            (struct qfs_token){vocabulary->texts->pdata[id], id, QFS_TOKEN_NORMAL};
+        size += vocabulary->tokens[id].text->len;
+    }
+    if (size > QFS_VOCABULARY_BYTES_MAX)
+        return qfs_fail(error, "its tokens are longer in all than the limit of %d bytes",
+                        QFS_VOCABULARY_BYTES_MAX);
+    return size > 0 || qfs_fail(error, "its vocabulary is empty");
+}
+
+static bool read_types(struct qfs_vocabulary *vocabulary, GError **error)
+{
+    if (!qfs_gguf_has(vocabulary->container, types_key))
+        return true;
+
+    g_autoptr(GArray) types = qfs_gguf_numbers(vocabulary->container, types_key, error);
+
+    if (!types)
+        return false;
+    if (types->len != vocabulary->count)
+        return qfs_fail(error, "it has %u tokens and %u types", vocabulary->count, types->len);
+    for (uint32_t id = 0; id < vocabulary->count; id++) {
+        double type = g_array_index(types, double, id);
+
+        if (type >= QFS_TOKEN_NORMAL && type <= QFS_TOKEN_BYTE)
+            vocabulary->tokens[id].type = (enum qfs_token_type)type;
+    }
+    return true;
+}
+
+static bool is_text(const GString *text)
+{
+    const char *end = text->str + text->len;
+
+    for (const char *at = text->str; !g_utf8_validate_len(at, (size_t)(end - at), &at); at++) {
+        if (*at != '\0')
+            return false;
+    }
+    return text->len > 0;
+}
+
+/* Fails if the text is taken. */
+static bool enter(struct qfs_vocabulary *vocabulary, struct qfs_token *token)
+{
+    return !g_hash_table_contains(vocabulary->by_text, token->text) &&
+           g_hash_table_insert(vocabulary->by_text, token->text, token);
+}
+
+/* A token that cannot be a key in JSON leaves a stand-in, so that the ids have no holes. */
+static void index_tokens(struct qfs_vocabulary *vocabulary)
+{
+    g_autoptr(GPtrArray) lost = g_ptr_array_new();
+
+    for (uint32_t id = 0; id < vocabulary->count; id++) {
+        struct qfs_token *token = &vocabulary->tokens[id];
+
+        if (!is_text(token->text) || !enter(vocabulary, token))
+            g_ptr_array_add(lost, token);
+    }
+    for (guint i = 0; i < lost->len; i++) {
+        struct qfs_token *token = lost->pdata[i];
+
+        token->type = QFS_TOKEN_UNUSED;
+        g_string_printf(token->text, "[PAD%u]", token->id);
+        while (!enter(vocabulary, token))
+            g_string_append_c(token->text, '_');
+    }
+}
+
+/* llama.cpp's converter writes spaces for the marks in user-defined tokens, such as Gemma's. */
+static void restore_marks(struct qfs_vocabulary *vocabulary, struct qfs_token *token)
+{
+    g_autoptr(GString) marked = qfs_token_mark_spaces(token->text->str, token->text->len);
+
+    if (g_hash_table_contains(vocabulary->by_text, marked))
+        return;
+    g_hash_table_remove(vocabulary->by_text, token->text);
+    g_string_append_len(g_string_truncate(token->text, 0), marked->str, (gssize)marked->len);
+    enter(vocabulary, token);
+}
+
+/* Old files name no special tokens, and have them where SentencePiece puts them by default. */
+static const struct qfs_token *role_or_default(const struct qfs_vocabulary *vocabulary,
+                                               const char *role, uint32_t id,
+                                               enum qfs_token_type type)
+{
+    const struct qfs_token *named = qfs_vocabulary_role(vocabulary, role);
+
+    if (named || !vocabulary->dialect || !vocabulary->dialect->is_sentencepiece)
+        return named;
+    return id < vocabulary->count && vocabulary->tokens[id].type == type ? &vocabulary->tokens[id]
+                                                                         : NULL;
+}
+
+static void read_roles(struct qfs_vocabulary *vocabulary)
+{
+    const struct qfs_container *container = vocabulary->container;
+    const struct qfs_dialect *dialect = vocabulary->dialect;
+
+    vocabulary->unknown = role_or_default(vocabulary, "unknown", 0, QFS_TOKEN_UNKNOWN);
+    vocabulary->bos = role_or_default(vocabulary, "bos", 1, QFS_TOKEN_CONTROL);
+    vocabulary->eos = role_or_default(vocabulary, "eos", 2, QFS_TOKEN_CONTROL);
+    vocabulary->padding = qfs_vocabulary_role(vocabulary, "padding");
+    vocabulary->separator = qfs_vocabulary_role(vocabulary, "seperator"); /* GGUF's spelling */
+    vocabulary->mask = qfs_vocabulary_role(vocabulary, "mask");
+    vocabulary->adds_bos =
+        vocabulary->bos &&
+        qfs_gguf_count(container, "tokenizer.ggml.add_bos_token", dialect && dialect->adds_bos);
+    vocabulary->adds_eos =
+        vocabulary->eos && qfs_gguf_count(container, "tokenizer.ggml.add_eos_token", false);
+    vocabulary->adds_space = dialect && dialect->is_sentencepiece &&
+                             qfs_gguf_count(container, "tokenizer.ggml.add_space_prefix", true);
+}
+
+struct qfs_vocabulary *qfs_vocabulary_read(const struct qfs_container *container,
+                                           const struct qfs_dialect *dialect, GError **error)
+{
+    GPtrArray *texts = qfs_gguf_strings(container, QFS_TOKENS_KEY, error);
+
+    if (!texts)
+        return NULL;
+
+    g_autoptr(qfs_vocabulary) vocabulary = g_new(struct qfs_vocabulary, 1);
+
+    *vocabulary = (struct qfs_vocabulary){
+        .container = container,
+        .dialect = dialect,
+        .tokens = g_new(struct qfs_token, texts->len),
+        .count = texts->len,
+        .texts = texts,
+        .by_text = g_hash_table_new(qfs_text_hash_string, (GEqualFunc)g_string_equal),
+    };
+    if (!list_tokens(vocabulary, error) || !read_types(vocabulary, error))
+        return NULL;
+    index_tokens(vocabulary);
+    for (uint32_t id = 0; dialect && dialect->is_sentencepiece && id < vocabulary->count; id++) {
+        if (vocabulary->tokens[id].type == QFS_TOKEN_USER_DEFINED)
+            restore_marks(vocabulary, &vocabulary->tokens[id]);
+    }
+    read_roles(vocabulary);
+    return g_steal_pointer(&vocabulary);
+}

@@ -1,0 +1,66 @@
+"""A published model as llama.cpp converts and quantizes it, and llama.cpp's programs."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+
+from tests.support.mount import BUILD
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LLAMA_CPP = BUILD / "conda" / "llama.cpp" / "bin"
+CONVERTER = BUILD / "converter"
+TIMEOUT = 600
+
+# The converter needs the gguf-py that it came with, and so a process of its own.
+CONVERT = """
+import pathlib, sys, conversion, gguf
+source, target = map(pathlib.Path, sys.argv[1:])
+converter = conversion.get_model_class("LlamaForCausalLM")
+converter(source, gguf.LlamaFileType.MOSTLY_BF16, target).write()
+"""
+
+
+def run(*command: object, **env: str) -> subprocess.CompletedProcess[str]:
+    result = subprocess.run(
+        list(map(str, command)),
+        env=os.environ | env,
+        capture_output=True,
+        errors="replace",
+        timeout=TIMEOUT,
+        check=False,
+    )
+    if result.returncode != 0:
+        raise RuntimeError(f"{command} exited with {result.returncode}: {result.stderr[-2000:]}")
+    return result
+
+
+def llama_cpp(program: str, *arguments: object) -> subprocess.CompletedProcess[str]:
+    """Runs llama-PROGRAM to its end."""
+    return run(LLAMA_CPP / f"llama-{program}", *arguments)
+
+
+def quantized_gguf(kind: str = "Q4_K_M") -> Path:
+    """MODEL, made once for each build folder. No tokenizer or config stands beside it."""
+    target = BUILD / "real-model" / f"{Path(MODEL).name}-{kind}.gguf"
+    if not target.exists():
+        source = snapshot_download(
+            MODEL,
+            allow_patterns=[
+                "config.json",
+                "generation_config.json",
+                "tokenizer*.json",
+                "model.safetensors",
+            ],
+        )
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
+            plain, quantized = Path(scratch, "plain.gguf"), Path(scratch, "quantized.gguf")
+            path = f"{CONVERTER}:{CONVERTER / 'gguf-py'}"
+            run(sys.executable, "-c", CONVERT, source, plain, PYTHONPATH=path)
+            llama_cpp("quantize", plain, quantized, kind)
+            quantized.rename(target)
+    return target
