@@ -4,6 +4,7 @@
 #include "codec/kernel/format/bnb4.h"
 #include "codec/kernel/format/float.h"
 #include "codec/kernel/format/int4.h"
+#include "codec/kernel/format/int8.h"
 #include "codec/kernel/format/q2_k.h"
 #include "codec/kernel/format/q3_k.h"
 #include "codec/kernel/format/q4_0.h"

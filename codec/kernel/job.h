@@ -45,6 +45,7 @@ struct qfs_rate {
 struct qfs_settings {
     float levels[16];
     float scale_offset;
+    float factor;
     float divisor;
     uint32_t transform_width;
 };

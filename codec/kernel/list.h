@@ -25,6 +25,7 @@
     X(Q6_K, q6_k_decode, 256, 8, 256, 210)          \
     X(F32_SHIFTED, f32_shifted_decode, 32, 1, 0, 0) \
     X(INT4, int4_decode, 64, 1, 0, 0)               \
+    X(INT8, int8_decode, 32, 1, 0, 0)               \
     X(BNB4, bnb4_decode, 64, 1, 0, 0)               \
     X(BNB4_NESTED, bnb4_nested_decode, 64, 1, 0, 0) \
     X(TURBO2, turbo2_decode, 0, 1, 0, 0)

@@ -76,6 +76,16 @@ struct qfs_method qfs_method_int4(uint32_t group)
     return method;
 }
 
+struct qfs_method qfs_method_int8(uint32_t group, float factor)
+{
+    struct qfs_method method = method_new(QFS_KERNEL_INT8);
+
+    method.rates[0] = (struct qfs_rate){.bytes = 1, .values = 1};
+    method.rates[1] = (struct qfs_rate){.bytes = 4, .values = group};
+    method.settings.factor = factor;
+    return method;
+}
+
 struct qfs_method qfs_method_bnb4(enum qfs_bnb4_type type, uint32_t group)
 {
     struct qfs_method method = nibble_method(QFS_KERNEL_BNB4, 4, group);

@@ -23,6 +23,9 @@ struct qfs_method qfs_method_f32_shifted(float amount);
 /* Operands: codes, F16 scales. `group` is 1 to QFS_GROUP_MAX, as for the methods below. */
 struct qfs_method qfs_method_int4(uint32_t group);
 
+/* Operands: signed bytes, F32 scales. Each product of the two is then multiplied by `factor`. */
+struct qfs_method qfs_method_int8(uint32_t group, float factor);
+
 /* Operands: codes, F32 scales. */
 struct qfs_method qfs_method_bnb4(enum qfs_bnb4_type type, uint32_t group);
 

@@ -12,6 +12,7 @@ bool qfs_sample_get(size_t index, struct qfs_sample *sample)
         {"INT4/128", qfs_method_int4(128)},
         {"INT4/32", qfs_method_int4(32)},
         {"INT4/50", qfs_method_int4(50)},
+        {"INT8", qfs_method_int8(4096, 1.0F / 127)},
         {"NF4", qfs_method_bnb4(QFS_BNB4_NF4, 64)},
         {"NF4 nested", qfs_method_bnb4_nested(QFS_BNB4_NF4, 64, 256, 0.05F)},
         {"FP4/4096", qfs_method_bnb4(QFS_BNB4_FP4, 4096)},

@@ -7,6 +7,7 @@ static const struct {
     {qfs_scheme_bitsandbytes, true},
     {qfs_scheme_int4, true},
     {qfs_scheme_turbo2bit, true},
+    {qfs_scheme_moshi_q8, true},
     /* These come last: what no convention has claimed is refused, or is what its type says. */
     {qfs_scheme_bitsandbytes_orphan, true},
     {qfs_scheme_unsupported, true},

@@ -13,6 +13,7 @@ GPtrArray *qfs_scheme_plan(const struct qfs_container *container, bool *quantize
 qfs_scheme_fn qfs_scheme_bitsandbytes;
 qfs_scheme_fn qfs_scheme_int4;
 qfs_scheme_fn qfs_scheme_turbo2bit;
+qfs_scheme_fn qfs_scheme_moshi_q8;
 qfs_scheme_fn qfs_scheme_bitsandbytes_orphan;
 qfs_scheme_fn qfs_scheme_unsupported;
 qfs_scheme_fn qfs_scheme_unexplained;

@@ -23,7 +23,6 @@ static const struct {
     {"comfy_quant", "ComfyUI's"},
     {"qscale_weight", "FP8"},
     {"SCB", "LLM.int8"},
-    {"*weight_scb", "moshi's q8"},
     {"*_proj_blocks", "MXFP4"},
     {"W_q", "HQQ"},
     {"*weight[_:]qdata", "torchao"},

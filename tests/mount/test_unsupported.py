@@ -18,7 +18,6 @@ LAYERS = {
     "bare FP8": ({"weight": FP8}, "F8_E4M3 is not supported"),
     "ComfyUI": ({"weight": FP8, "scale_weight": F32}, "ComfyUI"),
     "LLM.int8": ({"weight": I8, "SCB": F32}, "LLM.int8"),
-    "moshi": ({"weight": I8, "weight_scb": F32}, "moshi"),
     "MXFP4": ({"down_proj_blocks": U8, "down_proj_scales": U8}, "MXFP4"),
     "HQQ": ({"W_q": U8, "scale": F16, "zero": F16}, "HQQ"),
     "torchao": ({"_weight_qdata": I8, "_weight_scale": F32}, "torchao"),

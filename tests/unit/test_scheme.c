@@ -77,6 +77,21 @@ static void turbo2bit_is_transformed_back(void **state)
                    "turbo2bit", "[1,4]", F32(1.5078125F, 0, 0, 0), 4);
 }
 
+static void moshi_q8_has_a_scale_for_each_row(void **state)
+{
+    write_model("m.sft", TENSORS({"weight", "I8", {2, 3}, "\x7F\x80\x01\x03\xFE\x00"},
+                                 {"weight_scb", "F32", {2}, F32(127, 63.5F)}));
+
+    g_autoptr(qfs_opened) opened = open_model("m.sft");
+    g_autoptr(GByteArray) view = read_view(opened->image);
+    /* 127, -128, 1, 1.5, -1 and 0 */
+    const uint16_t values[] = {0x42FE, 0xC300, 0x3F80, 0x3FC0, 0xBF80, 0};
+
+    assert_string_equal(opened->model->format, "q8");
+    assert_int_equal(view->len, g_bytes_get_size(opened->image->view->header) + sizeof values);
+    assert_memory_equal(view->data + view->len - sizeof values, values, sizeof values);
+}
+
 static void gguf_blocks_need_no_companion(void **state)
 {
     static const uint8_t block[34] = {0x00, HALF_0_5 >> 8, 1, 0x80, 0x7F};
@@ -129,6 +144,11 @@ static void doubtful_tensors_are_refused(void **state)
         {TENSORS(codes, {"w.absmax", "F32", {1}}), "bitsandbytes__nf4\" (or fp4) is missing"},
         {TENSORS(codes, {STATE("int3", "{}")}), "\"int3\" is not supported"},
         {TENSORS({"w.packed", "U8", {32}}), "\"w.scales\" is missing"},
+        {TENSORS({"weight_scb", "F32", {2}}), "\"weight\" is missing"},
+        {TENSORS({"weight", "U8", {2, 2}}, {"weight_scb", "F32", {2}}), "should be I8"},
+        {TENSORS({"weight", "I8", {2, 2}}, {"weight_scb", "BF16", {2}}), "should be F32"},
+        {TENSORS({"weight", "I8", {4}}, {"weight_scb", "F32", {4}}), "should be a matrix"},
+        {TENSORS({"weight", "I8", {2, 4}}, {"weight_scb", "F32", {4}}), "sizes disagree"},
         {TENSORS({"layer.qweight", "I32", {2, 2}}), "GPTQ or AWQ"},
         {TENSORS({"layer.weight", "I8", {2, 2}}), "scales are missing"},
     };
@@ -167,6 +187,7 @@ int main(void)
         scratch_test(nf4_reads_the_high_nibble_first_from_any_storage),
         scratch_test(nested_scales_are_decoded_first),
         scratch_test(turbo2bit_is_transformed_back),
+        scratch_test(moshi_q8_has_a_scale_for_each_row),
         scratch_test(gguf_blocks_need_no_companion),
         scratch_test(f32_stays_only_in_quantized_safetensors),
         scratch_test(doubtful_tensors_are_refused),
