@@ -4,6 +4,7 @@
 #include "codec/scheme/rearrange.h"
 
 static qfs_mapping_fn *const mappings[] = {
+    qfs_mapping_moshi,
     qfs_mapping_architecture,
 };
 

@@ -10,6 +10,8 @@
  */
 typedef bool qfs_mapping_fn(struct qfs_model *model, GError **error);
 
+qfs_mapping_fn qfs_mapping_moshi;
+
 /* Every model is of this kind, so it comes last. */
 qfs_mapping_fn qfs_mapping_architecture;
 
