@@ -132,12 +132,8 @@ static bool find_beside(struct qfs_model *model, struct qfs_sources *sources, cJ
     if (qfs_side_file_json(sources, QFS_CONFIG_NAME, &theirs, &failure) &&
         (!theirs || !model->config || check_fit(model->config, theirs, &failure)))
         *config = g_steal_pointer(&theirs);
-    else if (failure->code == QFS_EINVALID || failure->code == EACCES)
-        qfs_model_note(model, "the " QFS_CONFIG_NAME " beside it is not used: %s",
-                       failure->message);
-    else
-        return qfs_fail_as(error, failure->code, "%s", failure->message);
-    return true;
+    return !failure ||
+           qfs_model_excuse(model, "the " QFS_CONFIG_NAME " beside it is not used", failure, error);
 }
 
 bool qfs_config_for_folder(struct qfs_model *model, struct qfs_sources *sources, cJSON **config,

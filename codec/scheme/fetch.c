@@ -5,6 +5,24 @@
 
 #include <string.h>
 
+enum {
+    /* Copying this many bytes in vain takes as long as another call to the kernel. */
+    GAP_MAX = 4096,
+    SPAN_MAX = 64 << 10,
+    PIECES_MAX = 256,
+};
+
+/* Pieces of a source that lie close together, in ascending order, and are read with one call. */
+struct gathering {
+    const struct qfs_source *source;
+    char *output; /* where the first goes; the rest follow it */
+    uint64_t start, end;
+    unsigned count;
+    struct {
+        uint32_t from_start, size;
+    } pieces[PIECES_MAX];
+};
+
 struct qfs_job qfs_recipe_job(const struct qfs_recipe *recipe, uint64_t at, uint32_t values,
                               enum qfs_output output)
 {
@@ -30,25 +48,60 @@ static uint64_t stored_position(const struct qfs_recipe *recipe, uint64_t at)
     return recipe->first + row * rows->stride + at % rows->length;
 }
 
+static bool flush(struct gathering *gathering, GError **error)
+{
+    char span[SPAN_MAX];
+    char *target = gathering->count == 1 ? gathering->output : span;
+
+    if (!qfs_source_read(gathering->source, target, gathering->end - gathering->start,
+                         gathering->start, error))
+        return false;
+    for (unsigned i = 0; i < gathering->count; gathering->output += gathering->pieces[i++].size) {
+        if (target == span)
+            memcpy(gathering->output, span + gathering->pieces[i].from_start,
+                   gathering->pieces[i].size);
+    }
+    gathering->count = 0;
+    return true;
+}
+
+static bool gather(struct gathering *gathering, uint64_t offset, size_t size, GError **error)
+{
+    bool is_near = offset >= gathering->end && offset - gathering->end <= GAP_MAX &&
+                   offset + size - gathering->start <= SPAN_MAX && gathering->count < PIECES_MAX;
+
+    if (gathering->count > 0 && !is_near && !flush(gathering, error))
+        return false;
+    if (gathering->count == 0)
+        gathering->start = offset;
+    gathering->end = offset + size;
+    gathering->pieces[gathering->count].from_start = (uint32_t)(offset - gathering->start);
+    gathering->pieces[gathering->count++].size = (uint32_t)size;
+    return true;
+}
+
 static bool read_slice(const struct qfs_recipe *recipe, int operand, uint64_t at, char *slice,
                        size_t size, GError **error)
 {
     struct qfs_span span = recipe->operands[operand];
     struct qfs_rate rate = recipe->method.rates[operand];
-    uint64_t length = rate.values ? recipe->rows.length : 0;
+    uint64_t length = recipe->rows.length;
 
-    for (size_t done = 0, piece; done < size; done += piece) {
-        uint64_t offset = span.offset + qfs_rate_offset(rate, stored_position(recipe, at));
+    if (!rate.values || !length || (length == recipe->rows.stride && !recipe->rows.per_head))
+        return qfs_source_read(span.source, slice, size,
+                               span.offset + qfs_rate_offset(rate, recipe->first + at), error);
 
-        piece = size - done;
-        if (length) {
-            piece = MIN(piece, qfs_rate_offset(rate, length) - qfs_rate_offset(rate, at % length));
-            at += length - at % length;
-        }
-        if (!qfs_source_read(span.source, slice + done, piece, offset, error))
+    struct gathering gathering = {.source = span.source, .output = slice};
+    size_t row_size = qfs_rate_offset(rate, length);
+    size_t piece = row_size - qfs_rate_offset(rate, at % length);
+
+    for (size_t done = 0; done < size;
+         done += piece, piece = row_size, at += length - at % length) {
+        if (!gather(&gathering, span.offset + qfs_rate_offset(rate, stored_position(recipe, at)),
+                    MIN(piece, size - done), error))
             return false;
     }
-    return true;
+    return size == 0 || flush(&gathering, error);
 }
 
 bool qfs_recipe_fetch(const struct qfs_recipe *recipe, uint64_t at, const struct qfs_job *job,

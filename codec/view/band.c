@@ -6,6 +6,8 @@
 
 enum {
     TILE = 8,
+    LINE = 32, /* values in a cache line */
+    COLUMNS_AHEAD = 32,
 };
 
 typedef uint16_t lane __attribute__((vector_size(TILE * sizeof(uint16_t))));
@@ -84,6 +86,12 @@ void qfs_band_place(const struct qfs_band *band, const uint16_t *rows, size_t fi
 
     output += first;
     for (size_t column = 0; column < tiled_width; column += TILE) {
+        /* Each column lands far from the last, where the processor would not think to look. */
+        for (size_t next = column + COLUMNS_AHEAD; next < MIN(column + COLUMNS_AHEAD + TILE, width);
+             next++) {
+            for (size_t row = 0; row < count; row += LINE)
+                __builtin_prefetch(output + next * height + row, 1);
+        }
         for (size_t row = 0; row < tiled_count; row += TILE)
             transpose_tile(rows + row * width + column, width, output + column * height + row,
                            height);

@@ -7,7 +7,7 @@
 
 enum {
     /* With this many rows at once, each store to a band fills whole cache lines. */
-    ROWS_TOGETHER = 32,
+    ROWS_TOGETHER = 64,
 };
 
 static bool decode_rows(struct qfs_feed *feed, const struct qfs_recipe *strip, uint64_t start,
