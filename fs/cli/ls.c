@@ -19,7 +19,7 @@ static bool check_taken(const struct qfs_tree *tree, const char *folder, const c
 }
 
 static void add_model(const struct qfs_tree *tree, const char *folder, const struct qfs_item *item,
-                      cJSON *rows)
+                      bool check_fit, cJSON *rows)
 {
     const struct qfs_asset *asset = item->asset;
     g_autofree char *name = qfs_tree_item_name(item);
@@ -30,9 +30,8 @@ static void add_model(const struct qfs_tree *tree, const char *folder, const str
     g_autoptr(GString) note = g_string_new(NULL);
     bool is_taken = check_taken(tree, folder, name, note);
     bool has_folder = !asset->problem && !check_taken(tree, folder, folder_name, note);
-    /* Making the folder's documents adds to the notes of the weights. */
     g_autoptr(qfs_asset) documents =
-        has_folder ? qfs_catalog_documents(tree->catalog, asset) : NULL;
+        has_folder && check_fit ? qfs_catalog_documents(tree->catalog, asset) : NULL;
     const char *notes = (documents && !documents->problem ? documents : asset)->summary.notes;
     cJSON *row = qfs_report_row(rows);
 
@@ -51,6 +50,19 @@ static void add_model(const struct qfs_tree *tree, const char *folder, const str
     qfs_json_add_text(row, "note", note->len ? note->str : NULL);
 }
 
+/* Whether they fit shows only when a model's documents are made, which can take half a second. */
+static bool has_side_files(const struct qfs_listing *listing)
+{
+    for (guint i = 0; i < listing->names->len; i++) {
+        g_autofree char *stem = qfs_text_strip_suffix(
+            listing->names->pdata[i], (const char *const[]){".json", ".jinja", ".model", NULL});
+
+        if (stem)
+            return true;
+    }
+    return false;
+}
+
 static bool add_directory(struct qfs_tree *tree, const struct qfs_entry *directory, cJSON *rows,
                           GError **error)
 {
@@ -60,9 +72,11 @@ static bool add_directory(struct qfs_tree *tree, const struct qfs_entry *directo
         return false;
 
     g_autoptr(GArray) items = qfs_catalog_items(tree->catalog, directory->path, listing, NULL);
+    bool check_fit = has_side_files(listing);
 
     for (guint i = 0; i < items->len; i++)
-        add_model(tree, directory->path, &g_array_index(items, struct qfs_item, i), rows);
+        add_model(tree, directory->path, &g_array_index(items, struct qfs_item, i), check_fit,
+                  rows);
     for (guint i = 0; i < listing->names->len; i++) {
         g_autoptr(qfs_entry) entry =
             qfs_tree_lookup(tree, directory, listing->names->pdata[i], NULL);
@@ -114,7 +128,7 @@ const struct qfs_command qfs_command_ls = {
     .operands_min = 1,
     .operands_max = 1,
     .summary = "List a store's models, with their formats, sizes and errors",
-    .details = "Reads only headers, and needs no mount. Broken models are listed, and do not "
+    .details = "Reads no weights, and needs no mount. Broken models are listed, and do not "
                "make\nthe command fail.",
     .takes = QFS_TAKES_NAMES | QFS_TAKES_JSON,
     .run = run,

@@ -4,13 +4,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.bench import kernels, latency, loads, publish, reading, reuse, scripts
+from tests.bench import folders, kernels, latency, loads, publish, reading, reuse, scripts
 from tests.bench.measure import Settings, Tables
 
 SUITES = {
     "kernels": kernels.run,
     "latency": latency.run,
     "reuse": reuse.run,
+    "folders": folders.run,
     "scripts": scripts.run,
     "loads": loads.run,
 }

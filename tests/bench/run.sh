@@ -6,7 +6,6 @@ set -eu
 cd "$(dirname "$0")/../.."
 . tests/setup.sh
 
-conda_prefix llama.cpp 'llama.cpp=*=cpu*'
 build_in "$build" . -DQFS_TESTS=ON >/dev/null
 build_with_new_libfuse >/dev/null
-QFS=$build/libfuse-3.18/qfs "$venv/bin/python" -m tests.bench --build "$build" "$@"
+TQDM_DISABLE=1 QFS=$build/libfuse-3.18/qfs "$venv/bin/python" -m tests.bench --build "$build" "$@"

@@ -4,7 +4,7 @@ import json
 import math
 import os
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -191,9 +191,19 @@ def _gguf_type(mix: str, name: str, shape: Shape) -> str:
     return "Q6_K" if sensitive and layer % 2 == 0 else "Q4_K"
 
 
-def write_gguf(path: Path, mix: str, shapes: Shapes, seed: int = 0) -> None:
+def write_gguf(
+    path: Path,
+    mix: str,
+    shapes: Shapes,
+    seed: int = 0,
+    *,
+    architecture: str = "synthetic",
+    fields: Mapping[str, float] | None = None,
+) -> None:
     """`mix` is Q4_K_M, or the one type of every matrix."""
-    writer = gguf.GGUFWriter(path, "synthetic")
+    writer = gguf.GGUFWriter(path, architecture)
+    for key, value in (fields or {}).items():
+        writer.add_key_value(f"{architecture}.{key}", value, gguf.GGUFValueType.get_type(value))
     types = {name: _gguf_type(mix, name, shape) for name, shape in shapes.items()}
     for name, shape in shapes.items():
         kind = gguf.GGMLQuantizationType[types[name]]
