@@ -68,9 +68,12 @@ static struct qfs_source *sources_append(struct qfs_sources *sources, const char
     return source;
 }
 
-void qfs_sources_add(struct qfs_sources *sources, const char *name, const struct stat *stat)
+void qfs_sources_add(struct qfs_sources *sources, const char *name, const struct stat *stat, int fd)
 {
-    sources_append(sources, name)->stat = *stat;
+    struct qfs_source *source = sources_append(sources, name);
+
+    source->stat = *stat;
+    source->fd = fd;
 }
 
 /* Anything but a regular file counts as absent, and is never opened: a FIFO would block. */
@@ -220,6 +223,17 @@ bool qfs_source_verify(const struct qfs_source *source, GError **error)
     if (fstat(source->fd, &now) != 0)
         return qfs_fail_errno(error, "%s: cannot read it", source->path);
     return same_content(&now, &source->stat) || qfs_source_fail_rewritten(source, error);
+}
+
+bool qfs_sources_verify(const struct qfs_sources *sources, GError **error)
+{
+    for (guint i = 0; i < sources->files->len; i++) {
+        const struct qfs_source *source = sources->files->pdata[i];
+
+        if (source->fd >= 0 && !qfs_source_verify(source, error))
+            return false;
+    }
+    return true;
 }
 
 /*

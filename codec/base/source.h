@@ -29,8 +29,9 @@ struct qfs_sources {
 struct qfs_sources *qfs_sources_new(int root, const char *folder);
 void qfs_sources_free(struct qfs_sources *sources);
 
-/* Adds a file of the folder without opening it. `stat` is its identity. */
-void qfs_sources_add(struct qfs_sources *sources, const char *name, const struct stat *stat);
+/* Adds a file of the folder whose identity is `stat`, and takes over `fd`, which may be -1. */
+void qfs_sources_add(struct qfs_sources *sources, const char *name, const struct stat *stat,
+                     int fd);
 
 /* Whether the folder has a regular file of this name. Either way the set now depends on it. */
 bool qfs_sources_find(struct qfs_sources *sources, const char *name);
@@ -60,6 +61,9 @@ bool qfs_source_read(const struct qfs_source *source, void *buffer, size_t size,
 
 /* Fails if the file has been written to. Renaming, deleting and chmod do not count. */
 bool qfs_source_verify(const struct qfs_source *source, GError **error);
+
+/* The same for every file of a set that is open. */
+bool qfs_sources_verify(const struct qfs_sources *sources, GError **error);
 
 /* Fails as qfs_source_verify() does, for a caller with other proof. */
 bool qfs_source_fail_rewritten(const struct qfs_source *source, GError **error);

@@ -17,8 +17,7 @@ enum {
 struct load {
     GList link;
     struct qfs_entry *entry;
-    unsigned readers;
-    struct qfs_forecast *forecast; /* NULL until the first miss */
+    struct qfs_forecast *forecast; /* NULL if it must not run ahead at all */
     uint64_t reserved;             /* memory that it may yet fill */
     bool failed;
 };
@@ -197,25 +196,12 @@ void qfs_ahead_free(struct qfs_ahead *ahead)
     g_free(ahead);
 }
 
-void qfs_ahead_enter(struct qfs_ahead *ahead, struct qfs_entry *view)
-{
-    QFS_LOCK_SCOPE(&ahead->lock);
-    struct load *load = find_load(ahead, view->stat.st_ino);
-
-    if (!load) {
-        load = g_new0(struct load, 1);
-        load->entry = qfs_entry_ref(view);
-        g_hash_table_insert(ahead->loads, &view->stat.st_ino, load);
-    }
-    load->readers++;
-}
-
 void qfs_ahead_leave(struct qfs_ahead *ahead, const struct qfs_entry *view)
 {
     QFS_LOCK_SCOPE(&ahead->lock);
     struct load *load = find_load(ahead, view->stat.st_ino);
 
-    if (load && --load->readers == 0) {
+    if (load) {
         set_due(ahead, load, false);
         g_hash_table_remove(ahead->loads, &view->stat.st_ino);
         pthread_cond_broadcast(&ahead->changed);
@@ -249,7 +235,7 @@ static void plan(struct qfs_ahead *ahead, struct load *load)
     load->forecast = qfs_forecast_new(view, usable);
 }
 
-void qfs_ahead_note(struct qfs_ahead *ahead, const struct qfs_entry *view, struct qfs_range read)
+void qfs_ahead_note(struct qfs_ahead *ahead, struct qfs_entry *view, struct qfs_range read)
 {
     if (!qfs_forecast_is_evidence(qfs_entry_image(view)->view, read))
         return;
@@ -257,9 +243,13 @@ void qfs_ahead_note(struct qfs_ahead *ahead, const struct qfs_entry *view, struc
     QFS_LOCK_SCOPE(&ahead->lock);
     struct load *load = find_load(ahead, view->stat.st_ino);
 
-    if (load && !load->forecast && !load->failed)
+    if (!load) {
+        load = g_new0(struct load, 1);
+        load->entry = qfs_entry_ref(view);
+        g_hash_table_insert(ahead->loads, &view->stat.st_ino, load);
         plan(ahead, load);
-    if (load && !load->failed && qfs_forecast_note(load->forecast, read)) {
+    }
+    if (!load->failed && qfs_forecast_note(load->forecast, read)) {
         set_due(ahead, load, true);
         pthread_cond_broadcast(&ahead->changed);
     }

@@ -16,9 +16,8 @@ struct qfs_ahead *qfs_ahead_new(const char *mount_point, unsigned threads);
 void qfs_ahead_stop(struct qfs_ahead *ahead);
 void qfs_ahead_free(struct qfs_ahead *ahead);
 
-/* A reader has opened a view, or will close it. Nothing is brought in for a view with none. */
-void qfs_ahead_enter(struct qfs_ahead *ahead, struct qfs_entry *view);
-void qfs_ahead_leave(struct qfs_ahead *ahead, const struct qfs_entry *view);
-
 /* A reader's read has missed the page cache. */
-void qfs_ahead_note(struct qfs_ahead *ahead, const struct qfs_entry *view, struct qfs_range read);
+void qfs_ahead_note(struct qfs_ahead *ahead, struct qfs_entry *view, struct qfs_range read);
+
+/* The last reader is about to close a view, so nothing more is brought in. */
+void qfs_ahead_leave(struct qfs_ahead *ahead, const struct qfs_entry *view);

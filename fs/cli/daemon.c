@@ -4,6 +4,9 @@
 #include "fs/log.h"
 
 #include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 
 static bool await_child(pid_t child, int ready_fd, GError **error)
@@ -40,14 +43,42 @@ bool qfs_daemon_fork(struct qfs_daemon *daemon, GError **error)
     return chdir("/") == 0 || qfs_fail_errno(error, "cannot start the daemon");
 }
 
-void qfs_daemon_ready(struct qfs_daemon *daemon)
+void qfs_daemon_detach(void *daemon)
 {
+    if (!((struct qfs_daemon *)daemon)->is_child)
+        return;
+
     qfs_autoclose int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
     qfs_log_use_syslog();
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO && null >= 0; stream++)
         dup2(null, stream);
-    if (write(daemon->ready_fd, "", 1) != 1)
+}
+
+/* systemd's protocol is one datagram. A name that begins with @ is in the abstract namespace. */
+static bool notify(const char *name)
+{
+    static const char message[] = "READY=1";
+    struct sockaddr_un address = {AF_UNIX};
+    size_t length = g_strlcpy(address.sun_path, name, sizeof address.sun_path);
+    qfs_autoclose int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    if (*name == '@')
+        *address.sun_path = '\0';
+    return length < sizeof address.sun_path &&
+           sendto(fd, message, strlen(message), 0, (struct sockaddr *)&address,
+                  (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length)) >= 0;
+}
+
+void qfs_daemon_announce(void *context)
+{
+    struct qfs_daemon *daemon = context;
+    const char *manager = g_getenv("NOTIFY_SOCKET");
+
+    if (daemon->is_child && write(daemon->ready_fd, "", 1) != 1)
         qfs_log("the command that started this mount has gone");
-    qfs_fd_clear(&daemon->ready_fd);
+    if (daemon->is_child)
+        qfs_fd_clear(&daemon->ready_fd);
+    else if (manager && !notify(manager))
+        qfs_log("%s: cannot tell the service manager that the mount is ready", manager);
 }

@@ -14,5 +14,8 @@ struct qfs_daemon {
  */
 bool qfs_daemon_fork(struct qfs_daemon *daemon, GError **error);
 
-/* Releases the parent, closes the standard streams and logs to syslog from now on. */
-void qfs_daemon_ready(struct qfs_daemon *daemon);
+/* In the background, closes the standard streams and logs to syslog from now on. */
+void qfs_daemon_detach(void *daemon);
+
+/* Releases the parent, and tells a service manager that is waiting. */
+void qfs_daemon_announce(void *context);

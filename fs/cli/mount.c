@@ -18,9 +18,15 @@ static struct {
 
 static char *find_mount_point(const char *path, GError **error)
 {
+    if (qfs_session_is_handed_over(path))
+        return g_strdup(path);
+
     g_autofree char *resolved = qfs_mount_point_resolve(path, error);
 
     if (!resolved)
+        return NULL;
+    if (qfs_mount_point_is_qfs(resolved) && qfs_mount_point_is_dead(resolved) &&
+        !qfs_mount_point_clear(path, resolved, true, error))
         return NULL;
     if (qfs_mount_point_is_qfs(resolved))
         return qfs_null(qfs_fail_as(
@@ -40,20 +46,13 @@ static char *join_fuse_options(void)
     return g_strdup(listed ? listed : "");
 }
 
-static void on_ready(void *context)
-{
-    struct qfs_daemon *daemon = context;
-
-    if (daemon->is_child)
-        qfs_daemon_ready(daemon);
-}
-
 static bool run(const struct qfs_arguments *arguments, GError **error)
 {
     struct qfs_daemon daemon = {0};
     struct qfs_session_options options = {.engine = arguments->engine,
                                           .model = arguments->model,
-                                          .ready = on_ready,
+                                          .detach = qfs_daemon_detach,
+                                          .announce = qfs_daemon_announce,
                                           .context = &daemon};
 
     if (!qfs_parse_size("--cache-size", given.cache_size ? given.cache_size : DEFAULT_CACHE_SIZE,

@@ -5,6 +5,7 @@
 #include <mntent.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statvfs.h>
 
 char *qfs_mount_point_resolve(const char *path, GError **error)
 {
@@ -44,4 +45,26 @@ char *qfs_mount_point_find(const char *path, GError **error)
     if (resolved && !qfs_mount_point_is_qfs(resolved))
         return qfs_null(qfs_fail_as(error, EINVAL, "%s: it is not a qfs mount point", path));
     return g_steal_pointer(&resolved);
+}
+
+bool qfs_mount_point_is_dead(const char *resolved)
+{
+    struct statvfs totals;
+
+    return statvfs(resolved, &totals) != 0 && (errno == ENOTCONN || errno == ECONNABORTED);
+}
+
+bool qfs_mount_point_clear(const char *path, const char *resolved, bool lazy, GError **error)
+{
+    const char *words[] = {"fusermount3", lazy ? "-uz" : "-u", "--", resolved, NULL};
+    g_autofree char *complaint = NULL;
+    int status;
+
+    if (!g_spawn_sync(NULL, (char **)words, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, &complaint,
+                      &status, error))
+        return qfs_fail_in(error, "unmounting needs the fuse3 package: ");
+    if (status != 0 && strstr(complaint, g_strerror(EBUSY)))
+        return qfs_fail_as(error, EBUSY,
+                           "%s: it is busy; stop the programs that use it, or add --lazy", path);
+    return status == 0 || qfs_fail(error, "%s", complaint);
 }

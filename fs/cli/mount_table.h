@@ -1,4 +1,4 @@
-/* Finds qfs mounts without touching them, since a dead one answers nothing. */
+/* Finds and removes qfs mounts. Finding does not touch them, since a dead one answers nothing. */
 #pragma once
 
 #include "codec/base/error.h"
@@ -11,3 +11,9 @@ bool qfs_mount_point_is_qfs(const char *resolved);
 
 /* Resolves a path, and fails unless qfs is mounted on it. */
 char *qfs_mount_point_find(const char *path, GError **error);
+
+/* Whether every process of its daemon has gone. This asks the mount. */
+bool qfs_mount_point_is_dead(const char *resolved);
+
+/* Unmounts, or only detaches if `lazy`. `path` is the mount point as the user gave it. */
+bool qfs_mount_point_clear(const char *path, const char *resolved, bool lazy, GError **error);

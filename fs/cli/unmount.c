@@ -1,39 +1,12 @@
 #include "fs/cli/command.h"
 #include "fs/cli/mount_table.h"
 
-#include <string.h>
-#include <sys/statvfs.h>
-
 enum {
     BUSY_TRIES = 5,
     BUSY_PAUSE_US = 50 * 1000,
 };
 
 static gboolean lazy;
-
-static bool is_dead(const char *mount_point)
-{
-    struct statvfs totals;
-
-    return statvfs(mount_point, &totals) != 0 && errno == ENOTCONN;
-}
-
-static bool unmount(const char *path, char *mount_point, GError **error)
-{
-    g_autofree char *complaint = NULL;
-    int status;
-    /* Files left open on a dead mount will never work again, so they should not hold it. */
-    char *words[] = {"fusermount3", lazy || is_dead(mount_point) ? "-uz" : "-u", "--", mount_point,
-                     NULL};
-
-    if (!g_spawn_sync(NULL, words, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, &complaint, &status,
-                      error))
-        return qfs_fail_in(error, "unmounting needs the fuse3 package: ");
-    if (status != 0 && strstr(complaint, g_strerror(EBUSY)))
-        return qfs_fail_as(error, EBUSY,
-                           "%s: it is busy; stop the programs that use it, or add --lazy", path);
-    return status == 0 || qfs_fail(error, "%s", complaint);
-}
 
 static bool run(const struct qfs_arguments *arguments, GError **error)
 {
@@ -42,9 +15,13 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
 
     if (!mount_point)
         return false;
+
+    /* Files left open on a dead mount will never work again, so they should not hold it. */
+    bool detach = lazy || qfs_mount_point_is_dead(mount_point);
+
     /* For a moment after the last reader has left, the daemon's own run-ahead may hold the mount.
      */
-    for (int tries = 1; !unmount(path, mount_point, error); tries++) {
+    for (int tries = 1; !qfs_mount_point_clear(path, mount_point, detach, error); tries++) {
         if ((*error)->code != EBUSY || tries == BUSY_TRIES)
             return false;
         g_clear_error(error);

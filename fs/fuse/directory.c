@@ -80,9 +80,7 @@ static void handle_getattr(fuse_req_t request, fuse_ino_t inode, struct fuse_fil
 
 static void handle_opendir(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *file)
 {
-    struct qfs_server *server = fuse_req_userdata(request);
-
-    file->fh = ++server->last_handle;
+    file->fh = qfs_thread_request;
     fuse_reply_open(request, file);
 }
 

@@ -4,28 +4,28 @@
 #include "fs/ahead/pull.h"
 #include "fs/fuse/backing.h"
 #include "fs/log.h"
+#include "fs/store/quarantine.h"
 
 #include <stdatomic.h>
 
-/* A file handle says only whether its reads are a reader's own, which are worth running ahead of.
- */
-enum {
-    HANDLE_PLAIN,
-    HANDLE_WATCHED,
-};
-
-static void close_entry(struct qfs_server *server, const struct qfs_entry *entry,
-                        const struct fuse_file_info *file)
+static void close_asset(struct qfs_server *server, const struct qfs_entry *entry)
 {
     if (entry->error)
         return;
-    if (file->fh == HANDLE_WATCHED)
-        qfs_ahead_leave(server->ahead, entry);
-    if (qfs_pins_match(server->pins, entry))
-        qfs_pins_release(server->pins, entry);
     qfs_asset_close(entry->asset);
     if (entry->kind != QFS_ENTRY_FILE)
         qfs_catalog_keep_warm(server->tree->catalog, entry->asset);
+}
+
+static void close_handle(struct qfs_server *server, const struct qfs_entry *entry, uint64_t handle)
+{
+    bool is_watched;
+
+    if (!qfs_nodes_close(server->nodes, entry->stat.st_ino, handle, &is_watched))
+        return;
+    if (!is_watched)
+        qfs_ahead_leave(server->ahead, entry);
+    close_asset(server, entry);
 }
 
 void qfs_file_answer_open(fuse_req_t request, struct qfs_entry *entry, struct fuse_file_info *file,
@@ -35,36 +35,56 @@ void qfs_file_answer_open(fuse_req_t request, struct qfs_entry *entry, struct fu
 
     /* An inode's bytes never change, so its cached pages serve every later reader. */
     file->keep_cache = 1;
-    if (backing_id) {
+    if (backing_id)
         qfs_backing_use(file, backing_id);
-    } else if (entry->kind == QFS_ENTRY_VIEW && !qfs_is_pull(file->flags)) {
-        file->fh = HANDLE_WATCHED;
-        qfs_ahead_enter(server->ahead, entry);
-    }
     if (fuse_reply_open(request, file) != 0)
-        close_entry(server, entry, file);
+        close_handle(server, entry, file->fh);
 }
 
-static void handle_open(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *file)
+/* Returns the entry that is now open. If there is none, answers the request and returns NULL. */
+static struct qfs_entry *open_handle(fuse_req_t request, fuse_ino_t inode,
+                                     struct fuse_file_info *file)
 {
     struct qfs_server *server = fuse_req_userdata(request);
     g_autoptr(qfs_entry) entry = qfs_server_entry(request, inode);
     g_autoptr(GError) error = NULL;
 
     if (!entry)
-        return;
-    if ((file->flags & O_ACCMODE) != O_RDONLY) {
-        fuse_reply_err(request, EROFS);
-    } else if (!entry->error && !qfs_asset_open(entry->asset, &error)) {
+        return NULL;
+    if (!entry->error && !qfs_asset_open(entry->asset, &error)) {
         /* ESTALE only makes the kernel look the name up again, and open what is there now. */
         if (error->code != ESTALE)
             qfs_log("%s", error->message);
         qfs_server_reply_error(request, error);
-    } else if (qfs_pins_match(server->pins, entry)) {
-        qfs_pins_open(server->pins, request, entry, file);
-    } else {
-        qfs_file_answer_open(request, entry, file, 0);
+        return NULL;
     }
+    file->fh = qfs_thread_request;
+    if (entry->kind == QFS_ENTRY_VIEW && !qfs_is_pull(file->flags))
+        file->fh |= QFS_HANDLE_WATCHED;
+
+    enum qfs_opening opening = qfs_nodes_open(server->nodes, entry, file->fh);
+
+    if (opening != QFS_OPENING_NEW)
+        close_asset(server, entry);
+    return opening == QFS_OPENING_OVERTAKEN ? open_handle(request, inode, file)
+                                            : g_steal_pointer(&entry);
+}
+
+static void handle_open(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *file)
+{
+    struct qfs_server *server = fuse_req_userdata(request);
+
+    if ((file->flags & O_ACCMODE) != O_RDONLY) {
+        fuse_reply_err(request, EROFS);
+        return;
+    }
+
+    g_autoptr(qfs_entry) entry = open_handle(request, inode, file);
+
+    if (entry && qfs_pins_match(server->pins, entry))
+        qfs_pins_open(server->pins, request, entry, file);
+    else if (entry)
+        qfs_file_answer_open(request, entry, file, 0);
 }
 
 static void handle_release(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *file)
@@ -72,9 +92,37 @@ static void handle_release(fuse_req_t request, fuse_ino_t inode, struct fuse_fil
     g_autoptr(qfs_entry) entry = qfs_server_entry(request, inode);
 
     if (entry) {
-        close_entry(fuse_req_userdata(request), entry, file);
+        close_handle(fuse_req_userdata(request), entry, file->fh);
         fuse_reply_err(request, 0);
     }
+}
+
+static bool read_pieces(const struct qfs_entry *entry, struct qfs_range range,
+                        struct qfs_pieces *pieces, GError **error)
+{
+    const struct qfs_source *first = entry->asset->sources->files->pdata[0];
+
+    if (!qfs_quarantine_begin(first, qfs_thread_request, error))
+        return false;
+
+    bool ok = entry->kind == QFS_ENTRY_VIEW
+                  ? qfs_reader_read(qfs_thread_reader, qfs_entry_image(entry), range.offset,
+                                    range.size, pieces, error)
+                  : qfs_reader_read_source(qfs_thread_reader, first, range.offset, range.size,
+                                           pieces, error);
+
+    qfs_quarantine_end();
+    return ok;
+}
+
+static void reply_with_failure(fuse_req_t request, struct qfs_asset *asset, const char *problem)
+{
+    struct qfs_server *server = fuse_req_userdata(request);
+
+    server->read_errors++;
+    if (!atomic_exchange(&asset->read_failed, true))
+        qfs_log("%s", problem);
+    fuse_reply_err(request, EIO);
 }
 
 /* The kernel takes a short reply for the end of the file and fills in zeros: it is all or EIO. */
@@ -82,25 +130,16 @@ static void reply_with_bytes(fuse_req_t request, const struct qfs_entry *entry,
                              struct qfs_range range)
 {
     struct qfs_server *server = fuse_req_userdata(request);
-    struct qfs_reader *reader = qfs_thread_reader;
     g_autoptr(GError) error = NULL;
     struct qfs_pieces pieces;
-    bool ok = entry->kind == QFS_ENTRY_VIEW
-                  ? qfs_reader_read(reader, qfs_entry_image(entry), range.offset, range.size,
-                                    &pieces, &error)
-                  : qfs_reader_read_source(reader, entry->asset->sources->files->pdata[0],
-                                           range.offset, range.size, &pieces, &error);
 
-    if (ok) {
+    if (read_pieces(entry, range, &pieces, &error)) {
         server->served_bytes += range.size;
         fuse_reply_iov(request, pieces.iov, pieces.count);
     } else {
-        server->read_errors++;
-        if (!atomic_exchange(&entry->asset->read_failed, true))
-            qfs_log("%s", error->message);
-        fuse_reply_err(request, EIO);
+        reply_with_failure(request, entry->asset, error->message);
     }
-    qfs_reader_release(reader);
+    qfs_reader_release(qfs_thread_reader);
 }
 
 static void handle_read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset,
@@ -117,10 +156,12 @@ static void handle_read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t
 
     if (range.size == 0) {
         fuse_reply_buf(request, NULL, 0);
-    } else if (entry->kind == QFS_ENTRY_DOCUMENT || entry->error) {
+    } else if (!entry->error && entry->asset->problem) {
+        reply_with_failure(request, entry->asset, entry->asset->problem);
+    } else if (entry->error || entry->kind == QFS_ENTRY_DOCUMENT) {
         fuse_reply_buf(request, qfs_entry_text(entry) + offset, range.size);
     } else {
-        if (file->fh == HANDLE_WATCHED && !(file->flags & O_DIRECT))
+        if ((file->fh & QFS_HANDLE_WATCHED) && !(file->flags & O_DIRECT))
             qfs_ahead_note(server->ahead, entry, range);
         reply_with_bytes(request, entry, range);
     }

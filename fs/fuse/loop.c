@@ -46,8 +46,11 @@ static bool serve(struct fuse_session *session, struct fuse_buf *buffer)
     int received = fuse_session_receive_buf(session, buffer);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
 
-    if (received > 0 && !refuse_statx(session, buffer))
+    if (received > 0 && !refuse_statx(session, buffer)) {
+        /* The top bit marks a request that has been sent before. */
+        qfs_thread_request = ((const struct fuse_in_header *)buffer->mem)->unique & INT64_MAX;
         fuse_session_process_buf(session, buffer);
+    }
     return received > 0 || received == -EINTR;
 }
 

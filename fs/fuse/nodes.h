@@ -1,15 +1,22 @@
 /*
- * The inodes that the kernel knows, by number. It is all the state that an open file has: a file
- * handle carries nothing. Thread-safe.
+ * The inodes that the kernel knows, and the handles that are open on them. All of it is copied to
+ * the ledger, so that the next worker starts where this one stopped. Thread-safe.
  */
 #pragma once
 
-#include "fs/store/entry.h"
+#include "fs/store/tree.h"
+#include "fs/supervisor/ledger.h"
+
+enum {
+    /* In a handle: its reads are a reader's own, and so are worth running ahead of. */
+    QFS_HANDLE_WATCHED = 1,
+};
 
 struct qfs_nodes;
 
-/* Takes a reference to the root, which is never forgotten. */
-struct qfs_nodes *qfs_nodes_new(struct qfs_entry *root);
+/* Takes up the nodes in the ledger, and a reference to the root, which is never forgotten. */
+struct qfs_nodes *qfs_nodes_new(struct qfs_tree *tree, struct qfs_entry *root,
+                                struct qfs_ledger *ledger);
 void qfs_nodes_free(struct qfs_nodes *nodes);
 
 /* Counts one look-up of an entry that is about to be sent to the kernel. */
@@ -17,5 +24,23 @@ void qfs_nodes_remember(struct qfs_nodes *nodes, struct qfs_entry *entry);
 
 void qfs_nodes_forget(struct qfs_nodes *nodes, uint64_t number, uint64_t lookups);
 
-/* A new reference to the entry of an inode, or NULL if it has been forgotten. */
+/* A new reference to the entry of an inode. NULL if it is neither open nor in the store any more.
+ */
 struct qfs_entry *qfs_nodes_get(struct qfs_nodes *nodes, uint64_t number);
+
+enum qfs_opening {
+    QFS_OPENING_NEW,
+    QFS_OPENING_REPEATED,  /* the handle is there already: an earlier worker had the same request */
+    QFS_OPENING_OVERTAKEN, /* not added: the inode has just been opened through a newer entry */
+};
+
+/* Adds a handle, for which the entry's asset has been opened. */
+enum qfs_opening qfs_nodes_open(struct qfs_nodes *nodes, struct qfs_entry *entry, uint64_t handle);
+
+/* Returns false if there is no such handle. Sets `*is_watched` if any that are left are. */
+bool qfs_nodes_close(struct qfs_nodes *nodes, uint64_t number, uint64_t handle, bool *is_watched);
+
+bool qfs_nodes_is_open(struct qfs_nodes *nodes, uint64_t number);
+
+/* Lets go of the entries that have not been used since the call before, but for a portrait. */
+void qfs_nodes_sweep(struct qfs_nodes *nodes);

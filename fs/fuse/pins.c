@@ -4,6 +4,7 @@
 #include "fs/ahead/pinned.h"
 #include "fs/fuse/backing.h"
 #include "fs/log.h"
+#include "fs/store/quarantine.h"
 
 #include <fnmatch.h>
 
@@ -13,13 +14,19 @@ struct waiter {
 };
 
 /* The kernel wants all opens of an inode to agree, so a refusal also lasts while any is open. */
+struct outcome {
+    int64_t backing_id; /* 0 if refused */
+    uint64_t size;
+};
+
 struct pin {
-    struct qfs_entry *view;
-    GArray *waiters; /* of struct waiter, until the fill has ended; then NULL */
-    int fd;          /* -1 if refused */
-    int backing_id;
-    unsigned opens;
+    uint64_t inode;
+    struct outcome outcome;
+    int fd; /* -1 if refused */
     bool was_idle;
+    /* Until the fill has ended; then NULL. */
+    struct qfs_entry *view;
+    GArray *waiters; /* of struct waiter */
 };
 
 struct qfs_pins {
@@ -27,6 +34,7 @@ struct qfs_pins {
     struct qfs_engine *engine;
     qfs_pins_answer_fn *answer;
     struct fuse_session *session;
+    const struct qfs_ledger *ledger;
     int space;
 
     pthread_mutex_t lock;
@@ -43,12 +51,11 @@ static void pin_free(void *pointer)
 
     g_clear_pointer(&pin->waiters, g_array_unref);
     qfs_fd_clear(&pin->fd);
-    qfs_entry_unref(pin->view);
+    g_clear_pointer(&pin->view, qfs_entry_unref);
     g_free(pin);
 }
 
-struct qfs_pins *qfs_pins_new(char **globs, struct qfs_engine *engine, qfs_pins_answer_fn *answer,
-                              GError **error)
+struct qfs_pins *qfs_pins_new(char **globs, qfs_pins_answer_fn *answer, GError **error)
 {
     int space = qfs_backing_check_library(error) ? qfs_pinned_space_open(error) : -1;
 
@@ -59,7 +66,6 @@ struct qfs_pins *qfs_pins_new(char **globs, struct qfs_engine *engine, qfs_pins_
 
     *pins = (struct qfs_pins){
         .globs = globs,
-        .engine = engine,
         .answer = answer,
         .space = space,
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -78,21 +84,33 @@ static struct pin *await_unfilled(struct qfs_pins *pins)
     return pins->running ? g_queue_pop_head(&pins->unfilled) : NULL;
 }
 
+static int decode(struct qfs_pins *pins, const struct qfs_entry *view, GError **error)
+{
+    if (!qfs_quarantine_begin(view->asset->sources->files->pdata[0], QFS_TASK_PIN, error))
+        return -1;
+
+    int fd = qfs_pinned_fill(pins->space, pins->engine, qfs_entry_image(view), error);
+
+    qfs_quarantine_end();
+    return fd;
+}
+
 static void fill(struct qfs_pins *pins, struct pin *pin)
 {
-    g_autoptr(qfs_entry) view = qfs_entry_ref(pin->view);
     g_autoptr(GError) error = NULL;
-    qfs_autoclose int fd =
-        qfs_pinned_fill(pins->space, pins->engine, qfs_entry_image(view), &error);
+    qfs_autoclose int fd = decode(pins, pin->view, &error);
     int id = fd >= 0 ? qfs_backing_open(pins->session, fd, &error) : 0;
 
     if (!id)
-        qfs_log("%s: not pinned, and served in the usual way: %s", view->path, error->message);
+        qfs_log("%s: not pinned, and served in the usual way: %s", pin->view->path, error->message);
 
     pthread_mutex_lock(&pins->lock);
+    g_autoptr(qfs_entry) view = g_steal_pointer(&pin->view);
     g_autoptr(GArray) waiters = g_steal_pointer(&pin->waiters);
     pin->fd = id ? g_steal_fd(&fd) : -1;
-    pin->backing_id = id;
+    pin->outcome = (struct outcome){id, id ? (uint64_t)view->stat.st_size : 0};
+    qfs_ledger_put(pins->ledger, (struct qfs_ledger_key){QFS_LEDGER_PIN, pin->inode}, &pin->outcome,
+                   sizeof pin->outcome, pin->fd);
     pthread_mutex_unlock(&pins->lock);
 
     for (guint i = 0; i < waiters->len; i++) {
@@ -110,7 +128,7 @@ static void *fill_in_turn(void *context)
     return NULL;
 }
 
-bool qfs_pins_start(struct qfs_pins *pins, struct fuse_session *session, GError **error)
+bool qfs_pins_attach(struct qfs_pins *pins, struct fuse_session *session, GError **error)
 {
     qfs_autoclose int probe = qfs_pinned_create(pins->space, error);
     int id = probe >= 0 ? qfs_backing_open(session, probe, error) : 0;
@@ -119,9 +137,37 @@ bool qfs_pins_start(struct qfs_pins *pins, struct fuse_session *session, GError 
         return false;
     qfs_backing_close(session, id);
 
-    QFS_LOCK_SCOPE(&pins->lock);
-
     pins->session = session;
+    return true;
+}
+
+static struct pin *add_pin(struct qfs_pins *pins, uint64_t inode)
+{
+    struct pin *pin = g_new(struct pin, 1);
+
+    *pin = (struct pin){.inode = inode, .fd = -1};
+    g_hash_table_insert(pins->by_inode, &pin->inode, pin);
+    return pin;
+}
+
+bool qfs_pins_start(struct qfs_pins *pins, struct qfs_engine *engine, struct qfs_ledger *ledger,
+                    GError **error)
+{
+    QFS_LOCK_SCOPE(&pins->lock);
+    g_autoptr(GList) records = g_hash_table_get_keys(ledger->records);
+
+    for (const GList *item = records; item; item = item->next) {
+        struct qfs_ledger_record *record = item->data;
+
+        if (record->key.table == QFS_LEDGER_PIN) {
+            struct pin *pin = add_pin(pins, record->key.inode);
+
+            pin->outcome = *(const struct outcome *)g_bytes_get_data(record->bytes, NULL);
+            pin->fd = g_steal_fd(&record->fd);
+        }
+    }
+    pins->engine = engine;
+    pins->ledger = ledger;
     pins->running = pthread_create(&pins->filler, NULL, fill_in_turn, pins) == 0;
     return pins->running || qfs_fail_as(error, EAGAIN, "cannot start a thread");
 }
@@ -172,17 +218,16 @@ void qfs_pins_open(struct qfs_pins *pins, fuse_req_t request, struct qfs_entry *
     struct pin *pin = g_hash_table_lookup(pins->by_inode, &view->stat.st_ino);
 
     if (!pin) {
-        pin = g_new(struct pin, 1);
-        *pin = (struct pin){qfs_entry_ref(view), g_array_new(FALSE, FALSE, sizeof waiter), -1};
-        g_hash_table_insert(pins->by_inode, &view->stat.st_ino, pin);
+        pin = add_pin(pins, view->stat.st_ino);
+        pin->view = qfs_entry_ref(view);
+        pin->waiters = g_array_new(FALSE, FALSE, sizeof waiter);
         g_queue_push_tail(&pins->unfilled, pin);
         pthread_cond_signal(&pins->changed);
     }
 
     bool must_wait = pin->waiters != NULL;
-    int id = pin->backing_id;
+    int id = (int)pin->outcome.backing_id;
 
-    pin->opens++;
     pin->was_idle = false;
     if (must_wait)
         g_array_append_val(pin->waiters, waiter);
@@ -191,34 +236,30 @@ void qfs_pins_open(struct qfs_pins *pins, fuse_req_t request, struct qfs_entry *
         pins->answer(request, view, &waiter.file, id);
 }
 
-void qfs_pins_release(struct qfs_pins *pins, const struct qfs_entry *view)
-{
-    QFS_LOCK_SCOPE(&pins->lock);
-    struct pin *pin = g_hash_table_lookup(pins->by_inode, &view->stat.st_ino);
-
-    pin->opens--;
-}
-
 /* A mapping outlives its descriptor, and under passthrough its end is never reported. */
-static gboolean let_go_if_idle(void *inode, void *pointer, void *context)
+static bool is_idle(const struct pin *pin, struct qfs_nodes *nodes)
 {
-    struct pin *pin = pointer;
-    bool is_idle = pin->opens == 0 && !(pin->fd >= 0 && qfs_pinned_is_in_use(pin->fd));
-
-    if (!is_idle || !pin->was_idle) {
-        pin->was_idle = is_idle;
-        return FALSE;
-    }
-    if (pin->backing_id)
-        qfs_backing_close(((struct qfs_pins *)context)->session, pin->backing_id);
-    return TRUE;
+    return !pin->waiters && !qfs_nodes_is_open(nodes, pin->inode) &&
+           !(pin->fd >= 0 && qfs_pinned_is_in_use(pin->fd));
 }
 
-void qfs_pins_sweep(struct qfs_pins *pins)
+void qfs_pins_sweep(struct qfs_pins *pins, struct qfs_nodes *nodes)
 {
     QFS_LOCK_SCOPE(&pins->lock);
+    g_autoptr(GList) all = g_hash_table_get_values(pins->by_inode);
 
-    g_hash_table_foreach_remove(pins->by_inode, let_go_if_idle, pins);
+    for (const GList *item = all; item; item = item->next) {
+        struct pin *pin = item->data;
+        bool was_idle = pin->was_idle;
+
+        pin->was_idle = is_idle(pin, nodes);
+        if (!was_idle || !pin->was_idle)
+            continue;
+        qfs_ledger_erase(pins->ledger, (struct qfs_ledger_key){QFS_LEDGER_PIN, pin->inode});
+        if (pin->outcome.backing_id)
+            qfs_backing_close(pins->session, (int)pin->outcome.backing_id);
+        g_hash_table_remove(pins->by_inode, &pin->inode);
+    }
 }
 
 uint64_t qfs_pins_size(struct qfs_pins *pins)
@@ -230,7 +271,7 @@ uint64_t qfs_pins_size(struct qfs_pins *pins)
     for (const GList *item = all; item; item = item->next) {
         const struct pin *pin = item->data;
 
-        size += pin->backing_id ? (uint64_t)pin->view->stat.st_size : 0;
+        size += pin->outcome.size;
     }
     return size;
 }

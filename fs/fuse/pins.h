@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "fs/fuse/nodes.h"
 #include "fs/read/engine.h"
-#include "fs/store/entry.h"
 
 #include <fuse_lowlevel.h>
 
@@ -16,11 +16,14 @@ typedef void qfs_pins_answer_fn(fuse_req_t request, struct qfs_entry *view,
                                 struct fuse_file_info *file, int backing_id);
 
 /* Fails with the reason if libfuse or privileges rule pinning out. `globs` stay the caller's. */
-struct qfs_pins *qfs_pins_new(char **globs, struct qfs_engine *engine, qfs_pins_answer_fn *answer,
-                              GError **error);
+struct qfs_pins *qfs_pins_new(char **globs, qfs_pins_answer_fn *answer, GError **error);
 
 /* Call it after INIT. Fails with the reason if the kernel rules pinning out. */
-bool qfs_pins_start(struct qfs_pins *pins, struct fuse_session *session, GError **error);
+bool qfs_pins_attach(struct qfs_pins *pins, struct fuse_session *session, GError **error);
+
+/* For a worker, which takes up the pins in the ledger. */
+bool qfs_pins_start(struct qfs_pins *pins, struct qfs_engine *engine, struct qfs_ledger *ledger,
+                    GError **error);
 
 /* Waits for a fill in progress. Call it while the session lasts. */
 void qfs_pins_stop(struct qfs_pins *pins);
@@ -28,13 +31,13 @@ void qfs_pins_free(struct qfs_pins *pins);
 
 bool qfs_pins_match(const struct qfs_pins *pins, const struct qfs_entry *entry);
 
-/* Takes over an open of a matching view, whose asset is open, and answers it now or later. */
+/* Takes over an open of a matching view, whose handle has been added, and answers it now or later.
+ */
 void qfs_pins_open(struct qfs_pins *pins, fuse_req_t request, struct qfs_entry *view,
                    const struct fuse_file_info *file);
-void qfs_pins_release(struct qfs_pins *pins, const struct qfs_entry *view);
 
 /* Frees the views that nobody has had open or mapped since the call before. */
-void qfs_pins_sweep(struct qfs_pins *pins);
+void qfs_pins_sweep(struct qfs_pins *pins, struct qfs_nodes *nodes);
 
 uint64_t qfs_pins_size(struct qfs_pins *pins);
 

@@ -1,6 +1,7 @@
 #include "fs/fuse/server.h"
 
 _Thread_local struct qfs_reader *qfs_thread_reader;
+_Thread_local uint64_t qfs_thread_request;
 
 struct qfs_entry *qfs_server_entry(fuse_req_t request, fuse_ino_t inode)
 {

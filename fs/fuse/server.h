@@ -15,16 +15,22 @@ enum {
 };
 
 struct qfs_server {
+    /* The supervisor sets these. */
     const char *store;
     struct qfs_tree *tree;
+    struct qfs_entry *root;
+    struct qfs_pins *pins; /* NULL without --pin */
+    bool is_handed_over;   /* another program has mounted it, and passed the descriptor */
+    pid_t supervisor;
+
+    /* Each worker has its own of the rest. */
+    unsigned restarts;
     struct qfs_engine *engine;
     struct qfs_nodes *nodes;
     struct qfs_ahead *ahead;
-    struct qfs_pins *pins; /* NULL without --pin */
 
     pthread_mutex_t lock;  /* of `snapshots` */
     GHashTable *snapshots; /* an open directory's handle to the entries that it is listing */
-    _Atomic uint64_t last_handle;
 
     _Atomic uint64_t served_bytes;
     _Atomic uint64_t read_errors;
@@ -32,6 +38,9 @@ struct qfs_server {
 
 /* The reader of a thread that serves requests. */
 extern _Thread_local struct qfs_reader *qfs_thread_reader;
+
+/* The number of that thread's request: even, and the same if a new worker is sent it again. */
+extern _Thread_local uint64_t qfs_thread_request;
 
 /* The entry that a request is about. If there is none, answers the request and returns NULL. */
 struct qfs_entry *qfs_server_entry(fuse_req_t request, fuse_ino_t inode);

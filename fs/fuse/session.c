@@ -4,28 +4,34 @@
 #include "fs/fuse/backing.h"
 #include "fs/fuse/loop.h"
 #include "fs/fuse/status.h"
+#include "fs/fuse/worker.h"
 #include "fs/log.h"
+#include "fs/store/quarantine.h"
 
-#include <malloc.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <string.h>
 #include <sys/sysmacros.h>
 
 #define PIN_FAILURE "--pin cannot work here: "
 
 enum {
-    SWEEP_SECONDS = 1,
     BACKGROUND_REQUESTS = 64,
 };
 
 typedef struct fuse_session fuse_session;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fuse_session, fuse_session_destroy)
 
-static void handle_init(void *server, struct fuse_conn_info *connection)
+static void handle_init(void *context, struct fuse_conn_info *connection)
 {
-    if (((struct qfs_server *)server)->pins)
+    const struct qfs_server *server = context;
+
+    if (server->pins)
         qfs_backing_want(connection);
+    /* This makes the kernel check owners and modes, whatever options the other program chose. */
+    if (server->is_handed_over)
+        connection->want |= FUSE_CAP_POSIX_ACL;
     /* An inode never changes, and a listing should always bring its attributes. */
     connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS_AUTO);
     /* libfuse sizes every request by max_write, also on a filesystem that is never written. */
@@ -78,55 +84,43 @@ static struct fuse_session *session_new(const struct qfs_session_options *option
 }
 
 /* Only root may, and only after INIT. The setting is this mount's own, and goes with it. */
-static void widen_kernel_window(const char *mount_point)
+static void widen_kernel_window(dev_t device)
 {
-    struct stat mount;
-
-    if (stat(mount_point, &mount) != 0)
-        return;
-
-    g_autofree char *path = g_strdup_printf("/sys/class/bdi/%u:%u/read_ahead_kb",
-                                            major(mount.st_dev), minor(mount.st_dev));
+    g_autofree char *path =
+        g_strdup_printf("/sys/class/bdi/%u:%u/read_ahead_kb", major(device), minor(device));
     qfs_autoclose int fd = open(path, O_WRONLY | O_CLOEXEC);
 
     if (fd >= 0)
         dprintf(fd, "%d", QFS_KERNEL_WINDOW / 1024);
 }
 
-static void sweep(struct qfs_server *server)
+/* Answers the kernel's INIT. libfuse cannot resume a session, so every worker inherits this one. */
+static bool begin(struct fuse_session *session, struct qfs_server *server,
+                  const struct qfs_session_options *options, GError **error)
 {
-    if (server->pins)
-        qfs_pins_sweep(server->pins);
-    qfs_catalog_sweep(server->tree->catalog);
-    malloc_trim(0);
-}
+    struct statx mount;
 
-static bool serve(struct fuse_session *session, struct qfs_server *server,
-                  const struct qfs_session_options *options, const sigset_t *stop_signals,
-                  GError **error)
-{
-    /* The first request is the kernel's INIT. */
     if (!qfs_loop_serve_one(session))
         return qfs_fail(error, "%s: the kernel did not accept the mount", options->mount_point);
-
-    if (server->pins && !qfs_pins_start(server->pins, session, error))
+    /* Nobody is serving yet, so this must not ask the mount. */
+    if (!server->is_handed_over &&
+        statx(AT_FDCWD, options->mount_point, AT_STATX_DONT_SYNC, 0, &mount) == 0)
+        widen_kernel_window(makedev(mount.stx_dev_major, mount.stx_dev_minor));
+    if (server->pins && !qfs_pins_attach(server->pins, session, error))
         return qfs_fail_in(error, PIN_FAILURE);
-
-    struct qfs_loop *loop = qfs_loop_start(session, server->engine, error);
-
-    if (!loop)
-        return false;
-    widen_kernel_window(options->mount_point);
-    options->ready(options->context);
-    while (sigtimedwait(stop_signals, NULL, &(struct timespec){SWEEP_SECONDS}) < 0)
-        sweep(server);
-    qfs_ahead_stop(server->ahead);
-    qfs_loop_stop(loop);
-    return true;
+    return qfs_quarantine_share(error);
 }
 
-static bool mount_and_serve(struct qfs_server *server, const struct qfs_session_options *options,
-                            const sigset_t *stop_signals, GError **error)
+static void on_ready(void *context)
+{
+    const struct qfs_session_options *options = context;
+
+    options->detach(options->context);
+    options->announce(options->context);
+}
+
+static bool mount_and_serve(struct qfs_server *server, struct qfs_supervisor *supervisor,
+                            const struct qfs_session_options *options, GError **error)
 {
     g_autoptr(fuse_session) session = session_new(options, server);
 
@@ -135,20 +129,31 @@ static bool mount_and_serve(struct qfs_server *server, const struct qfs_session_
                            options->fuse_options);
     if (fuse_session_mount(session, options->mount_point) != 0)
         return qfs_fail(error, "%s: cannot mount it", options->mount_point);
+    supervisor->connection = fuse_session_fd(session);
 
-    bool served = serve(session, server, options, stop_signals, error);
+    bool ok = begin(session, server, options, error) && qfs_supervisor_run(supervisor, error);
 
-    if (server->pins)
-        qfs_pins_stop(server->pins);
+    if (supervisor->is_worker) {
+        ok = qfs_worker_run(session, server, supervisor, options, error);
+        /* A worker that has outlived its supervisor must unmount in its place. */
+        if (!ok || qfs_supervisor_tell(supervisor, QFS_STAGE_DONE))
+            return ok;
+    }
     fuse_session_unmount(session);
-    return served;
+    return ok;
+}
+
+bool qfs_session_is_handed_over(const char *mount_point)
+{
+    return g_str_has_prefix(mount_point, "/dev/fd/") &&
+           g_ascii_string_to_unsigned(mount_point + strlen("/dev/fd/"), 10, 0, INT_MAX, NULL, NULL);
 }
 
 bool qfs_session_run(const struct qfs_session_options *options, GError **error)
 {
     sigset_t stop_signals;
 
-    /* Blocked before any thread starts, so that only the wait in serve() receives them. */
+    /* Blocked before any thread starts, so that only those who wait for them receive them. */
     sigemptyset(&stop_signals);
     sigaddset(&stop_signals, SIGINT);
     sigaddset(&stop_signals, SIGTERM);
@@ -157,36 +162,32 @@ bool qfs_session_run(const struct qfs_session_options *options, GError **error)
     signal(SIGPIPE, SIG_IGN);
     fuse_set_log_func(log_fuse);
 
+    bool is_handed_over = qfs_session_is_handed_over(options->mount_point);
     g_autoptr(qfs_tree) tree =
-        qfs_tree_open(options->store, options->mount_point, is_shared(options->fuse_options),
-                      options->model, error);
+        qfs_tree_open(options->store, options->mount_point,
+                      is_handed_over || is_shared(options->fuse_options), options->model, error);
     g_autoptr(qfs_entry) root = tree ? qfs_tree_root(tree, error) : NULL;
-    g_autoptr(qfs_engine) engine = root ? qfs_engine_new(&options->engine, error) : NULL;
 
-    if (!engine)
+    if (!root)
         return false;
 
     g_autoptr(qfs_pins) pins =
-        options->pin_globs ? qfs_pins_new(options->pin_globs, engine, qfs_file_answer_open, error)
-                           : NULL;
+        options->pin_globs ? qfs_pins_new(options->pin_globs, qfs_file_answer_open, error) : NULL;
 
     if (options->pin_globs && !pins)
         return qfs_fail_in(error, PIN_FAILURE);
 
-    struct qfs_server server = {
-        .store = options->store,
-        .tree = tree,
-        .engine = engine,
-        .nodes = qfs_nodes_new(root),
-        .ahead = qfs_ahead_new(options->mount_point, MIN(engine->threads, g_get_num_processors())),
-        .pins = pins,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .snapshots = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
-    };
-    bool served = mount_and_serve(&server, options, &stop_signals, error);
+    struct qfs_server server = {options->store,
+                                tree,
+                                root,
+                                pins,
+                                is_handed_over,
+                                getpid(),
+                                .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct qfs_supervisor supervisor =
+        qfs_supervisor_make(&stop_signals, on_ready, (void *)options);
+    bool served = mount_and_serve(&server, &supervisor, options, error);
 
-    g_hash_table_unref(server.snapshots);
-    qfs_ahead_free(server.ahead);
-    qfs_nodes_free(server.nodes);
+    qfs_supervisor_finish(&supervisor);
     return served;
 }

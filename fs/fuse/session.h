@@ -6,14 +6,18 @@
 
 struct qfs_session_options {
     const char *store;        /* absolute */
-    const char *mount_point;  /* absolute */
+    const char *mount_point;  /* absolute, or /dev/fd/N */
     const char *fuse_options; /* as for mount -o; may be empty */
     char **pin_globs;         /* ends with NULL; may be NULL */
     struct qfs_model_options model;
     struct qfs_engine_options engine;
-    void (*ready)(void *context); /* called once the mount works */
+    void (*detach)(void *context);   /* called in every process once the mount works */
+    void (*announce)(void *context); /* called after that, once */
     void *context;
 };
 
-/* Mounts, serves until unmounted or signalled, and unmounts. */
+/* Whether a mount point stands for a /dev/fuse descriptor that another program has mounted. */
+bool qfs_session_is_handed_over(const char *mount_point);
+
+/* Mounts, serves until unmounted or signalled, and unmounts. Returns in each worker as well. */
 bool qfs_session_run(const struct qfs_session_options *options, GError **error);

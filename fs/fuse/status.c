@@ -22,6 +22,8 @@ static cJSON *describe(struct qfs_server *server)
     qfs_json_add_text(status, "cpu", engine->cpu->name);
     qfs_json_add_text(status, "gpu", gpu.state);
     qfs_json_add_count(status, "worker_pid", (uint64_t)getpid());
+    qfs_json_add_count(status, "supervisor_pid", (uint64_t)server->supervisor);
+    qfs_json_add_count(status, "restarts", server->restarts);
     qfs_json_add_count(status, "threads", engine->threads);
     qfs_json_add_count(status, "served_bytes", server->served_bytes);
     qfs_json_add_count(status, "decoded_bytes", engine->decoded_bytes);

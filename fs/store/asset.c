@@ -3,17 +3,25 @@
 #include "codec/base/scope.h"
 #include "codec/base/text.h"
 #include "codec/model/parts.h"
+#include "fs/store/quarantine.h"
+
+struct qfs_asset *qfs_asset_new_held(struct qfs_sources *sources, const char *file,
+                                     struct qfs_content_request request, unsigned users)
+{
+    struct qfs_asset *asset = g_atomic_rc_box_new0(struct qfs_asset);
+
+    asset->sources = sources;
+    asset->file = g_strdup(file);
+    asset->request = request;
+    asset->users = users;
+    pthread_mutex_init(&asset->lock, NULL);
+    return asset;
+}
 
 struct qfs_asset *qfs_asset_new_model(int root, const char *folder, const char *file,
                                       struct qfs_content_request request)
 {
-    struct qfs_asset *asset = g_atomic_rc_box_new0(struct qfs_asset);
-
-    asset->sources = qfs_sources_new(root, folder);
-    asset->file = g_strdup(file);
-    asset->request = request;
-    pthread_mutex_init(&asset->lock, NULL);
-    return asset;
+    return qfs_asset_new_held(qfs_sources_new(root, folder), file, request, 0);
 }
 
 struct qfs_asset *qfs_asset_new_file(int root, const char *folder, const char *file,
@@ -23,7 +31,7 @@ struct qfs_asset *qfs_asset_new_file(int root, const char *folder, const char *f
         qfs_asset_new_model(root, folder, file, (struct qfs_content_request){0});
 
     asset->kind = QFS_ASSET_FILE;
-    qfs_sources_add(asset->sources, file, stat);
+    qfs_sources_add(asset->sources, file, stat, -1);
     return asset;
 }
 
@@ -49,6 +57,31 @@ void qfs_asset_unref(struct qfs_asset *asset)
     g_atomic_rc_box_release_full(asset, asset_clear);
 }
 
+/* What was read counts only if nothing was being written meanwhile. */
+static bool load(struct qfs_asset *asset, struct qfs_summary *summary, GError **error)
+{
+    qfs_sources_find(asset->sources, asset->file);
+    if (!qfs_quarantine_begin(asset->sources->files->pdata[0], QFS_TASK_PARSE, error))
+        return false;
+
+    bool loaded = qfs_content_load(asset->sources, asset->file, asset->request, &asset->content,
+                                   summary, error) &&
+                  qfs_sources_verify(asset->sources, error);
+
+    qfs_quarantine_end();
+    if (!loaded)
+        g_clear_pointer(&asset->content, qfs_content_free);
+    return loaded;
+}
+
+static void set_broken(struct qfs_asset *asset, const GError *error)
+{
+    asset->kind = QFS_ASSET_BROKEN;
+    asset->problem = qfs_text_printable(error->message);
+    if (error->code != QFS_EINVALID && error->code != EACCES)
+        asset->retry_at = g_get_monotonic_time() + G_USEC_PER_SEC / 2;
+}
+
 bool qfs_asset_examine(struct qfs_asset *asset)
 {
     QFS_LOCK_SCOPE(&asset->lock);
@@ -57,24 +90,40 @@ bool qfs_asset_examine(struct qfs_asset *asset)
         return false;
 
     g_autoptr(GError) error = NULL;
-    bool loaded = qfs_content_load(asset->sources, asset->file, asset->request, &asset->content,
-                                   &asset->summary, &error);
+    bool loaded = load(asset, &asset->summary, &error);
 
-    qfs_sources_suspend(asset->sources);
+    if (asset->users == 0)
+        qfs_sources_suspend(asset->sources);
     asset->is_stale_index = !loaded && error->code == QFS_ESTALE_INDEX;
-    if (loaded || asset->is_stale_index) {
+    if (loaded || asset->is_stale_index)
         asset->kind = asset->content ? QFS_ASSET_MODEL : QFS_ASSET_FILE;
-        return true;
-    }
-    asset->kind = QFS_ASSET_BROKEN;
-    asset->problem = qfs_text_printable(error->message);
-    if (error->code != QFS_EINVALID && error->code != EACCES)
-        asset->retry_at = g_get_monotonic_time() + G_USEC_PER_SEC / 2;
+    else
+        set_broken(asset, error);
     return true;
+}
+
+void qfs_asset_expect(struct qfs_asset *asset, enum qfs_asset_kind kind, unsigned member,
+                      uint64_t size)
+{
+    const struct qfs_summary *summary = &asset->summary;
+    g_autoptr(GError) error = NULL;
+
+    if (kind == QFS_ASSET_FILE) {
+        asset->kind = kind;
+        return;
+    }
+    qfs_asset_examine(asset);
+    if (asset->problem || (asset->content && member < summary->members->len &&
+                           g_array_index(summary->members, struct qfs_member, member).size == size))
+        return;
+    qfs_source_fail_rewritten(asset->sources->files->pdata[0], &error);
+    set_broken(asset, error);
 }
 
 bool qfs_asset_is_current(const struct qfs_asset *asset)
 {
+    if (asset->kind == QFS_ASSET_MODEL && qfs_quarantine_holds(asset->sources->files->pdata[0]))
+        return false;
     if (asset->retry_at && g_get_monotonic_time() >= asset->retry_at)
         return false;
     return qfs_sources_are_current(asset->sources);
@@ -83,9 +132,8 @@ bool qfs_asset_is_current(const struct qfs_asset *asset)
 static bool reload(struct qfs_asset *asset, GError **error)
 {
     struct qfs_summary again = {0};
-    bool loaded = qfs_content_load(asset->sources, asset->file, asset->request, &asset->content,
-                                   &again, error);
-    bool agrees = qfs_summary_agrees(&asset->summary, &again);
+    bool loaded = load(asset, &again, error);
+    bool agrees = loaded && qfs_summary_agrees(&asset->summary, &again);
 
     qfs_summary_clear(&again);
     if (agrees)
@@ -98,6 +146,8 @@ bool qfs_asset_open(struct qfs_asset *asset, GError **error)
 {
     QFS_LOCK_SCOPE(&asset->lock);
 
+    if (asset->problem)
+        return qfs_fail_as(error, ESTALE, "%s", asset->problem);
     if (asset->users == 0 && !qfs_sources_resume(asset->sources, error))
         return false;
     if (asset->kind == QFS_ASSET_MODEL && !asset->content && !reload(asset, error)) {

@@ -39,6 +39,15 @@ struct qfs_asset *qfs_asset_new_file(int root, const char *folder, const char *f
                                      const struct stat *stat);
 struct qfs_asset *qfs_asset_new_model(int root, const char *folder, const char *file,
                                       struct qfs_content_request request);
+
+/* For files that an earlier worker had open: takes over `sources`, and starts with `users`. */
+struct qfs_asset *qfs_asset_new_held(struct qfs_sources *sources, const char *file,
+                                     struct qfs_content_request request, unsigned users);
+
+/* Examines such an asset. It is broken unless it is of that kind, with a member of that size. */
+void qfs_asset_expect(struct qfs_asset *asset, enum qfs_asset_kind kind, unsigned member,
+                      uint64_t size);
+
 struct qfs_asset *qfs_asset_ref(struct qfs_asset *asset);
 void qfs_asset_unref(struct qfs_asset *asset);
 

@@ -38,6 +38,7 @@ struct qfs_tree *qfs_tree_open(const char *store, const char *mount_point, bool 
     *tree = (struct qfs_tree){
         .root = root,
         .shared = shared,
+        .options = options,
         .hidden = mount_point ? path_below(store, mount_point) : NULL,
         .catalog = qfs_catalog_new(root, options, mount_point != NULL),
     };

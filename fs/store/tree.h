@@ -12,6 +12,7 @@ struct qfs_tree {
     int root;
     bool shared;  /* whether other users may enter */
     char *hidden; /* the mount point's own path, if it lies in the store */
+    struct qfs_model_options options;
     struct qfs_secret secret;
     struct qfs_catalog *catalog;
 };

@@ -1,0 +1,49 @@
+/*
+ * What must outlive a worker. It sends records, and descriptors with them, to the supervisor, which
+ * keeps them without knowing what they mean. Each new worker is forked with them all.
+ *
+ * A worker writes a record before it tells the kernel anything that depends on it. The kernel may
+ * then repeat that request to the next worker, so writing a record twice must do no harm.
+ */
+#pragma once
+
+#include "codec/base/error.h"
+
+#include <stdint.h>
+
+enum qfs_ledger_table {
+    QFS_LEDGER_NODE,
+    QFS_LEDGER_HANDLE,
+    QFS_LEDGER_SOURCE,
+    QFS_LEDGER_PIN,
+    QFS_LEDGER_STAGE, /* the worker's own: inode 0, and an enum qfs_stage as the item */
+};
+
+struct qfs_ledger_key {
+    uint64_t table, inode, item;
+};
+
+struct qfs_ledger_record {
+    struct qfs_ledger_key key;
+    GBytes *bytes;
+    int fd; /* or -1; a worker may take it */
+};
+
+struct qfs_ledger {
+    int socket;          /* this process's end */
+    GHashTable *records; /* a set of struct qfs_ledger_record, found by key */
+};
+
+struct qfs_ledger qfs_ledger_make(void);
+void qfs_ledger_clear(struct qfs_ledger *ledger);
+
+struct qfs_ledger_record *qfs_ledger_find(const struct qfs_ledger *ledger,
+                                          struct qfs_ledger_key key);
+
+/* For a worker's threads. These fail only if the supervisor has gone. `fd` may be -1. */
+bool qfs_ledger_put(const struct qfs_ledger *ledger, struct qfs_ledger_key key, const void *bytes,
+                    size_t size, int fd);
+bool qfs_ledger_erase(const struct qfs_ledger *ledger, struct qfs_ledger_key key);
+
+/* For the supervisor: takes in all that is waiting. Returns false once the worker has gone. */
+bool qfs_ledger_receive(struct qfs_ledger *ledger);

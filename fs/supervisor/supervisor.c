@@ -1,0 +1,167 @@
+#include "fs/supervisor/supervisor.h"
+
+#include "codec/base/scope.h"
+#include "fs/log.h"
+
+#include <linux/fuse.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+enum {
+    NOTIFY_RESEND = 7,
+    /* Workers in a row that may end before they serve. With the pauses, they take half a minute. */
+    FALSE_STARTS_MAX = 25,
+    PAUSE_STEP_US = 100 * 1000,
+    STOP_PATIENCE_MS = 10 * 1000,
+};
+
+struct watch {
+    struct qfs_supervisor *supervisor;
+    int signals;
+    pid_t worker; /* 0 once it has been reaped */
+    bool has_served, stopping;
+};
+
+static struct qfs_ledger_key stage_key(enum qfs_stage stage)
+{
+    return (struct qfs_ledger_key){QFS_LEDGER_STAGE, 0, stage};
+}
+
+bool qfs_supervisor_tell(const struct qfs_supervisor *supervisor, enum qfs_stage stage)
+{
+    return qfs_ledger_put(&supervisor->ledger, stage_key(stage), NULL, 0, -1);
+}
+
+static bool has_reached(const struct watch *watch, enum qfs_stage stage)
+{
+    return qfs_ledger_find(&watch->supervisor->ledger, stage_key(stage)) != NULL;
+}
+
+static pid_t reap(int options)
+{
+    int status;
+    pid_t worker = waitpid(-1, &status, options);
+
+    if (worker > 0 && WIFSIGNALED(status))
+        qfs_log("worker %d has died: %s", worker, g_strsignal(WTERMSIG(status)));
+    return worker;
+}
+
+static void signal_worker(const struct watch *watch, int number)
+{
+    if (watch->worker > 0)
+        kill(watch->worker, number);
+}
+
+static void take_signals(struct watch *watch)
+{
+    struct signalfd_siginfo signal;
+
+    while (read(watch->signals, &signal, sizeof signal) == sizeof signal) {
+        if (signal.ssi_signo != SIGCHLD) {
+            watch->stopping = true;
+            signal_worker(watch, SIGTERM);
+        }
+    }
+    for (pid_t ended; (ended = reap(WNOHANG)) > 0;)
+        watch->worker = ended == watch->worker ? 0 : watch->worker;
+}
+
+/*
+ * A death shows as the end of the ledger's socket. The process itself may linger: a thread of it
+ * that reads the mount cannot die until the next worker has answered.
+ */
+static void await_end(struct watch *watch)
+{
+    struct qfs_supervisor *supervisor = watch->supervisor;
+    struct pollfd events[] = {{supervisor->ledger.socket, POLLIN}, {watch->signals, POLLIN}};
+
+    for (bool lives = true; lives;) {
+        if (poll(events, G_N_ELEMENTS(events), watch->stopping ? STOP_PATIENCE_MS : -1) == 0)
+            signal_worker(watch, SIGKILL);
+        take_signals(watch);
+        lives = qfs_ledger_receive(&supervisor->ledger);
+        if (!watch->has_served && has_reached(watch, QFS_STAGE_READY)) {
+            watch->has_served = true;
+            supervisor->ready(supervisor->context);
+        }
+    }
+}
+
+static bool start_worker(struct watch *watch, GError **error)
+{
+    struct qfs_supervisor *supervisor = watch->supervisor;
+    struct qfs_ledger_key ready = stage_key(QFS_STAGE_READY);
+    int ends[2];
+
+    g_hash_table_remove(supervisor->ledger.records, &ready);
+    qfs_fd_clear(&supervisor->ledger.socket);
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return qfs_fail_errno(error, "cannot start a worker");
+    watch->worker = fork();
+    supervisor->is_worker = watch->worker == 0;
+    supervisor->ledger.socket = ends[supervisor->is_worker];
+    qfs_fd_clear(&ends[!supervisor->is_worker]);
+    return watch->worker >= 0 || qfs_fail_errno(error, "cannot start a worker");
+}
+
+/* Otherwise whoever made a request that the dead worker had taken would wait for ever. */
+static bool resend_requests(int connection, GError **error)
+{
+    struct fuse_out_header notice = {sizeof notice, NOTIFY_RESEND, 0};
+
+    return write(connection, &notice, sizeof notice) == sizeof notice || errno == ENODEV ||
+           qfs_fail_errno(error, "the worker has died, and the mount ends with it: only Linux 6.9 "
+                                 "and later can repeat its requests");
+}
+
+static bool supervise(struct watch *watch, GError **error)
+{
+    struct qfs_supervisor *supervisor = watch->supervisor;
+
+    for (unsigned false_starts = 0; false_starts < FALSE_STARTS_MAX; supervisor->restarts++) {
+        g_autoptr(GError) failure = NULL;
+
+        g_usleep((gulong)false_starts * PAUSE_STEP_US);
+        if (!start_worker(watch, &failure))
+            qfs_log("%s", failure->message);
+        else if (supervisor->is_worker)
+            return true;
+        else
+            await_end(watch);
+        if (watch->stopping || has_reached(watch, QFS_STAGE_DONE))
+            return true;
+        if (!watch->has_served || !resend_requests(supervisor->connection, error))
+            return false;
+        false_starts = has_reached(watch, QFS_STAGE_READY) ? 0 : false_starts + 1;
+    }
+    return qfs_fail(error, "no new worker will start, so the mount ends");
+}
+
+struct qfs_supervisor qfs_supervisor_make(const sigset_t *stop_signals,
+                                          void (*ready)(void *context), void *context)
+{
+    return (struct qfs_supervisor){-1, stop_signals, ready, context, qfs_ledger_make()};
+}
+
+bool qfs_supervisor_run(struct qfs_supervisor *supervisor, GError **error)
+{
+    sigset_t awaited = *supervisor->stop_signals;
+
+    sigaddset(&awaited, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &awaited, NULL);
+
+    qfs_autoclose int signals = signalfd(-1, &awaited, SFD_NONBLOCK | SFD_CLOEXEC);
+
+    return (signals >= 0 || qfs_fail_errno(error, "cannot wait for signals")) &&
+           supervise(&(struct watch){supervisor, signals}, error);
+}
+
+void qfs_supervisor_finish(struct qfs_supervisor *supervisor)
+{
+    qfs_ledger_clear(&supervisor->ledger);
+    while (!supervisor->is_worker && reap(0) > 0) {
+    }
+}

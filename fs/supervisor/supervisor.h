@@ -1,0 +1,41 @@
+/*
+ * The small process that holds a mount's connection, and forks a worker to serve it: again and
+ * again, if need be. While it lives, requests wait for a worker and do not fail. It has one thread.
+ */
+#pragma once
+
+#include "fs/supervisor/ledger.h"
+
+#include <signal.h>
+
+enum qfs_stage {
+    QFS_STAGE_READY, /* the worker is serving */
+    QFS_STAGE_DONE,  /* it has stopped, and wants no successor */
+};
+
+struct qfs_supervisor {
+    int connection;               /* /dev/fuse, after INIT */
+    const sigset_t *stop_signals; /* blocked by the caller */
+    void (*ready)(void *context); /* called when the first worker is */
+    void *context;
+
+    struct qfs_ledger ledger;
+    bool is_worker;
+    unsigned restarts;
+};
+
+/* It must be finished. */
+struct qfs_supervisor qfs_supervisor_make(const sigset_t *stop_signals,
+                                          void (*ready)(void *context), void *context);
+
+/*
+ * Returns in each new worker, with `is_worker` set, and in the supervisor once there will be no
+ * more. Fails with no error if a worker has said why.
+ */
+bool qfs_supervisor_run(struct qfs_supervisor *supervisor, GError **error);
+
+/* For a worker. Returns false if the supervisor has gone. */
+bool qfs_supervisor_tell(const struct qfs_supervisor *supervisor, enum qfs_stage stage);
+
+/* Waits for every worker to end. One may be waiting for the connection, so close that first. */
+void qfs_supervisor_finish(struct qfs_supervisor *supervisor);
