@@ -41,7 +41,7 @@ static void source_free(void *pointer)
     g_free(source);
 }
 
-struct qfs_sources *qfs_sources_new(int root, const char *folder)
+struct qfs_sources *qfs_sources_new(const struct qfs_root *root, const char *folder)
 {
     struct qfs_sources *sources = g_new(struct qfs_sources, 1);
 
@@ -77,29 +77,27 @@ void qfs_sources_add(struct qfs_sources *sources, const char *name, const struct
 }
 
 /* Anything but a regular file counts as absent, and is never opened: a FIFO would block. */
-static bool stat_regular(int root, const char *path, struct stat *stat)
+static bool stat_regular(const struct qfs_root *root, const char *path, struct stat *stat)
 {
-    bool found = fstatat(root, path, stat, 0) == 0;
+    bool found = qfs_root_stat(root, path, stat);
 
     if (found && S_ISREG(stat->st_mode))
         return true;
-    if (found || errno == ELOOP)
+    if (found || errno == ELOOP || errno == EXDEV)
         errno = ENOENT;
     *stat = (struct stat){0};
     return false;
 }
 
-static bool source_open(struct qfs_source *source, int root, GError **error)
+static bool source_open(struct qfs_source *source, const struct qfs_root *root, GError **error)
 {
-    qfs_autoclose int fd = openat(root, source->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     struct stat now;
+    qfs_autoclose int found = qfs_root_find(root, source->path, &now, NULL);
 
-    if (fd < 0 && errno != ENOENT)
-        return qfs_fail_errno(error, "%s: cannot open it", source->path);
-    if (fd < 0 || fstat(fd, &now) != 0 || !qfs_identity_same(&now, &source->stat))
+    if (found >= 0 ? !qfs_identity_same(&now, &source->stat) : errno == ENOENT || errno == EXDEV)
         return qfs_fail_as(error, ESTALE, "%s: it changed while being opened", source->path);
-    source->fd = g_steal_fd(&fd);
-    return true;
+    source->fd = found >= 0 ? qfs_root_reopen(found) : -1;
+    return source->fd >= 0 || qfs_fail_errno(error, "%s: cannot open it", source->path);
 }
 
 static struct qfs_source *sources_recall(const struct qfs_sources *sources, const char *name)

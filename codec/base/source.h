@@ -4,10 +4,9 @@
  */
 #pragma once
 
-#include "codec/base/error.h"
+#include "codec/base/root.h"
 
 #include <stdint.h>
-#include <sys/stat.h>
 
 struct qfs_source {
     char *path;       /* relative to the root of its set */
@@ -21,12 +20,12 @@ struct qfs_source {
  * once any of them changes. Calls that open or close files need the caller's lock.
  */
 struct qfs_sources {
-    int root; /* a directory descriptor or AT_FDCWD; not owned */
+    const struct qfs_root *root; /* NULL for the working directory; not owned */
     char *folder;
     GPtrArray *files; /* of struct qfs_source */
 };
 
-struct qfs_sources *qfs_sources_new(int root, const char *folder);
+struct qfs_sources *qfs_sources_new(const struct qfs_root *root, const char *folder);
 void qfs_sources_free(struct qfs_sources *sources);
 
 /* Adds a file of the folder whose identity is `stat`, and takes over `fd`, which may be -1. */

@@ -71,6 +71,20 @@ static bool is_stale(const GPtrArray *parts, guint present, struct qfs_sources *
            (parts->len == 1 && g_str_equal(parts->pdata[0], alone));
 }
 
+/* aria2 gives a file its full size at once, and fills it in later. */
+static bool check_downloaded(struct qfs_sources *sources, const GPtrArray *parts, GError **error)
+{
+    for (guint i = 0; i < parts->len; i++) {
+        g_autofree char *control = g_strconcat(parts->pdata[i], ".aria2", NULL);
+        g_autofree char *path = qfs_path_join(sources->folder, parts->pdata[i]);
+
+        if (qfs_sources_find(sources, control))
+            return qfs_fail(error, "%s: it is still being downloaded, as %s is beside it", path,
+                            control);
+    }
+    return true;
+}
+
 GPtrArray *qfs_parts_find(struct qfs_sources *sources, const char *file,
                           const struct qfs_model_name *name, GError **error)
 {
@@ -101,16 +115,16 @@ GPtrArray *qfs_parts_find(struct qfs_sources *sources, const char *file,
     if (missing && (name->parts || name->is_index))
         return qfs_null(qfs_fail(error, "%s: part %u of %u is missing; download it", path, missing,
                                  parts->len));
-    return g_steal_pointer(&parts);
+    return check_downloaded(sources, parts, error) ? g_steal_pointer(&parts) : NULL;
 }
 
-char *qfs_parts_leader(int root, const char *folder, const char *file)
+char *qfs_parts_leader(const char *folder, const char *file)
 {
     g_autofree char *family = qfs_model_name_family(file);
     const char *stems[] = {family, "model"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(stems); i++) {
-        g_autoptr(qfs_sources) sources = qfs_sources_new(root, folder);
+        g_autoptr(qfs_sources) sources = qfs_sources_new(NULL, folder);
         g_autofree char *index = g_strconcat(stems[i], ".safetensors" QFS_INDEX_SUFFIX, NULL);
         g_autoptr(GError) error = NULL;
         g_autoptr(GPtrArray) parts =

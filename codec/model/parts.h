@@ -16,4 +16,4 @@ GPtrArray *qfs_parts_find(struct qfs_sources *sources, const char *file,
                           const struct qfs_model_name *name, GError **error);
 
 /* The name of the index in `folder` that lists `file`, or else a copy of `file`. */
-char *qfs_parts_leader(int root, const char *folder, const char *file);
+char *qfs_parts_leader(const char *folder, const char *file);

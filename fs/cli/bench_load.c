@@ -168,9 +168,8 @@ static bool time_ways(const struct bench *bench, cJSON *rows, GError **error)
 static bool find_view(struct bench *bench, const char *model, GError **error)
 {
     g_autoptr(qfs_opened) opened = qfs_opened_new(model, (struct qfs_model_options){0}, error);
-    g_autoptr(qfs_tree) tree = opened ? qfs_tree_open(opened->sources->folder, NULL, false,
-                                                      (struct qfs_model_options){0}, error)
-                                      : NULL;
+    g_autoptr(qfs_tree) tree =
+        opened ? qfs_tree_open(opened->sources->folder, (struct qfs_tree_options){0}, error) : NULL;
     g_autoptr(qfs_listing) listing = tree ? qfs_catalog_listing(tree->catalog, ".", error) : NULL;
 
     if (!listing)

@@ -103,7 +103,7 @@ static void print_remarks(const cJSON *rows, const char *key)
 static bool run(const struct qfs_arguments *arguments, GError **error)
 {
     g_autoptr(qfs_tree) tree =
-        qfs_tree_open(arguments->operands[0], NULL, false, arguments->model, error);
+        qfs_tree_open(arguments->operands[0], (struct qfs_tree_options){arguments->model}, error);
     g_autoptr(qfs_entry) root = tree ? qfs_tree_root(tree, error) : NULL;
     g_autoptr(cJSON) rows = cJSON_CreateArray();
 

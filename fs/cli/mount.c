@@ -14,6 +14,7 @@ static struct {
     char **fuse_options;
     char *cache_size;
     char **pin_globs;
+    char **link_roots;
 } given;
 
 static char *find_mount_point(const char *path, GError **error)
@@ -67,11 +68,18 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
 
     g_autofree char *mount_point = find_mount_point(arguments->operands[1], error);
 
+    /* The daemon leaves the working directory. */
+    for (char **root = given.link_roots; root && *root; root++) {
+        g_autofree char *relative = *root;
+
+        *root = g_canonicalize_filename(relative, NULL);
+    }
     if (!mount_point || (!given.foreground && !qfs_daemon_fork(&daemon, error)))
         return false;
     if (!given.foreground && !daemon.is_child)
         return true;
     options.store = store;
+    options.link_roots = given.link_roots;
     options.pin_globs = given.pin_globs;
     options.mount_point = mount_point;
     options.fuse_options = fuse_options;
@@ -85,6 +93,8 @@ static const GOptionEntry options[] = {
      "Pass mount options to FUSE", "OPTS"},
     {"allow-other", 0, 0, G_OPTION_ARG_NONE, &given.allow_other,
      "Let other users in, as far as the store's permissions do"},
+    {"link-root", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.link_roots,
+     "With --allow-other, also follow links that lead into DIR", "DIR"},
     {"cache-size", 0, 0, G_OPTION_ARG_STRING, &given.cache_size,
      "Keep this much in decoded blocks (default: " DEFAULT_CACHE_SIZE ")", "SIZE"},
     {"pin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.pin_globs,

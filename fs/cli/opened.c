@@ -2,21 +2,19 @@
 
 #include "codec/model/parts.h"
 
-#include <fcntl.h>
-
 struct qfs_opened *qfs_opened_new(const char *path, struct qfs_model_options options,
                                   GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     g_autofree char *part = g_path_get_basename(path);
-    g_autofree char *file = qfs_parts_leader(AT_FDCWD, folder, part);
+    g_autofree char *file = qfs_parts_leader(folder, part);
     g_autoptr(qfs_opened) opened = g_new0(struct qfs_opened, 1);
 
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
         return qfs_null(qfs_fail_as(
             error, EISDIR, "%s: it is a directory; name a model's file, as `qfs ls` lists them",
             path));
-    opened->sources = qfs_sources_new(AT_FDCWD, folder);
+    opened->sources = qfs_sources_new(NULL, folder);
     opened->model = qfs_model_open(opened->sources, file, options, error);
     if (!opened->model)
         return NULL;

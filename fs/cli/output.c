@@ -111,7 +111,7 @@ bool qfs_output_write(struct qfs_output_file *output, const void *bytes, size_t 
 
 bool qfs_output_commit(struct qfs_output_file *output, GError **error)
 {
-    g_autofree char *handle = g_strdup_printf("/proc/self/fd/%d", output->fd);
+    g_autofree char *handle = qfs_root_handle(output->fd);
 
     if (!output->target)
         return true;

@@ -156,7 +156,7 @@ static void handle_statfs(fuse_req_t request, fuse_ino_t inode)
     struct qfs_server *server = fuse_req_userdata(request);
     struct statvfs totals;
 
-    if (fstatvfs(server->tree->root, &totals) == 0)
+    if (fstatvfs(server->tree->root.fd, &totals) == 0)
         fuse_reply_statfs(request, &totals);
     else
         fuse_reply_err(request, errno);

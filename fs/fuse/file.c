@@ -4,9 +4,18 @@
 #include "fs/ahead/pull.h"
 #include "fs/fuse/backing.h"
 #include "fs/log.h"
+#include "fs/store/entries.h"
 #include "fs/store/quarantine.h"
 
 #include <stdatomic.h>
+
+/* ESTALE only makes the kernel look the name up again, and open what is there now. */
+static bool open_asset(struct qfs_server *server, const struct qfs_entry *entry, GError **error)
+{
+    if (!qfs_entries_access_holds(server->tree, entry))
+        return qfs_fail_as(error, ESTALE, "%s: its permissions have changed", entry->path);
+    return entry->error || qfs_asset_open(entry->asset, error);
+}
 
 static void close_asset(struct qfs_server *server, const struct qfs_entry *entry)
 {
@@ -51,8 +60,7 @@ static struct qfs_entry *open_handle(fuse_req_t request, fuse_ino_t inode,
 
     if (!entry)
         return NULL;
-    if (!entry->error && !qfs_asset_open(entry->asset, &error)) {
-        /* ESTALE only makes the kernel look the name up again, and open what is there now. */
+    if (!open_asset(server, entry, &error)) {
         if (error->code != ESTALE)
             qfs_log("%s", error->message);
         qfs_server_reply_error(request, error);

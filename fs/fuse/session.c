@@ -72,7 +72,7 @@ static struct fuse_session *session_new(const struct qfs_session_options *option
     if (*options->fuse_options)
         fuse_opt_add_opt(&all, options->fuse_options);
     fuse_opt_add_opt(&all, "ro,subtype=" QFS_MOUNT_SUBTYPE);
-    if (server->tree->shared)
+    if (server->tree->options.shared)
         fuse_opt_add_opt(&all, "default_permissions");
 
     char *words[] = {"qfs", "-o", all};
@@ -94,18 +94,32 @@ static void widen_kernel_window(dev_t device)
         dprintf(fd, "%d", QFS_KERNEL_WINDOW / 1024);
 }
 
+/* Nobody is serving yet, so this must not ask the mount. Returns 0 if the kernel does not tell. */
+static dev_t device_of(struct fuse_session *session, const char *mount_point)
+{
+    static const char label[] = "fuse_connection:";
+    g_autofree char *path = g_strdup_printf("/proc/self/fdinfo/%d", fuse_session_fd(session));
+    g_autofree char *facts = NULL;
+    struct statx mount;
+
+    if (!qfs_session_is_handed_over(mount_point))
+        return statx(AT_FDCWD, mount_point, AT_STATX_DONT_SYNC, 0, &mount) == 0
+                   ? makedev(mount.stx_dev_major, mount.stx_dev_minor)
+                   : 0;
+
+    const char *found = g_file_get_contents(path, &facts, NULL, NULL) ? strstr(facts, label) : NULL;
+
+    return found ? makedev(0, (unsigned)g_ascii_strtoull(found + strlen(label), NULL, 10)) : 0;
+}
+
 /* Answers the kernel's INIT. libfuse cannot resume a session, so every worker inherits this one. */
 static bool begin(struct fuse_session *session, struct qfs_server *server,
                   const struct qfs_session_options *options, GError **error)
 {
-    struct statx mount;
-
     if (!qfs_loop_serve_one(session))
         return qfs_fail(error, "%s: the kernel did not accept the mount", options->mount_point);
-    /* Nobody is serving yet, so this must not ask the mount. */
-    if (!server->is_handed_over &&
-        statx(AT_FDCWD, options->mount_point, AT_STATX_DONT_SYNC, 0, &mount) == 0)
-        widen_kernel_window(makedev(mount.stx_dev_major, mount.stx_dev_minor));
+    server->tree->root.own_mount = device_of(session, options->mount_point);
+    widen_kernel_window(server->tree->root.own_mount);
     if (server->pins && !qfs_pins_attach(server->pins, session, error))
         return qfs_fail_in(error, PIN_FAILURE);
     return qfs_quarantine_share(error);
@@ -163,9 +177,10 @@ bool qfs_session_run(const struct qfs_session_options *options, GError **error)
     fuse_set_log_func(log_fuse);
 
     bool is_handed_over = qfs_session_is_handed_over(options->mount_point);
-    g_autoptr(qfs_tree) tree =
-        qfs_tree_open(options->store, options->mount_point,
-                      is_handed_over || is_shared(options->fuse_options), options->model, error);
+    struct qfs_tree_options tree_options = {options->model, true,
+                                            is_handed_over || is_shared(options->fuse_options),
+                                            options->link_roots};
+    g_autoptr(qfs_tree) tree = qfs_tree_open(options->store, tree_options, error);
     g_autoptr(qfs_entry) root = tree ? qfs_tree_root(tree, error) : NULL;
 
     if (!root)

@@ -9,6 +9,7 @@ struct qfs_session_options {
     const char *mount_point;  /* absolute, or /dev/fd/N */
     const char *fuse_options; /* as for mount -o; may be empty */
     char **pin_globs;         /* ends with NULL; may be NULL */
+    char **link_roots;        /* absolute; likewise */
     struct qfs_model_options model;
     struct qfs_engine_options engine;
     void (*detach)(void *context);   /* called in every process once the mount works */

@@ -2,49 +2,105 @@
 
 #include "codec/base/scope.h"
 
-#include <fcntl.h>
-#include <linux/openat2.h>
-#include <stdbool.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 
-/* Whether the mode is the whole story: no link leads past other folders, and no ACL refines it. */
-static bool mode_is_enough(int root, const char *path, const struct stat *actual)
-{
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    qfs_autoclose int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-    g_autofree char *handle = g_strdup_printf("/proc/self/fd/%d", fd);
-    struct stat found;
+/* Who may read (4) and pass or run (1). */
+struct rule {
+    uid_t uid;
+    gid_t gid;
+    mode_t owner, group, other;
+};
 
-    if (fd < 0 || fstat(fd, &found) != 0 || found.st_dev != actual->st_dev ||
-        found.st_ino != actual->st_ino)
-        return false;
-    return getxattr(handle, "system.posix_acl_access", NULL, 0) < 0 &&
-           (errno == ENODATA || errno == EOPNOTSUPP);
-}
+enum {
+    ALL = 5,
+};
 
-static bool is_public(const struct stat *stat)
+/* Those who have any of `bits` in the mode may do everything; with no `bits`, the mode says what.
+ */
+static struct rule rule_of(const struct stat *stat, mode_t bits)
 {
-    return (stat->st_mode & 0444) == 0444;
-}
+    mode_t classes[3];
 
-void qfs_access_narrow(struct stat *shown, int root, const char *path, const struct stat *actual)
-{
-    if (mode_is_enough(root, path, actual)) {
-        if (shown->st_uid == actual->st_uid && shown->st_gid == actual->st_gid) {
-            shown->st_mode &= actual->st_mode | S_IFMT;
-            return;
-        }
-        if (is_public(actual))
-            return;
-        if (is_public(shown)) {
-            shown->st_uid = actual->st_uid;
-            shown->st_gid = actual->st_gid;
-            shown->st_mode &= actual->st_mode | S_IFMT;
-            return;
-        }
+    for (int i = 0; i < 3; i++) {
+        mode_t own = stat->st_mode >> 3 * i;
+
+        classes[i] = bits ? (own & bits ? ALL : 0) : own & ALL;
     }
-    shown->st_uid = getuid();
-    shown->st_gid = getgid();
-    shown->st_mode &= S_IFMT | S_IRUSR | S_IXUSR;
+    return (struct rule){stat->st_uid, stat->st_gid, classes[2], classes[1], classes[0]};
+}
+
+static bool needs_its_group(const struct rule *rule)
+{
+    return rule->group != rule->other;
+}
+
+static bool needs_its_owner(const struct rule *rule)
+{
+    return needs_its_group(rule) || rule->owner != rule->group;
+}
+
+/* These two make a rule that allows no more, and would be as true with any other group or owner. */
+static void drop_group(struct rule *rule)
+{
+    rule->group = rule->other = rule->group & rule->other;
+}
+
+static void hand_to_mounter(struct rule *rule)
+{
+    *rule = (struct rule){getuid(), rule->gid, ALL, rule->group & rule->owner,
+                          rule->other & rule->owner};
+}
+
+static void intersect(struct rule *a, struct rule b)
+{
+    if (!needs_its_owner(a)) {
+        a->uid = needs_its_owner(&b) ? b.uid : a->uid;
+    } else if (needs_its_owner(&b) && a->uid != b.uid) {
+        hand_to_mounter(a);
+        hand_to_mounter(&b);
+    }
+    if (!needs_its_group(a)) {
+        a->gid = needs_its_group(&b) ? b.gid : a->gid;
+    } else if (needs_its_group(&b) && a->gid != b.gid) {
+        drop_group(a);
+        drop_group(&b);
+    }
+    *a = (struct rule){a->uid, a->gid, a->owner & b.owner, a->group & b.group, a->other & b.other};
+}
+
+static struct rule mounter_only(void)
+{
+    return (struct rule){getuid(), getgid(), ALL};
+}
+
+static bool has_acl(int fd)
+{
+    g_autofree char *handle = qfs_root_handle(fd);
+
+    return getxattr(handle, "system.posix_acl_access", NULL, 0) >= 0 ||
+           (errno != ENODATA && errno != EOPNOTSUPP);
+}
+
+static void pass_through(void *rule, int folder, const struct stat *stat)
+{
+    intersect(rule, has_acl(folder) ? mounter_only() : rule_of(stat, S_IXOTH));
+}
+
+void qfs_access_narrow(struct stat *shown, const struct qfs_root *root, const char *path,
+                       const struct stat *expected)
+{
+    struct rule rule = rule_of(shown, 0);
+    struct stat now;
+    qfs_autoclose int fd =
+        qfs_root_find(root, path, &now, &(struct qfs_root_visitor){pass_through, &rule});
+
+    if (fd < 0 || now.st_dev != expected->st_dev || now.st_ino != expected->st_ino || has_acl(fd))
+        intersect(&rule, mounter_only());
+    else
+        intersect(&rule, rule_of(&now, S_ISDIR(now.st_mode) ? 0 : S_IROTH));
+    shown->st_uid = rule.uid;
+    shown->st_gid = rule.gid;
+    /* A file that nobody may run does not come to look like a program. */
+    shown->st_mode = (shown->st_mode & S_IFMT) | ((rule.owner << 6 | rule.group << 3 | rule.other) &
+                                                  (shown->st_mode & 0111 ? 0555 : 0444));
 }

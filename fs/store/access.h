@@ -4,10 +4,11 @@
  */
 #pragma once
 
-#include <sys/stat.h>
+#include "codec/base/root.h"
 
 /*
- * Narrows `shown` to those who may also read the file or folder at `path`, whose attributes are
- * `actual`. Where an owner and a mode cannot express that, only the mounting user remains.
+ * Narrows `shown` to those who may also reach and read what is at `path`, which should still be the
+ * inode of `expected`. Where one owner and mode cannot say just that, they say less.
  */
-void qfs_access_narrow(struct stat *shown, int root, const char *path, const struct stat *actual);
+void qfs_access_narrow(struct stat *shown, const struct qfs_root *root, const char *path,
+                       const struct stat *expected);

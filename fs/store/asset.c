@@ -18,14 +18,14 @@ struct qfs_asset *qfs_asset_new_held(struct qfs_sources *sources, const char *fi
     return asset;
 }
 
-struct qfs_asset *qfs_asset_new_model(int root, const char *folder, const char *file,
-                                      struct qfs_content_request request)
+struct qfs_asset *qfs_asset_new_model(const struct qfs_root *root, const char *folder,
+                                      const char *file, struct qfs_content_request request)
 {
     return qfs_asset_new_held(qfs_sources_new(root, folder), file, request, 0);
 }
 
-struct qfs_asset *qfs_asset_new_file(int root, const char *folder, const char *file,
-                                     const struct stat *stat)
+struct qfs_asset *qfs_asset_new_file(const struct qfs_root *root, const char *folder,
+                                     const char *file, const struct stat *stat)
 {
     struct qfs_asset *asset =
         qfs_asset_new_model(root, folder, file, (struct qfs_content_request){0});

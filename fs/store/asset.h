@@ -35,10 +35,10 @@ struct qfs_asset {
     struct qfs_content *content; /* a model's; stays in place while it has users */
 };
 
-struct qfs_asset *qfs_asset_new_file(int root, const char *folder, const char *file,
-                                     const struct stat *stat);
-struct qfs_asset *qfs_asset_new_model(int root, const char *folder, const char *file,
-                                      struct qfs_content_request request);
+struct qfs_asset *qfs_asset_new_file(const struct qfs_root *root, const char *folder,
+                                     const char *file, const struct stat *stat);
+struct qfs_asset *qfs_asset_new_model(const struct qfs_root *root, const char *folder,
+                                      const char *file, struct qfs_content_request request);
 
 /* For files that an earlier worker had open: takes over `sources`, and starts with `users`. */
 struct qfs_asset *qfs_asset_new_held(struct qfs_sources *sources, const char *file,

@@ -23,7 +23,7 @@ struct use {
 };
 
 struct qfs_catalog {
-    int root;
+    const struct qfs_root *root;
     struct qfs_model_options options;
     bool log_problems;
     pthread_mutex_t lock;
@@ -38,7 +38,8 @@ static void use_free(void *pointer)
     g_free(pointer);
 }
 
-struct qfs_catalog *qfs_catalog_new(int root, struct qfs_model_options options, bool log_problems)
+struct qfs_catalog *qfs_catalog_new(const struct qfs_root *root, struct qfs_model_options options,
+                                    bool log_problems)
 {
     struct qfs_catalog *catalog = g_new(struct qfs_catalog, 1);
 
@@ -82,7 +83,7 @@ struct qfs_listing *qfs_catalog_listing(struct qfs_catalog *catalog, const char 
     g_autoptr(qfs_listing) known = recall_listing(catalog, folder);
     struct stat now;
 
-    if (known && fstatat(catalog->root, folder, &now, 0) == 0 &&
+    if (known && qfs_root_stat(catalog->root, folder, &now) &&
         qfs_identity_same(&now, &known->stat))
         return g_steal_pointer(&known);
 

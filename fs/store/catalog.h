@@ -13,7 +13,8 @@ struct qfs_item {
 };
 
 /* `root` stays the caller's. With `log_problems`, each broken model is logged as it is found. */
-struct qfs_catalog *qfs_catalog_new(int root, struct qfs_model_options options, bool log_problems);
+struct qfs_catalog *qfs_catalog_new(const struct qfs_root *root, struct qfs_model_options options,
+                                    bool log_problems);
 void qfs_catalog_free(struct qfs_catalog *catalog);
 
 /* A folder's listing, at most a moment old. */

@@ -1,8 +1,9 @@
 #include "fs/store/entries.h"
 
+#include "fs/log.h"
 #include "fs/store/access.h"
 
-#include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
 
 GPtrArray *qfs_entries_new(void)
@@ -10,15 +11,41 @@ GPtrArray *qfs_entries_new(void)
     return g_ptr_array_new_with_free_func((GDestroyNotify)qfs_entry_unref);
 }
 
-static void narrow_to_sources(const struct qfs_tree *tree, struct qfs_entry *entry,
+static void narrow_to_sources(const struct qfs_tree *tree, struct stat *shown,
                               const struct qfs_sources *sources)
 {
-    for (guint i = 0; tree->shared && i < sources->files->len; i++) {
+    for (guint i = 0; tree->options.shared && i < sources->files->len; i++) {
         const struct qfs_source *source = sources->files->pdata[i];
 
         if (source->stat.st_mode)
-            qfs_access_narrow(&entry->stat, tree->root, source->path, &source->stat);
+            qfs_access_narrow(shown, &tree->root, source->path, &source->stat);
     }
+}
+
+bool qfs_entries_access_holds(const struct qfs_tree *tree, const struct qfs_entry *file)
+{
+    if (!tree->options.shared || !file->asset)
+        return true;
+
+    const struct qfs_sources *sources = file->asset->sources;
+    struct stat now = qfs_entry_attributes(file->kind, &qfs_sources_first_present(sources)->stat);
+
+    narrow_to_sources(tree, &now, sources);
+    return now.st_mode == file->stat.st_mode && now.st_uid == file->stat.st_uid &&
+           now.st_gid == file->stat.st_gid;
+}
+
+static bool stat_stored(struct qfs_tree *tree, const char *path, struct stat *stat, GError **error)
+{
+    if (qfs_root_stat(&tree->root, path, stat))
+        return true;
+    if (errno != EXDEV)
+        return qfs_fail_errno(error, "%s", path);
+    if (!atomic_exchange(&tree->link_refused, true))
+        qfs_log("%s: a shared mount does not show links like this one, which leads out of the "
+                "store; allow its target with --link-root",
+                path);
+    return qfs_fail_as(error, ENOENT, "%s: it is not shown", path);
 }
 
 /* Whether a directory is `folder` or one above it, as one behind a link may be. */
@@ -28,7 +55,7 @@ static bool is_ancestor(const struct qfs_tree *tree, const char *folder,
     g_autofree char *parent = g_path_get_dirname(folder);
     struct stat above;
 
-    if (fstatat(tree->root, folder, &above, 0) == 0 && above.st_dev == directory->st_dev &&
+    if (qfs_root_stat(&tree->root, folder, &above) && above.st_dev == directory->st_dev &&
         above.st_ino == directory->st_ino)
         return true;
     return strcmp(folder, ".") != 0 && is_ancestor(tree, parent, directory);
@@ -40,8 +67,8 @@ struct qfs_entry *qfs_entries_stored(struct qfs_tree *tree, const char *folder, 
     g_autofree char *path = qfs_path_join(folder, name);
     struct stat stat = {0};
 
-    if (g_strcmp0(path, tree->hidden) != 0 && fstatat(tree->root, path, &stat, 0) != 0)
-        return qfs_null(qfs_fail_errno(error, "%s", path));
+    if (!stat_stored(tree, path, &stat, error))
+        return NULL;
 
     bool is_file = S_ISREG(stat.st_mode);
 
@@ -53,9 +80,9 @@ struct qfs_entry *qfs_entries_stored(struct qfs_tree *tree, const char *folder, 
         qfs_entry_new(is_file ? QFS_ENTRY_FILE : QFS_ENTRY_DIRECTORY, folder, name, &stat);
 
     if (is_file)
-        entry->asset = qfs_asset_new_file(tree->root, folder, name, &stat);
-    if (tree->shared)
-        qfs_access_narrow(&entry->stat, tree->root, path, &stat);
+        entry->asset = qfs_asset_new_file(&tree->root, folder, name, &stat);
+    if (tree->options.shared)
+        qfs_access_narrow(&entry->stat, &tree->root, path, &stat);
     qfs_entry_seal(entry, &tree->secret);
     return entry;
 }
@@ -67,7 +94,7 @@ struct qfs_entry *qfs_entries_made(struct qfs_tree *tree, enum qfs_entry_kind ki
     struct qfs_entry *entry =
         qfs_entry_new(kind, folder, name, &qfs_sources_first_present(asset->sources)->stat);
 
-    narrow_to_sources(tree, entry, asset->sources);
+    narrow_to_sources(tree, &entry->stat, asset->sources);
     if (kind == QFS_ENTRY_FOLDER) {
         entry->stat.st_mode =
             S_IFDIR | (entry->stat.st_mode & 0444) | (entry->stat.st_mode & 0444) >> 2;

@@ -4,19 +4,25 @@
 
 #include <string.h>
 
+struct stat qfs_entry_attributes(enum qfs_entry_kind kind, const struct stat *like)
+{
+    struct stat stat = *like;
+
+    stat.st_mode &= S_IFMT | (kind == QFS_ENTRY_DIRECTORY || kind == QFS_ENTRY_FILE ? 0555 : 0444);
+    stat.st_nlink = 1;
+    stat.st_blksize = 0;
+    return stat;
+}
+
 struct qfs_entry *qfs_entry_new(enum qfs_entry_kind kind, const char *folder, const char *name,
                                 const struct stat *like)
 {
     struct qfs_entry *entry = g_atomic_rc_box_new0(struct qfs_entry);
-    bool is_stored = kind == QFS_ENTRY_DIRECTORY || kind == QFS_ENTRY_FILE;
 
     entry->kind = kind;
     entry->path = qfs_path_join(folder, name);
     entry->name = g_strdup(name);
-    entry->stat = *like;
-    entry->stat.st_mode &= S_IFMT | (is_stored ? 0555 : 0444);
-    entry->stat.st_nlink = 1;
-    entry->stat.st_blksize = 0;
+    entry->stat = qfs_entry_attributes(kind, like);
     return entry;
 }
 

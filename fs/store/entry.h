@@ -26,8 +26,10 @@ struct qfs_entry {
     char *error;             /* the text of an error file */
 };
 
-/* An entry with the owner and times of `like`, read-only. Its maker adds the content and seals it.
- */
+/* The owner and times of `like`, read-only. */
+struct stat qfs_entry_attributes(enum qfs_entry_kind kind, const struct stat *like);
+
+/* An entry with such attributes. Its maker adds the content and seals it. */
 struct qfs_entry *qfs_entry_new(enum qfs_entry_kind kind, const char *folder, const char *name,
                                 const struct stat *like);
 

@@ -4,7 +4,6 @@
 #include "codec/base/text.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <string.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
@@ -35,11 +34,17 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-struct qfs_listing *qfs_listing_read(int root, const char *folder, GError **error)
+struct qfs_listing *qfs_listing_read(const struct qfs_root *root, const char *folder,
+                                     GError **error)
 {
     g_autoptr(qfs_listing) listing = g_atomic_rc_box_new0(struct qfs_listing);
-    qfs_autoclose int fd = openat(root, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    g_autoptr(DIR) directory = fd >= 0 && fstat(fd, &listing->stat) == 0 ? fdopendir(fd) : NULL;
+    qfs_autoclose int found = qfs_root_find(root, folder, &listing->stat, NULL);
+
+    if (found >= 0 && !S_ISDIR(listing->stat.st_mode))
+        return qfs_null(qfs_fail_as(error, ENOTDIR, "%s: it is not a folder", folder));
+
+    qfs_autoclose int fd = found >= 0 ? qfs_root_reopen(found) : -1;
+    g_autoptr(DIR) directory = fd >= 0 ? fdopendir(fd) : NULL;
 
     if (!directory)
         return qfs_null(qfs_fail_errno(error, "%s: cannot list it", folder));

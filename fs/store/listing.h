@@ -15,7 +15,8 @@ struct qfs_listing {
     GPtrArray *indexes; /* the names of those that are an index of shards */
 };
 
-struct qfs_listing *qfs_listing_read(int root, const char *folder, GError **error);
+struct qfs_listing *qfs_listing_read(const struct qfs_root *root, const char *folder,
+                                     GError **error);
 struct qfs_listing *qfs_listing_ref(struct qfs_listing *listing);
 void qfs_listing_unref(struct qfs_listing *listing);
 

@@ -79,7 +79,7 @@ struct qfs_sources *qfs_portrait_sources(const struct qfs_tree *tree, GBytes *po
 {
     g_autofree char *folder = text_of(portrait, FOLDER);
 
-    return qfs_sources_new(tree->root, folder);
+    return qfs_sources_new(&tree->root, folder);
 }
 
 struct qfs_entry *qfs_portrait_revive(const struct qfs_tree *tree, GBytes *portrait,
@@ -91,7 +91,7 @@ struct qfs_entry *qfs_portrait_revive(const struct qfs_tree *tree, GBytes *portr
     g_autofree char *file = text_of(portrait, FILE_NAME);
     struct stat stat = stat_of(portrait);
     struct qfs_entry *entry = qfs_entry_new(number_of(portrait, KIND), folder, name, &stat);
-    struct qfs_content_request request = {tree->options, entry->kind == QFS_ENTRY_DOCUMENT};
+    struct qfs_content_request request = {tree->options.model, entry->kind == QFS_ENTRY_DOCUMENT};
 
     entry->stat = stat;
     entry->member = number_of(portrait, MEMBER);

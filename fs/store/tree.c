@@ -9,20 +9,37 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The way from `outer` to `inner`, or NULL if `inner` does not lie below it. */
-static char *path_below(const char *outer, const char *inner)
+/* The files of a snapshot in the Hugging Face cache are links into its repository's blobs. */
+static void allow_blobs(GArray *link_roots, const char *store)
 {
-    g_autofree char *real_outer = realpath(outer, NULL);
-    g_autofree char *real_inner = realpath(inner, NULL);
-    g_autofree char *prefix = real_outer ? g_build_filename(real_outer, "/", NULL) : NULL;
+    g_autofree char *real = realpath(store, NULL);
+    g_autofree char *folder = g_strconcat(real ? real : "", "/", NULL);
+    const char *snapshots = g_strrstr(folder, "/snapshots/");
+    g_autofree char *blobs =
+        snapshots ? g_strdup_printf("%.*s/blobs", (int)(snapshots - folder), folder) : NULL;
+    struct stat stat;
 
-    return prefix && real_inner && g_str_has_prefix(real_inner, prefix)
-               ? g_strdup(real_inner + strlen(prefix))
-               : NULL;
+    if (blobs && lstat(blobs, &stat) == 0 && S_ISDIR(stat.st_mode))
+        g_array_append_val(link_roots, stat);
 }
 
-struct qfs_tree *qfs_tree_open(const char *store, const char *mount_point, bool shared,
-                               struct qfs_model_options options, GError **error)
+static bool confine(struct qfs_tree *tree, const char *store, GError **error)
+{
+    GArray *roots = tree->root.link_roots = g_array_new(FALSE, FALSE, sizeof(struct stat));
+    struct stat found;
+
+    if (fstat(tree->root.fd, &found) == 0)
+        g_array_append_val(roots, found);
+    allow_blobs(roots, store);
+    for (char **path = tree->options.link_roots; path && *path; path++) {
+        if (stat(*path, &found) != 0)
+            return qfs_fail_errno(error, "--link-root %s", *path);
+        g_array_append_val(roots, found);
+    }
+    return true;
+}
+
+struct qfs_tree *qfs_tree_open(const char *store, struct qfs_tree_options options, GError **error)
 {
     int root = open(store, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -33,24 +50,19 @@ struct qfs_tree *qfs_tree_open(const char *store, const char *mount_point, bool 
     if (root < 0)
         return qfs_null(qfs_fail_errno(error, "%s: cannot open the store", store));
 
-    struct qfs_tree *tree = g_new(struct qfs_tree, 1);
+    g_autoptr(qfs_tree) tree = g_new(struct qfs_tree, 1);
 
-    *tree = (struct qfs_tree){
-        .root = root,
-        .shared = shared,
-        .options = options,
-        .hidden = mount_point ? path_below(store, mount_point) : NULL,
-        .catalog = qfs_catalog_new(root, options, mount_point != NULL),
-    };
+    *tree = (struct qfs_tree){.root = {root}, .options = options};
+    tree->catalog = qfs_catalog_new(&tree->root, options.model, options.log_problems);
     qfs_secret_init(&tree->secret);
-    return tree;
+    return !options.shared || confine(tree, store, error) ? g_steal_pointer(&tree) : NULL;
 }
 
 void qfs_tree_free(struct qfs_tree *tree)
 {
     qfs_catalog_free(tree->catalog);
-    qfs_fd_clear(&tree->root);
-    g_free(tree->hidden);
+    qfs_fd_clear(&tree->root.fd);
+    g_clear_pointer(&tree->root.link_roots, g_array_unref);
     g_free(tree);
 }
 
@@ -70,10 +82,12 @@ bool qfs_tree_names_view(const char *path)
 
 bool qfs_tree_is_taken(const struct qfs_tree *tree, const char *folder, const char *name)
 {
-    g_autofree char *path = qfs_path_join(folder, name);
     struct stat stat;
+    qfs_autoclose int found = qfs_root_find(&tree->root, folder, &stat, NULL);
+    qfs_autoclose int named =
+        found >= 0 ? openat(found, name, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
 
-    return fstatat(tree->root, path, &stat, AT_SYMLINK_NOFOLLOW) == 0;
+    return named >= 0;
 }
 
 static void add_unless_taken(GPtrArray *entries, struct qfs_tree *tree, enum qfs_entry_kind kind,

@@ -8,18 +8,22 @@
 #define QFS_VIEW_SUFFIX QFS_FOLDER_SUFFIX ".safetensors"
 #define QFS_ERROR_SUFFIX QFS_FOLDER_SUFFIX ".error"
 
-struct qfs_tree {
-    int root;
-    bool shared;  /* whether other users may enter */
-    char *hidden; /* the mount point's own path, if it lies in the store */
-    struct qfs_model_options options;
-    struct qfs_secret secret;
-    struct qfs_catalog *catalog;
+struct qfs_tree_options {
+    struct qfs_model_options model;
+    bool log_problems;
+    bool shared;       /* whether other users may enter */
+    char **link_roots; /* if so, where else links may lead; ends with NULL; may be NULL */
 };
 
-/* `mount_point` is NULL if the tree will not be mounted; then problems are not logged either. */
-struct qfs_tree *qfs_tree_open(const char *store, const char *mount_point, bool shared,
-                               struct qfs_model_options options, GError **error);
+struct qfs_tree {
+    struct qfs_root root;
+    struct qfs_tree_options options;
+    struct qfs_secret secret;
+    struct qfs_catalog *catalog;
+    _Atomic bool link_refused; /* so that only the first is logged */
+};
+
+struct qfs_tree *qfs_tree_open(const char *store, struct qfs_tree_options options, GError **error);
 void qfs_tree_free(struct qfs_tree *tree);
 
 struct qfs_entry *qfs_tree_root(struct qfs_tree *tree, GError **error);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
@@ -80,3 +81,34 @@ def refused(store: Path, mount: Callable[..., Path]) -> Callable[..., None]:
         assert json.loads(qfs("ls", "--json", store).stdout)[0]["error"] == problem
 
     return check
+
+
+@pytest.fixture
+def pinning(mount):
+    """As `mount`, with --pin. Skips the test where that is ruled out."""
+
+    def start(glob="m-*", *options):
+        try:
+            return mount("--pin", glob, *options)
+        except RuntimeError as refusal:
+            if "--pin cannot work here" not in str(refusal):
+                raise
+            pytest.skip(str(refusal).partition("--pin cannot work here")[2])
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def faults(tmp_path_factory):
+    """faults(NAME=value) gives an environment in which qfs fails as faults.c describes."""
+    library = tmp_path_factory.mktemp("faults") / "faults.so"
+    source = Path(__file__).with_name("faults.c")
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library], check=True)
+
+    def environment(**settings):
+        # AddressSanitizer would insist on being loaded first.
+        sanitizer = os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
+        chosen = {f"FAULT_{name}": str(value) for name, value in settings.items()}
+        return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": sanitizer, **chosen}
+
+    return environment

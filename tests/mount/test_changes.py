@@ -170,3 +170,16 @@ def test_closed_views_hold_no_descriptors(model, mount):
     with (point / names.view("m")).open("rb"):
         assert is_held()
     wait_until(lambda: not is_held())
+
+
+def test_a_download_becomes_a_view_when_it_is_complete(store, mount):
+    content, point = tiny(), mount()
+    write_files(store, {"m.sft": content[:-1]})
+    wait_until((point / names.error("m")).exists, 1)
+    write_files(store, {"m.sft.aria2": b"", "m.sft": content[:-16] + bytes(16)})
+    wait_until(lambda: "still being downloaded" in (point / names.error("m")).read_text(), 1)
+    assert not (point / names.view("m")).exists()
+    write_files(store, {"m.sft": content})
+    (store / "m.sft.aria2").unlink()
+    wait_until((point / names.view("m")).exists, 1)
+    assert (point / names.view("m")).read_bytes() == exported(store / "m.sft")

@@ -3,6 +3,7 @@
 import errno
 import os
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -76,18 +77,31 @@ def test_busy_mount(model, mount):
 
 
 @pytest.mark.parametrize("ending", ["", "/"], ids=["bare", "final slash"])
-def test_dead_mount(model, store, tmp_path, ending):
+@pytest.mark.parametrize("remount", [False, True], ids=["unmount", "mount over it"])
+def test_dead_mount(model, store, tmp_path, ending, remount):
     point = tmp_path / "mnt"
     with foreground(store, point, tmp_path / "log") as process:
         held = os.open(point / names.view("m"), os.O_PATH)
+        worker = status(point)["worker_pid"]
         process.kill()
+        process.wait()
+        os.kill(worker, signal.SIGKILL)
         wait_until(lambda: is_dead(point))
-        for command in (["status"], ["mount", store]):
-            result = qfs(*command, f"{point}{ending}", check=False)
-            assert result.returncode == 1
-            assert b"`qfs unmount`" in result.stderr
+        result = qfs("status", f"{point}{ending}", check=False)
+        assert result.returncode == 1
+        assert b"`qfs unmount`" in result.stderr
+        if remount:
+            qfs("mount", store, f"{point}{ending}")
+            assert (point / names.view("m")).read_bytes() == exported(model)
         qfs("unmount", f"{point}{ending}")
         assert not is_listed(point)
         os.close(held)
-    with mounted(store, point):
-        assert (point / names.view("m")).read_bytes() == exported(model)
+
+
+def test_a_service_manager_is_told_when_it_is_ready(model, store, tmp_path, monkeypatch):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(f"\0qfs-test-{os.getpid()}")
+        manager.settimeout(10)
+        monkeypatch.setenv("NOTIFY_SOCKET", f"@qfs-test-{os.getpid()}")
+        with foreground(store, tmp_path / "mnt", tmp_path / "log"):
+            assert manager.recv(99) == b"READY=1"

@@ -1,14 +1,18 @@
 """--allow-other gives other users no more than the store does."""
 
+import contextlib
 import os
+import random
 import struct
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support import handmade, names
-from tests.support.models import tiny, write_files
-from tests.support.mount import TIMEOUT
+from tests.support.models import exported, tiny, write_files
+from tests.support.mount import QFS, TIMEOUT
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="acting as another user needs root")
 
@@ -36,15 +40,21 @@ def own(path, user, group, mode):
     path.chmod(mode)
 
 
-def hide_behind_link(path):
+def put_behind_link(path, mode):
     vault = path.parent / "vault"
-    vault.mkdir(0o700)
+    vault.mkdir()
+    vault.chmod(mode)
     path.symlink_to(path.rename(vault / "blob").relative_to(path.parent))
+
+
+def share_by_group(path):
+    own(path, 1234, GUEST, 0o640)
+    own(path.parent, 0, GUEST, 0o750)
 
 
 def deny_by_acl(path):
     owner, user, group, mask, others = 1, 2, 4, 0x10, 0x20
-    rules = [(owner, 6, -1), (user, 0, GUEST), (group, 4, -1), (mask, 4, -1), (others, 4, -1)]
+    rules = [(owner, 7, -1), (user, 0, GUEST), (group, 5, -1), (mask, 5, -1), (others, 5, -1)]
     acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *rule) for rule in rules)
     try:
         os.setxattr(path, "system.posix_acl_access", acl)
@@ -61,7 +71,10 @@ CASES = {
     "another group": (lambda path: path.chmod(0o640), False),
     "all but the guest's group": (lambda path: own(path, 0, GUEST, 0o604), False),
     "private folder": (lambda path: path.parent.chmod(0o700), False),
-    "link into a private folder": (hide_behind_link, False),
+    "link into a private folder": (lambda path: put_behind_link(path, 0o700), False),
+    "link into a folder that can only be passed": (lambda path: put_behind_link(path, 0o711), True),
+    "a shared group, two owners": (share_by_group, True),
+    "ACL on the folder": (lambda path: deny_by_acl(path.parent), False),
     "ACL": (deny_by_acl, False),
 }
 
@@ -81,7 +94,8 @@ def test_access_is_that_of_the_store(shards, mount, tmp_path, case, shard):
     restrict(shards / shard)
     folder = mount("--allow-other") / "folder"
     assert (folder / names.view("m")).read_bytes(), "the mounting user fills the page cache"
-    for path in (shards / shard, folder / shard, folder / names.view("m")):
+    weights = folder / names.folder("m") / "model.safetensors"
+    for path in (shards / shard, folder / shard, folder / names.view("m"), weights):
         assert guest_can_read(path, tmp_path) == allowed, path
 
 
@@ -94,8 +108,104 @@ def test_other_users_enter_only_when_allowed(shards, mount, tmp_path, options, a
     assert not guest_can_read(folder / names.view("secret"), tmp_path)
 
 
-def test_chmod_takes_access_away(shards, mount, tmp_path):
+@pytest.mark.parametrize("changed", ["vault/blob", "vault", "config.json"])
+def test_chmod_takes_access_away_even_while_another_has_it_open(shards, mount, tmp_path, changed):
+    put_behind_link(shards / SECOND, 0o755)
+    write_files(shards, {"config.json": b"{}"})
+    (shards / "config.json").chmod(0o644)
     view = mount("--allow-other") / "folder" / names.view("m")
-    assert guest_can_read(view, tmp_path)
-    (shards / SECOND).chmod(0o600)
-    assert not guest_can_read(view, tmp_path)
+    with view.open("rb") as running:
+        assert guest_can_read(view, tmp_path)
+        (shards / changed).chmod(0o700)
+        assert not guest_can_read(view, tmp_path)
+        assert running.read() == view.read_bytes()
+
+
+def test_random_owners_and_modes_never_give_more_than_the_store(shards, mount, tmp_path):
+    put_behind_link(shards / SECOND, 0o755)
+    view = mount("--allow-other") / "folder" / names.view("m")
+    choose, outcomes = random.Random(1).choice, set()
+    for _ in range(150):
+        for name in (FIRST, "vault", "vault/blob"):
+            mode = sum(choose([0, 5, 5, 5]) << shift for shift in (0, 3, 6))
+            own(shards / name, choose([0, 1234, GUEST]), choose([0, 1234, GUEST]), mode)
+        allowed = all(guest_can_read(shards / name, tmp_path) for name in (FIRST, SECOND))
+        outcomes.add((allowed, guest_can_read(view, tmp_path)))
+    assert outcomes >= {(True, True), (False, False)}
+    assert (False, True) not in outcomes
+
+
+@pytest.mark.parametrize(
+    "target", ["../outside/m.sft", "{}/outside/m.sft", "out/m.sft", "out/../outside/m.sft"]
+)
+def test_links_lead_out_of_the_store_only_to_a_named_root(store, mount, tmp_path, target):
+    write_files(tmp_path / "outside", {"m.sft": tiny()})
+    (store / "out").symlink_to("../outside")
+    (store / "m.sft").symlink_to(target.format(tmp_path))
+    everything = {"out", "m.sft", *names.added("m")}
+    assert set(os.listdir(mount())) == everything
+    assert (
+        set(os.listdir(mount("--allow-other", "--link-root", tmp_path / "outside"))) == everything
+    )
+    point = mount("--allow-other")
+    assert os.listdir(point) == []
+    assert not any((point / name).exists() for name in everything)
+
+
+def test_a_snapshot_reaches_its_own_blobs_and_nothing_else(store, mount, tmp_path):
+    snapshot = store / "snapshots" / "abc"
+    write_files(store, {"blobs/1": tiny(), "token": b"secret", "snapshots/abc/real": b""})
+    (snapshot / "m.sft").symlink_to("../../blobs/1")
+    (snapshot / "token").symlink_to("../../blobs/../token")
+    for path in (store, *store.rglob("*")):
+        path.chmod(0o755)
+    point = mount("--allow-other", source=snapshot)
+    assert set(os.listdir(point)) == {"m.sft", "real", *names.added("m")}
+    assert guest_can_read(point / names.view("m"), tmp_path)
+
+
+def test_swapping_a_folder_for_a_link_never_shows_the_outside(store, mount, tmp_path):
+    write_files(tmp_path, {"outside/file": b"secret", "store/a/file": b"public"})
+    (store / "b").symlink_to(tmp_path / "outside")
+    point = mount("--allow-other")
+    seen, deadline = set(), time.monotonic() + 2
+
+    def swap():
+        while time.monotonic() < deadline:
+            for old, new in ("ac", "ba", "cb"):
+                (store / old).rename(store / new)
+
+    with ThreadPoolExecutor() as pool:
+        swapping = pool.submit(swap)
+        while not swapping.done():
+            with contextlib.suppress(OSError):
+                seen.add((point / "a" / "file").read_bytes())
+    assert seen == {b"public"}
+
+
+def test_a_descriptor_that_another_program_has_mounted(shards, store, tmp_path):
+    """That program allows others in, and forgets to have the kernel check their permissions."""
+    write_files(shards, {"secret.sft": tiny()})
+    (shards / "secret.sft").chmod(0o600)
+    point = store / "mnt"
+    point.mkdir()
+    device = os.open("/dev/fuse", os.O_RDWR)
+    options = f"fd={device},rootmode=40000,user_id=0,group_id=0,allow_other"
+    subprocess.run(
+        ["mount", "-i", "-t", "fuse.qfs", "-o", options, "qfs", point],
+        pass_fds=[device],
+        check=True,
+    )
+    try:
+        subprocess.run(
+            [QFS, "mount", store, f"/dev/fd/{device}"],
+            pass_fds=[device],
+            timeout=TIMEOUT,
+            check=True,
+        )
+        assert guest_can_read(point / "folder" / names.view("m"), tmp_path)
+        assert not guest_can_read(point / "folder" / names.view("secret"), tmp_path)
+        assert (point / "folder" / names.view("m")).read_bytes() == exported(shards / FIRST)
+    finally:
+        os.close(device)
+        subprocess.run(["umount", "--lazy", point], check=True)

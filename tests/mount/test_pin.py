@@ -21,19 +21,6 @@ def source(store):
     return synthetic.write_model(store, "m", "turbo2bit", SHAPES)
 
 
-@pytest.fixture
-def pinning(mount):
-    def start(glob="m-*", *options):
-        try:
-            return mount("--pin", glob, *options)
-        except RuntimeError as refusal:
-            if "--pin cannot work here" not in str(refusal):
-                raise
-            pytest.skip(str(refusal).partition("--pin cannot work here")[2])
-
-    return start
-
-
 def pinned(point):
     return status(point)["pinned_bytes"]
 

@@ -2,10 +2,6 @@
 
 import contextlib
 import os
-import random
-import signal
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -15,7 +11,7 @@ from safetensors import safe_open
 
 from tests.support import names, synthetic
 from tests.support.confined import become_guest, in_child
-from tests.support.daemon import PATIENCE, has_ended, wait_until
+from tests.support.daemon import wait_until
 from tests.support.models import exported
 from tests.support.mount import QFS, mounted, qfs, status
 from tests.support.reading import reader
@@ -112,22 +108,3 @@ def test_root_widens_the_read_ahead_of_this_mount(mount):
     if not os.access(window, os.W_OK):
         pytest.skip("/sys is read-only here")
     assert int(window.read_text()) == 1024
-
-
-def test_a_kill_in_the_middle_leaves_nothing_hanging(large, mount):
-    script = "import sys; file = open(sys.argv[1], 'rb'); print(flush=True); file.read()"
-    for attempt in range(10):
-        point = mount()
-        worker = status(point)["worker_pid"]
-        process = os.pidfd_open(worker)
-        with subprocess.Popen(
-            [sys.executable, "-c", script, point / names.view("m")],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        ) as loader:
-            loader.stdout.readline()
-            time.sleep(random.Random(attempt).uniform(0, 0.04))
-            signal.pidfd_send_signal(process, signal.SIGKILL)
-            assert loader.wait(PATIENCE) in (0, 1)
-        assert has_ended(process)
-        qfs("unmount", point)

@@ -130,3 +130,11 @@ def test_mount_point_in_the_store(model, store, place):
     with mounted(store, store / place, ["--threads", 1]) as point:
         assert set(os.listdir(point)) == {model.name} | names.added("m")
         assert (point / names.view("m")).read_bytes() == expected
+
+
+def test_links_into_the_mount_itself_are_harmless(store, mount):
+    point = mount("--threads", "1")
+    write_files(store, {"real": b""})
+    (store / "back").symlink_to(point)
+    (store / "m.gguf").symlink_to(point / "real")
+    assert os.listdir(point) == ["real"]

@@ -11,7 +11,7 @@ static void write_half(const char *file)
 
 static GArray *items_of(struct qfs_catalog *catalog, const char *label)
 {
-    g_autoptr(qfs_listing) listing = qfs_listing_read(AT_FDCWD, ".", NULL);
+    g_autoptr(qfs_listing) listing = qfs_listing_read(NULL, ".", NULL);
 
     return qfs_catalog_items(catalog, ".", listing, label);
 }
@@ -19,7 +19,7 @@ static GArray *items_of(struct qfs_catalog *catalog, const char *label)
 /* `expected` lists the labels in order, with a "!" after that of a broken model. */
 static void assert_labels(const char *label, const char *expected)
 {
-    struct qfs_catalog *catalog = qfs_catalog_new(AT_FDCWD, (struct qfs_model_options){0}, false);
+    struct qfs_catalog *catalog = qfs_catalog_new(NULL, (struct qfs_model_options){0}, false);
     g_autoptr(GArray) items = items_of(catalog, label);
     g_autoptr(GString) labels = g_string_new(NULL);
 
@@ -73,7 +73,7 @@ static void plain_bf16_neither_has_a_label_nor_competes(void **state)
 
 static void only_a_changed_model_becomes_a_new_asset(void **state)
 {
-    struct qfs_catalog *catalog = qfs_catalog_new(AT_FDCWD, (struct qfs_model_options){0}, false);
+    struct qfs_catalog *catalog = qfs_catalog_new(NULL, (struct qfs_model_options){0}, false);
 
     write_half("m.gguf");
 

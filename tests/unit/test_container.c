@@ -32,7 +32,7 @@ static struct qfs_container *read_back(struct qfs_sources *sources, const char *
 
 static void both_containers_give_tensors_and_metadata(void **state)
 {
-    g_autoptr(qfs_sources) sources = qfs_sources_new(AT_FDCWD, ".");
+    g_autoptr(qfs_sources) sources = qfs_sources_new(NULL, ".");
     g_autoptr(qfs_container) safetensors = read_back(sources, "m.sft", QFS_SAFETENSORS);
     g_autoptr(qfs_container) gguf = read_back(sources, "m.gguf", QFS_GGUF);
 

@@ -8,7 +8,7 @@
 /* A set with one open file, called "a". */
 static struct qfs_sources *open_one(const struct qfs_source **source)
 {
-    struct qfs_sources *sources = qfs_sources_new(AT_FDCWD, ".");
+    struct qfs_sources *sources = qfs_sources_new(NULL, ".");
 
     write_text("a", "old text");
     /* An old time, since a write within one tick of the clock might leave it as it was. */
@@ -33,7 +33,7 @@ static void a_file_is_opened_once_and_resumes(void **state)
 
 static void a_file_that_appears_makes_the_set_stale(void **state)
 {
-    g_autoptr(qfs_sources) sources = qfs_sources_new(AT_FDCWD, ".");
+    g_autoptr(qfs_sources) sources = qfs_sources_new(NULL, ".");
 
     assert_false(qfs_sources_find(sources, "config.json"));
     assert_null(qfs_sources_first_present(sources));
@@ -45,7 +45,7 @@ static void a_file_that_appears_makes_the_set_stale(void **state)
 static void only_regular_files_count(void **state)
 {
     static const char *const names[] = {"fifo", "folder", "loop"};
-    g_autoptr(qfs_sources) sources = qfs_sources_new(AT_FDCWD, ".");
+    g_autoptr(qfs_sources) sources = qfs_sources_new(NULL, ".");
     GError *error = NULL;
 
     assert_false(mkfifo("fifo", 0600) || mkdir("folder", 0700) || symlink("loop", "loop"));
