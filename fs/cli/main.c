@@ -1,4 +1,5 @@
 #include "fs/cli/command.h"
+#include "fs/cli/fstab.h"
 #include "fs/log.h"
 
 #include <locale.h>
@@ -41,6 +42,8 @@ int main(int argc, char **argv)
     setlocale(LC_CTYPE, "C.UTF-8");
     raise_descriptor_limit();
 
+    if (g_str_has_prefix(program_invocation_short_name, "mount."))
+        return (int)qfs_fstab_main(argc, argv);
     if (argc < 2) {
         print_usage(stderr);
         return QFS_EXIT_USAGE;
