@@ -11,3 +11,9 @@ void qfs_error_set(GError **error, int code, bool add_strerror, const char *form
     g_set_error(error, g_quark_from_static_string("qfs"), code, "%s%s%s", message,
                 add_strerror ? ": " : "", add_strerror ? g_strerror(code) : "");
 }
+
+bool qfs_error_may_pass(int code)
+{
+    return code == EMFILE || code == ENFILE || code == ENOMEM || code == EIO || code == EINTR ||
+           code == EAGAIN || code == ETIMEDOUT;
+}

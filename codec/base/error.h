@@ -24,3 +24,6 @@ void qfs_error_set(GError **error, int code, bool add_strerror, const char *form
 
 /* The same, for functions that return a pointer. */
 #define qfs_null(failure) ((void)(failure), NULL)
+
+/* Whether the errno of a look for a file tells of the machine's trouble, and not of the path. */
+bool qfs_error_may_pass(int code);

@@ -127,8 +127,23 @@ static struct qfs_source *sources_record(struct qfs_sources *sources, const char
 
     struct qfs_source *source = sources_append(sources, name);
 
-    stat_regular(sources->root, source->path, &source->stat);
+    if (!stat_regular(sources->root, source->path, &source->stat) && qfs_error_may_pass(errno))
+        source->failure = errno;
     return source;
+}
+
+bool qfs_sources_check_lookups(const struct qfs_sources *sources, GError **error)
+{
+    for (guint i = 0; i < sources->files->len; i++) {
+        const struct qfs_source *source = sources->files->pdata[i];
+
+        if (source->failure) {
+            g_clear_error(error);
+            errno = source->failure;
+            return qfs_fail_errno(error, "%s: cannot look for it", source->path);
+        }
+    }
+    return true;
 }
 
 bool qfs_sources_find(struct qfs_sources *sources, const char *name)

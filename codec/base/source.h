@@ -13,6 +13,7 @@ struct qfs_source {
     const char *name; /* the last part of `path` */
     struct stat stat; /* all zero if there was no such file */
     int fd;           /* -1 while its set is suspended */
+    int failure;      /* an errno, if it could not be learnt whether there is such a file */
 };
 
 /*
@@ -34,6 +35,12 @@ void qfs_sources_add(struct qfs_sources *sources, const char *name, const struct
 
 /* Whether the folder has a regular file of this name. Either way the set now depends on it. */
 bool qfs_sources_find(struct qfs_sources *sources, const char *name);
+
+/*
+ * Fails if a file was taken for absent only because looking for it failed. That explains any error
+ * set since, which it replaces.
+ */
+bool qfs_sources_check_lookups(const struct qfs_sources *sources, GError **error);
 
 /* Whether a file of this name has been looked for, found or not. */
 bool qfs_sources_has(const struct qfs_sources *sources, const char *name);

@@ -87,6 +87,17 @@ struct qfs_entry *qfs_entries_stored(struct qfs_tree *tree, const char *folder, 
     return entry;
 }
 
+bool qfs_entries_list_stored(struct qfs_tree *tree, const char *folder, const char *name,
+                             struct qfs_entry **entry, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    *entry = qfs_entries_stored(tree, folder, name, &failure);
+    /* A link into a broken filesystem gives EIO for good, and must not cost the whole listing. */
+    return !failure || failure->code == EIO || !qfs_error_may_pass(failure->code) ||
+           qfs_fail_as(error, failure->code, "%s", failure->message);
+}
+
 struct qfs_entry *qfs_entries_made(struct qfs_tree *tree, enum qfs_entry_kind kind,
                                    const char *folder, const char *name, struct qfs_asset *asset,
                                    unsigned member)

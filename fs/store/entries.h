@@ -10,6 +10,10 @@ GPtrArray *qfs_entries_new(void);
 struct qfs_entry *qfs_entries_stored(struct qfs_tree *tree, const char *folder, const char *name,
                                      GError **error);
 
+/* The same for a listing: what is not shown gives NULL, and only a passing fault is an error. */
+bool qfs_entries_list_stored(struct qfs_tree *tree, const char *folder, const char *name,
+                             struct qfs_entry **entry, GError **error);
+
 /* A view, document, error or folder that comes from a model. `member` counts in its summary. */
 struct qfs_entry *qfs_entries_made(struct qfs_tree *tree, enum qfs_entry_kind kind,
                                    const char *folder, const char *name, struct qfs_asset *asset,

@@ -28,13 +28,15 @@ static void add_weights(GPtrArray *entries, struct qfs_tree *tree, const char *f
                                                   member_at(weights, i)->name, weights, i));
 }
 
-static void add_stored(GPtrArray *entries, struct qfs_tree *tree, const char *folder,
-                       const char *name)
+static bool add_stored(GPtrArray *entries, struct qfs_tree *tree, const char *folder,
+                       const char *name, GError **error)
 {
-    g_autoptr(qfs_entry) entry = qfs_entries_stored(tree, folder, name, NULL);
+    g_autoptr(qfs_entry) entry = NULL;
+    bool ok = qfs_entries_list_stored(tree, folder, name, &entry, error);
 
     if (entry && entry->kind == QFS_ENTRY_FILE)
         g_ptr_array_add(entries, g_steal_pointer(&entry));
+    return ok;
 }
 
 static bool has_member(const struct qfs_asset *asset, const char *name)
@@ -57,23 +59,24 @@ GPtrArray *qfs_folder_entries(struct qfs_tree *tree, const char *folder,
     if (documents->kind != QFS_ASSET_MODEL)
         return qfs_null(qfs_fail_as(error, EIO, "%s: its files cannot be made", path));
 
-    GPtrArray *entries = qfs_entries_new();
+    g_autoptr(GPtrArray) entries = qfs_entries_new();
 
     add_weights(entries, tree, folder, path, item);
     for (guint i = 0; i < documents->summary.members->len; i++) {
         const struct qfs_member *member = member_at(documents, i);
 
-        if (member->is_stored)
-            add_stored(entries, tree, folder, member->name);
-        else
+        if (!member->is_stored)
             g_ptr_array_add(entries, qfs_entries_made(tree, QFS_ENTRY_DOCUMENT, path, member->name,
                                                       documents, i));
+        else if (!add_stored(entries, tree, folder, member->name, error))
+            return NULL;
     }
     for (guint i = 0; documents->summary.side_files && i < listing->names->len; i++) {
         const char *file = listing->names->pdata[i];
 
-        if (qfs_folder_takes(file) && !has_member(documents, file))
-            add_stored(entries, tree, folder, file);
+        if (qfs_folder_takes(file) && !has_member(documents, file) &&
+            !add_stored(entries, tree, folder, file, error))
+            return NULL;
     }
-    return entries;
+    return g_steal_pointer(&entries);
 }

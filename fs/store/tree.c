@@ -199,15 +199,17 @@ GPtrArray *qfs_tree_list(struct qfs_tree *tree, const struct qfs_entry *director
     if (!listing)
         return NULL;
 
-    GPtrArray *entries = qfs_entries_new();
+    g_autoptr(GPtrArray) entries = qfs_entries_new();
 
     for (guint i = 0; i < listing->names->len; i++) {
-        struct qfs_entry *entry =
-            qfs_entries_stored(tree, directory->path, listing->names->pdata[i], NULL);
+        struct qfs_entry *entry;
 
+        if (!qfs_entries_list_stored(tree, directory->path, listing->names->pdata[i], &entry,
+                                     error))
+            return NULL;
         if (entry)
             g_ptr_array_add(entries, entry);
     }
     add_item_entries(entries, tree, directory->path, listing, NULL);
-    return entries;
+    return g_steal_pointer(&entries);
 }
