@@ -51,7 +51,10 @@ static bool serve(struct fuse_session *session, struct fuse_buf *buffer)
         qfs_thread_request = ((const struct fuse_in_header *)buffer->mem)->unique & INT64_MAX;
         fuse_session_process_buf(session, buffer);
     }
-    return received > 0 || received == -EINTR;
+    /* libfuse allocates the buffer at the first call, and the next may find the memory. */
+    if (received == -ENOMEM)
+        g_usleep(G_USEC_PER_SEC / 100);
+    return received > 0 || received == -EINTR || received == -ENOMEM;
 }
 
 bool qfs_loop_serve_one(struct fuse_session *session)
