@@ -1,5 +1,6 @@
 #include "codec/base/json.h"
 
+#include "codec/base/footprint.h"
 #include "codec/base/limits.h"
 
 #include <float.h>
@@ -8,6 +9,17 @@
 
 /* Starts a string that stands for a number. No valid UTF-8 has this byte. */
 #define NUMBER_MARK '\xff'
+#define SPACE " \t\r\n"
+
+enum {
+    VALUE_BYTES = 150, /* what cJSON takes for each value, with its key */
+};
+
+/* cJSON drops whatever it has no memory for, and calls a text malformed. GLib aborts instead. */
+__attribute__((constructor)) static void allocate_with_glib(void)
+{
+    cJSON_InitHooks(&(cJSON_Hooks){g_malloc, g_free});
+}
 
 /* `escape` follows a backslash. cJSON also takes \u without four hex digits for a NUL. */
 static bool is_nul_escape(const char *escape)
@@ -33,50 +45,124 @@ static const char *skip_string(const char *at, bool *has_nul)
     return *at ? at + 1 : at;
 }
 
+struct census {
+    size_t values;
+    size_t commas;         /* between the members of the outermost object */
+    size_t largest_member; /* the most values in one member of the outermost object */
+};
+
 /* cJSON would take a hundred bytes for each value, and cut a string short at a NUL. */
-static bool check_text(const char *text, size_t size, GError **error)
+static bool check_text(const char *text, size_t size, size_t values_max, struct census *census,
+                       GError **error)
 {
-    size_t values = 0;
+    size_t member_at = 0;
     long depth = 0;
     bool has_nul = false;
 
+    *census = (struct census){0};
     if (!g_utf8_validate_len(text, size, NULL))
         return qfs_fail(error, "the JSON is not UTF-8 text");
-    for (const char *at = text; *at;) {
+    for (const char *at = text; *(at += strcspn(at, "\",[]{}"));) {
         char c = *at;
 
         at = c == '"' ? skip_string(at, &has_nul) : at + 1;
-        values += c == ',' || c == '[' || c == '{';
+        census->values += c == ',' || c == '[' || c == '{';
         depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+        census->commas += depth == 1 && c == ',';
+        member_at = depth == 1 ? census->values : member_at;
+        census->largest_member = MAX(census->largest_member, census->values - member_at);
         if (depth > QFS_NESTING_MAX)
             return qfs_fail(error, "the JSON is nested deeper than the limit of %d",
                             QFS_NESTING_MAX);
-        if (values > QFS_JSON_VALUES_MAX)
-            return qfs_fail(error, "the JSON has more values than the limit of %d",
-                            QFS_JSON_VALUES_MAX);
+        if (census->values > values_max)
+            return qfs_fail(error, "the JSON has more values than the limit of %zu", values_max);
     }
     return !has_nul ||
            qfs_fail(error, "the JSON has a NUL character or a malformed escape in a string");
+}
+
+static bool check_whole(const char *text, size_t size, size_t values_max, GError **error)
+{
+    struct census census;
+
+    if (!check_text(text, size, values_max, &census, error))
+        return false;
+    qfs_footprint_add(size + census.values * VALUE_BYTES);
+    return true;
+}
+
+static bool fail_malformed(const char *text, const char *end, GError **error)
+{
+    size_t line = 1;
+
+    for (const char *at = text; at < end; at++)
+        line += *at == '\n';
+    return qfs_fail(error, "the JSON is malformed or incomplete on line %zu", line);
 }
 
 static cJSON *parse_object(const char *text, size_t size, GError **error)
 {
     const char *end = text;
     g_autoptr(cJSON) root = cJSON_ParseWithLengthOpts(text, size + 1, &end, true);
-    size_t line = 1;
 
     if (root && !cJSON_IsObject(root))
         return qfs_null(qfs_fail(error, "the JSON is not an object"));
-    if (root)
-        return g_steal_pointer(&root);
-    for (const char *at = text; at < end; at++)
-        line += *at == '\n';
-    return qfs_null(qfs_fail(error, "the JSON is malformed or incomplete on line %zu", line));
+    return root ? g_steal_pointer(&root) : qfs_null(fail_malformed(text, end, error));
 }
 
 cJSON *qfs_json_parse(const char *text, size_t size, GError **error)
 {
-    return check_text(text, size, error) ? parse_object(text, size, error) : NULL;
+    return check_whole(text, size, QFS_JSON_VALUES_MAX, error) ? parse_object(text, size, error)
+                                                               : NULL;
+}
+
+/* Passes over `c`, if it comes next, and over the white space around it. */
+static bool walk_past(struct qfs_json_walk *walk, char c)
+{
+    walk->at += strspn(walk->at, SPACE);
+    if (*walk->at != c)
+        return false;
+    walk->at += 1 + strspn(walk->at + 1, SPACE);
+    return true;
+}
+
+static cJSON *walk_value(struct qfs_json_walk *walk)
+{
+    return cJSON_ParseWithLengthOpts(walk->at, (size_t)(walk->end - walk->at) + 1, &walk->at,
+                                     false);
+}
+
+bool qfs_json_walk_begin(struct qfs_json_walk *walk, const char *text, size_t size, GError **error)
+{
+    struct census census;
+
+    *walk = (struct qfs_json_walk){text, text, text + size};
+    if (!check_text(text, size, QFS_JSON_VALUES_MAX, &census, error))
+        return false;
+    if (census.largest_member > QFS_FIELDS_MAX)
+        return qfs_fail(error, "an entry of the JSON has more values than the limit of %d",
+                        QFS_FIELDS_MAX);
+    walk->commas = census.commas;
+    qfs_footprint_add(size + census.largest_member * VALUE_BYTES);
+    if (walk_past(walk, '{'))
+        return true;
+    return *walk->at == '[' ? qfs_fail(error, "the JSON is not an object")
+                            : fail_malformed(text, walk->at, error);
+}
+
+bool qfs_json_walk_next(struct qfs_json_walk *walk, cJSON **member, GError **error)
+{
+    *member = NULL;
+    if (walk_past(walk, '}'))
+        return walk->at == walk->end || fail_malformed(walk->text, walk->at, error);
+
+    g_autoptr(cJSON) key = walk->count++ == 0 || walk_past(walk, ',') ? walk_value(walk) : NULL;
+
+    *member = key && cJSON_IsString(key) && walk_past(walk, ':') ? walk_value(walk) : NULL;
+    if (!*member)
+        return fail_malformed(walk->text, walk->at, error);
+    (*member)->string = g_steal_pointer(&key->valuestring);
+    return true;
 }
 
 static GString *mark_numbers(const char *text)
@@ -90,13 +176,16 @@ static GString *mark_numbers(const char *text)
 
         if (strchr("-0123456789IN", *text))
             g_ascii_strtod(text, &number_end);
+
         /* Quotes would make a valid key of a number. */
-        if (number_end > text && number_end[strspn(number_end, " \t\r\n")] != ':') {
-            end = number_end;
-            g_string_append_printf(marked, "\"%c%.*s\"", NUMBER_MARK, (int)(end - text), text);
-        } else {
-            g_string_append_len(marked, text, end - text);
-        }
+        bool is_value = number_end > text && strchr(",]}", number_end[strspn(number_end, SPACE)]);
+
+        end = MAX(end, number_end);
+        if (is_value)
+            g_string_append_c(g_string_append_c(marked, '"'), NUMBER_MARK);
+        g_string_append_len(marked, text, end - text);
+        if (is_value)
+            g_string_append_c(marked, '"');
         text = end;
     }
     return marked;
@@ -116,7 +205,7 @@ static void restore_numbers(cJSON *item)
 
 cJSON *qfs_json_parse_python(const char *text, size_t size, GError **error)
 {
-    if (!check_text(text, size, error))
+    if (!check_whole(text, size, QFS_SETTINGS_VALUES_MAX, error))
         return NULL;
     g_autoptr(GString) marked = mark_numbers(text);
     cJSON *root = parse_object(marked->str, marked->len, error);

@@ -1,4 +1,4 @@
-/* cJSON, within limits and without its traps. */
+/* cJSON, within limits and without its traps. As with GLib, its allocations never give NULL. */
 #pragma once
 
 #include "codec/base/error.h"
@@ -16,6 +16,19 @@ cJSON *qfs_json_parse(const char *text, size_t size, GError **error);
  * with a `valuedouble`, so that they print as they were spelled: to Python, 1.0 is not 1.
  */
 cJSON *qfs_json_parse_python(const char *text, size_t size, GError **error);
+
+/* Goes through an object a member at a time, where all at once would take too much memory. */
+struct qfs_json_walk {
+    const char *text, *at, *end;
+    size_t count;  /* of members so far */
+    size_t commas; /* between all the members */
+};
+
+/* `text[size]` must be NUL, and `text` must outlive the walk. */
+bool qfs_json_walk_begin(struct qfs_json_walk *walk, const char *text, size_t size, GError **error);
+
+/* Gives a member, which has its name and is the caller's to free; or NULL after the last. */
+bool qfs_json_walk_next(struct qfs_json_walk *walk, cJSON **member, GError **error);
 
 /* A member by exact name; the last of several, as in Python. NULL unless `object` is one. */
 cJSON *qfs_json_get(const cJSON *object, const char *key);

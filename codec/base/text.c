@@ -1,5 +1,6 @@
 #include "codec/base/text.h"
 
+#include <stdbool.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <xxhash.h>
@@ -35,16 +36,32 @@ void qfs_text_append_json(GString *json, const char *text)
     qfs_text_append_json_len(json, text, strlen(text));
 }
 
+static bool needs_escape(unsigned char c)
+{
+    return c < ' ' || c == '"' || c == '\\';
+}
+
 void qfs_text_append_json_len(GString *json, const char *text, size_t size)
 {
-    g_string_append_c(json, '"');
-    for (const char *end = text + size; text < end; text++) {
-        if ((unsigned char)*text < ' ' || *text == '"' || *text == '\\')
-            g_string_append_printf(json, "\\u%04x", (unsigned)*text);
+    static const char hex[] = "0123456789abcdef";
+    size_t start = json->len;
+    size_t escapes = 0;
+
+    for (size_t i = 0; i < size; i++)
+        escapes += needs_escape((unsigned char)text[i]);
+
+    char *at = g_string_set_size(json, start + size + 5 * escapes + 2)->str + start;
+
+    *at++ = '"';
+    for (size_t i = 0; i < size; i++) {
+        unsigned char c = (unsigned char)text[i];
+
+        if (needs_escape(c))
+            at = mempcpy(at, (char[]){'\\', 'u', '0', '0', hex[c / 16], hex[c % 16]}, 6);
         else
-            g_string_append_c(json, *text);
+            *at++ = text[i];
     }
-    g_string_append_c(json, '"');
+    *at = '"';
 }
 
 char *qfs_text_strip_suffix(const char *text, const char *const *suffixes)

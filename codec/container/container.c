@@ -1,5 +1,6 @@
 #include "codec/container/container.h"
 
+#include "codec/base/footprint.h"
 #include "codec/base/size.h"
 #include "codec/base/text.h"
 #include "codec/container/gguf.h"
@@ -57,6 +58,21 @@ const struct qfs_stored *qfs_container_find(const struct qfs_container *containe
     return g_hash_table_lookup(container->by_name, whole);
 }
 
+bool qfs_container_count_header(struct qfs_container *container, uint64_t size, GError **error)
+{
+    container->header_size += size;
+    return container->header_size <= QFS_HEADER_BYTES_MAX ||
+           qfs_fail(error,
+                    "the headers of the model's parts are together over the limit of %d bytes",
+                    QFS_HEADER_BYTES_MAX);
+}
+
+bool qfs_container_check_room(const struct qfs_container *container, size_t count, GError **error)
+{
+    return container->tensors->len + count <= QFS_TENSORS_MAX ||
+           qfs_fail(error, "the model has more tensors than the limit of %d", QFS_TENSORS_MAX);
+}
+
 static bool check_name(const struct qfs_container *container, const char *name, GError **error)
 {
     if (!g_utf8_validate(name, -1, NULL))
@@ -65,9 +81,7 @@ static bool check_name(const struct qfs_container *container, const char *name, 
         return qfs_fail(error, "its name is longer than the limit of %d bytes", QFS_NAME_BYTES_MAX);
     if (g_hash_table_contains(container->by_name, name))
         return qfs_fail(error, "it is a duplicate: the name appears twice");
-    if (container->tensors->len == QFS_TENSORS_MAX)
-        return qfs_fail(error, "the model has more tensors than the limit of %d", QFS_TENSORS_MAX);
-    return true;
+    return qfs_container_check_room(container, 1, error);
 }
 
 struct qfs_stored *qfs_container_add(struct qfs_container *container,
@@ -85,6 +99,7 @@ struct qfs_stored *qfs_container_add(struct qfs_container *container,
     if (values % type->block_values != 0)
         return qfs_null(
             qfs_fail(error, "its shape is not a whole number of %s blocks", type->name));
+    qfs_footprint_add(sizeof *draft + strlen(draft->name));
 
     struct qfs_stored *stored = g_memdup2(draft, sizeof *draft);
 

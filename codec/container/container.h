@@ -27,6 +27,7 @@ struct qfs_container {
     GHashTable *by_name;  /* name to struct qfs_stored */
     GHashTable *metadata; /* safetensors: string to string */
     GHashTable *fields;   /* GGUF: key to struct qfs_gguf_field, of the first part */
+    uint64_t header_size; /* of all its files */
 };
 
 struct qfs_container *qfs_container_new(enum qfs_container_kind kind);
@@ -39,6 +40,12 @@ bool qfs_container_read(struct qfs_container *container, const struct qfs_source
 /* The tensor called `name` followed by `suffix`, or NULL. */
 const struct qfs_stored *qfs_container_find(const struct qfs_container *container, const char *name,
                                             const char *suffix);
+
+/* For parsers: counts a file's header against the limit. */
+bool qfs_container_count_header(struct qfs_container *container, uint64_t size, GError **error);
+
+/* For parsers: fails if `count` more tensors would be too many. */
+bool qfs_container_check_room(const struct qfs_container *container, size_t count, GError **error);
 
 /* For parsers: adds a tensor, whose name, type, shape, source and offset are set in `draft`. */
 struct qfs_stored *qfs_container_add(struct qfs_container *container,

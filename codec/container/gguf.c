@@ -1,5 +1,6 @@
 #include "codec/container/gguf.h"
 
+#include "codec/base/footprint.h"
 #include "codec/base/size.h"
 #include "codec/base/text.h"
 #include "codec/container/cursor.h"
@@ -77,6 +78,7 @@ static bool read_field(struct qfs_cursor *cursor, GHashTable *fields, GError **e
         return false;
     if (g_hash_table_contains(fields, key))
         return qfs_fail(error, "the metadata key \"%s\" is a duplicate", key);
+    qfs_footprint_add(strlen(key) + 2 * sizeof field);
     field.offset = cursor->at;
     if (qfs_gguf_number_sizes[field.type]
             ? !qfs_cursor_integer(cursor, qfs_gguf_number_sizes[field.type], &field.bits, error)
@@ -147,9 +149,9 @@ static bool read_preamble(struct qfs_cursor *cursor, uint64_t *tensors, uint64_t
     if (*tensors > QFS_TENSORS_MAX)
         return qfs_fail(error, "its count of %" PRIu64 " tensors is over the limit of %d", *tensors,
                         QFS_TENSORS_MAX);
-    if (*fields > QFS_GGUF_FIELDS_MAX)
+    if (*fields > QFS_FIELDS_MAX)
         return qfs_fail(error, "its count of %" PRIu64 " metadata fields is over the limit of %d",
-                        *fields, QFS_GGUF_FIELDS_MAX);
+                        *fields, QFS_FIELDS_MAX);
     return true;
 }
 
@@ -190,6 +192,8 @@ bool qfs_gguf_read(struct qfs_container *container, const struct qfs_source *sou
         if (!read_tensor(&cursor, container, name, error))
             return qfs_fail_in(error, "tensor \"%.200s\": ", name);
     }
+    if (!qfs_container_count_header(container, cursor.at, error))
+        return false;
     if (!container->fields)
         container->fields = g_steal_pointer(&fields);
     return qfs_container_place(container, first, source, qfs_size_round_up(cursor.at, alignment),

@@ -1,5 +1,6 @@
 #include "codec/container/gguf_field.h"
 
+#include "codec/base/footprint.h"
 #include "codec/container/cursor.h"
 
 #include <string.h>
@@ -64,26 +65,23 @@ static bool seek(struct qfs_cursor *cursor, const struct qfs_container *containe
     return true;
 }
 
-static GString *read_string(struct qfs_cursor *cursor, GError **error)
-{
-    uint64_t size;
-    g_autofree char *bytes =
-        qfs_cursor_integer(cursor, 8, &size, error) ? qfs_cursor_text(cursor, size, error) : NULL;
-
-    return bytes ? g_string_new_len(bytes, (gssize)size) : NULL;
-}
-
 char *qfs_gguf_text(const struct qfs_container *container, const char *key, GError **error)
 {
     struct qfs_cursor cursor;
-    g_autoptr(GString) text =
-        seek(&cursor, container, key, QFS_GGUF_STRING, error) ? read_string(&cursor, error) : NULL;
+    uint64_t size;
 
-    if (!text)
+    if (!seek(&cursor, container, key, QFS_GGUF_STRING, error) ||
+        !qfs_cursor_integer(&cursor, 8, &size, error))
         return NULL;
-    if (!g_utf8_validate_len(text->str, text->len, NULL))
+    if (size > QFS_GGUF_TEXT_BYTES_MAX)
+        return qfs_null(qfs_fail(error, "its \"%s\" is longer than the limit of %d bytes", key,
+                                 QFS_GGUF_TEXT_BYTES_MAX));
+
+    g_autofree char *text = qfs_cursor_text(&cursor, size, error);
+
+    if (text && !g_utf8_validate_len(text, size, NULL))
         return qfs_null(qfs_fail(error, "its \"%s\" is not UTF-8 text", key));
-    return g_string_free(g_steal_pointer(&text), FALSE);
+    return g_steal_pointer(&text);
 }
 
 static bool seek_array(struct qfs_cursor *cursor, const struct qfs_container *container,
@@ -114,6 +112,7 @@ GArray *qfs_gguf_numbers(const struct qfs_container *container, const char *key,
 
     if (!seek_array(&cursor, container, key, false, &type, &count, error))
         return NULL;
+    qfs_footprint_add(count * sizeof(double));
     while (numbers->len < count) {
         uint64_t bits;
 
@@ -124,9 +123,23 @@ GArray *qfs_gguf_numbers(const struct qfs_container *container, const char *key,
     return g_steal_pointer(&numbers);
 }
 
+/* GLib's own constructors would round each up to 128 bytes, and there may be millions. */
+static GString *read_string(struct qfs_cursor *cursor, GError **error)
+{
+    uint64_t size;
+    char *bytes =
+        qfs_cursor_integer(cursor, 8, &size, error) ? qfs_cursor_text(cursor, size, error) : NULL;
+
+    if (!bytes)
+        return NULL;
+    qfs_footprint_add(size + 3 * sizeof(GString));
+    return g_memdup2(&(GString){bytes, size, size + 1}, sizeof(GString));
+}
+
 static void string_free(void *string)
 {
-    g_string_free(string, TRUE);
+    g_free(((GString *)string)->str);
+    g_free(string);
 }
 
 GPtrArray *qfs_gguf_strings(const struct qfs_container *container, const char *key, GError **error)

@@ -1,5 +1,7 @@
 #include "codec/container/safetensors.h"
 
+#include "codec/base/footprint.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -12,6 +14,9 @@ static bool read_metadata(struct qfs_container *container, const cJSON *object, 
             return qfs_fail(error, "its metadata \"%.200s\" is not a string", item->string);
         g_hash_table_insert(container->metadata, g_strdup(item->string),
                             g_strdup(item->valuestring));
+        if (g_hash_table_size(container->metadata) > QFS_FIELDS_MAX)
+            return qfs_fail(error, "the model has more metadata fields than the limit of %d",
+                            QFS_FIELDS_MAX);
     }
     return true;
 }
@@ -46,7 +51,8 @@ static bool read_tensor(struct qfs_container *container, const struct qfs_source
     return stored != NULL;
 }
 
-static cJSON *read_header(const struct qfs_source *source, uint64_t *data_start, GError **error)
+static char *read_header(struct qfs_container *container, const struct qfs_source *source,
+                         size_t *size, GError **error)
 {
     uint64_t length;
 
@@ -60,32 +66,49 @@ static cJSON *read_header(const struct qfs_source *source, uint64_t *data_start,
                                  "the file is not safetensors: its header length of %" PRIu64
                                  " bytes is over the limit of %d",
                                  length, QFS_HEADER_BYTES_MAX));
-    *data_start = sizeof length + length;
-    if (*data_start > (uint64_t)source->stat.st_size)
-        return qfs_null(qfs_container_fail_truncated(source, *data_start, error));
+    if (sizeof length + length > (uint64_t)source->stat.st_size)
+        return qfs_null(qfs_container_fail_truncated(source, sizeof length + length, error));
+    if (!qfs_container_count_header(container, length, error))
+        return NULL;
+    *size = length;
+    qfs_footprint_add(length);
+    return qfs_source_read_text(source, length, sizeof length, error);
+}
 
-    g_autofree char *text = qfs_source_read_text(source, length, sizeof length, error);
-    cJSON *header = text ? qfs_json_parse(text, length, error) : NULL;
-
-    return header || !text ? header : qfs_null(qfs_fail_in(error, "header: "));
+static bool read_entry(struct qfs_container *container, const struct qfs_source *source,
+                       const cJSON *entry, GError **error)
+{
+    if (strcmp(entry->string, QFS_SAFETENSORS_METADATA) == 0)
+        return read_metadata(container, entry, error);
+    return read_tensor(container, source, entry, error) ||
+           qfs_fail_in(error, "tensor \"%.200s\": ", entry->string);
 }
 
 bool qfs_safetensors_read(struct qfs_container *container, const struct qfs_source *source,
                           GError **error)
 {
     guint first = container->tensors->len;
-    uint64_t data_start = 0;
-    g_autoptr(cJSON) header = read_header(source, &data_start, error);
+    size_t size = 0;
+    g_autofree char *text = read_header(container, source, &size, error);
+    struct qfs_json_walk walk;
 
-    if (!header)
+    if (!text)
         return false;
-    for (const cJSON *entry = header->child; entry; entry = entry->next) {
-        if (strcmp(entry->string, QFS_SAFETENSORS_METADATA) == 0) {
-            if (!read_metadata(container, entry, error))
-                return false;
-        } else if (!read_tensor(container, source, entry, error)) {
-            return qfs_fail_in(error, "tensor \"%.200s\": ", entry->string);
-        }
+    if (!qfs_json_walk_begin(&walk, text, size, error))
+        return qfs_fail_in(error, "header: ");
+    /* The metadata may be one of the members. */
+    if (!qfs_container_check_room(
+            container, walk.commas + (walk.commas && !strstr(text, QFS_SAFETENSORS_METADATA)),
+            error))
+        return false;
+    for (;;) {
+        g_autoptr(cJSON) entry = NULL;
+
+        if (!qfs_json_walk_next(&walk, &entry, error))
+            return qfs_fail_in(error, "header: ");
+        if (!entry)
+            return qfs_container_place(container, first, source, sizeof(uint64_t) + size, 1, error);
+        if (!read_entry(container, source, entry, error))
+            return false;
     }
-    return qfs_container_place(container, first, source, data_start, 1, error);
 }

@@ -33,6 +33,8 @@ struct qfs_safetensors_writer qfs_safetensors_begin(GHashTable *metadata)
 void qfs_safetensors_add(struct qfs_safetensors_writer *writer, const char *name,
                          const struct qfs_dtype *type, const struct qfs_shape *shape, uint64_t size)
 {
+    if (writer->bytes->len > QFS_HEADER_BYTES_MAX)
+        return;
     g_string_append_c(writer->bytes, ',');
     qfs_text_append_json(writer->bytes, name);
     g_string_append_printf(writer->bytes, ":{\"dtype\":\"%s\",\"shape\":", type->name);

@@ -39,10 +39,18 @@ static const struct trait {
     {"n_positions"},
 };
 
+static void remove_all(cJSON *object, const char *key)
+{
+    for (cJSON *item = object->child, *next; item; item = next) {
+        next = item->next;
+        if (g_str_equal(item->string, key))
+            cJSON_Delete(cJSON_DetachItemViaPointer(object, item));
+    }
+}
+
 static void set_text(cJSON *object, const char *key, const char *text)
 {
-    while (qfs_json_get(object, key))
-        cJSON_DeleteItemFromObjectCaseSensitive(object, key);
+    remove_all(object, key);
     qfs_json_add_text(object, key, text);
 }
 
@@ -146,7 +154,7 @@ bool qfs_config_for_folder(struct qfs_model *model, struct qfs_sources *sources,
         return false;
     /* It names Python files, which would not be in the folder. */
     if (*config && !model->side_files)
-        cJSON_DeleteItemFromObjectCaseSensitive(*config, "auto_map");
+        remove_all(*config, "auto_map");
     if (!*config)
         *config = cJSON_Duplicate(model->config, true);
     if (*config)

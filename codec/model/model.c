@@ -1,5 +1,6 @@
 #include "codec/model/model.h"
 
+#include "codec/base/size.h"
 #include "codec/base/text.h"
 #include "codec/container/gguf_field.h"
 #include "codec/container/safetensors.h"
@@ -12,6 +13,10 @@
 
 #include <inttypes.h>
 #include <string.h>
+
+enum {
+    NOTES_BYTES_MAX = 16 << 10,
+};
 
 void qfs_model_free(struct qfs_model *model)
 {
@@ -28,6 +33,8 @@ void qfs_model_note(struct qfs_model *model, const char *format, ...)
 {
     va_list arguments;
 
+    if (model->notes->len > NOTES_BYTES_MAX)
+        return;
     if (model->notes->len > 0)
         g_string_append(model->notes, "; ");
     va_start(arguments, format);
@@ -96,6 +103,37 @@ static bool check_names(const GPtrArray *tensors, GError **error)
     return true;
 }
 
+/* An empty tensor has no bytes to bound its other dimensions, which loaders multiply all the same.
+ */
+static bool has_sound_shape(const struct qfs_tensor *tensor)
+{
+    uint64_t product = 1;
+
+    for (uint32_t i = 0; i < tensor->shape.rank; i++)
+        product = qfs_size_multiply(product, MAX(tensor->shape.dims[i], 1));
+    return product < 1ULL << 53;
+}
+
+bool qfs_model_check_sizes(const GPtrArray *tensors, uint64_t stored_size, GError **error)
+{
+    uint64_t size = 0;
+
+    for (guint i = 0; i < tensors->len; i++) {
+        const struct qfs_tensor *tensor = tensors->pdata[i];
+
+        if (!has_sound_shape(tensor))
+            return qfs_fail(error, "tensor \"%s\": its shape overflows", tensor->name);
+        size = qfs_size_add(size, qfs_tensor_size(tensor));
+    }
+    if (size > qfs_size_add(qfs_size_multiply(stored_size, QFS_GROWTH_MAX), QFS_GROWTH_SLACK_BYTES))
+        return qfs_fail(
+            error, "its view of %" PRIu64 " bytes would be over the limit of %d times its size",
+            size, QFS_GROWTH_MAX);
+    return size <= (uint64_t)QFS_VIEW_TIB_MAX << 40 ||
+           qfs_fail(error, "its view of %" PRIu64 " bytes would be over the limit of %d TiB", size,
+                    QFS_VIEW_TIB_MAX);
+}
+
 struct share {
     const char *format;
     uint64_t size;
@@ -160,8 +198,8 @@ static bool name_for_loaders(struct qfs_model *model, const char *file,
     return true;
 }
 
-struct qfs_model *qfs_model_open(struct qfs_sources *sources, const char *file,
-                                 struct qfs_model_options options, GError **error)
+static struct qfs_model *read_model(struct qfs_sources *sources, const char *file,
+                                    struct qfs_model_options options, GError **error)
 {
     struct qfs_model_name name;
 
@@ -188,7 +226,8 @@ struct qfs_model *qfs_model_open(struct qfs_sources *sources, const char *file,
     model->tensors = qfs_scheme_plan(container, &quantized, error);
     if (!model->tensors)
         return NULL;
-    if (!name_for_loaders(model, file, options, error) || !check_names(model->tensors, error))
+    if (!name_for_loaders(model, file, options, error) || !check_names(model->tensors, error) ||
+        !qfs_model_check_sizes(model->tensors, model->stored_size, error))
         return qfs_null(qfs_source_blame(first, error));
 
     /* A quantizer's metadata describes the packing, and would mislead loaders of the view. */
@@ -196,4 +235,12 @@ struct qfs_model *qfs_model_open(struct qfs_sources *sources, const char *file,
     model->format = describe_format(model->tensors, quantized);
     model->needs_view = is_gguf || decodes_anything(model->tensors);
     return g_steal_pointer(&model);
+}
+
+struct qfs_model *qfs_model_open(struct qfs_sources *sources, const char *file,
+                                 struct qfs_model_options options, GError **error)
+{
+    g_autoptr(qfs_model) model = read_model(sources, file, options, error);
+
+    return qfs_sources_check_lookups(sources, error) ? g_steal_pointer(&model) : NULL;
 }

@@ -31,6 +31,9 @@ struct qfs_model *qfs_model_open(struct qfs_sources *sources, const char *file,
 
 void qfs_model_free(struct qfs_model *model);
 
+/* Refuses tensors that are too large, in all or for the `stored_size` of the files behind them. */
+bool qfs_model_check_sizes(const GPtrArray *tensors, uint64_t stored_size, GError **error);
+
 void qfs_model_note(struct qfs_model *model, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /*

@@ -44,7 +44,8 @@ static bool add_listed(GPtrArray *parts, struct qfs_sources *sources, const char
         return false;
     cJSON_ArrayForEach(item, qfs_json_get(index, "weight_map"))
     {
-        if (!cJSON_IsString(item) || strchr(item->valuestring, '/')) {
+        if (!cJSON_IsString(item) || strchr(item->valuestring, '/') ||
+            strlen(item->valuestring) > NAME_MAX) {
             g_autofree char *path = qfs_path_join(sources->folder, file);
 
             return qfs_fail(error, "%s: its weight_map should name files in the same folder", path);

@@ -1,5 +1,6 @@
 #include "codec/model/side_file.h"
 
+#include "codec/base/footprint.h"
 #include "codec/base/limits.h"
 
 GString *qfs_side_file_read(const struct qfs_source *source, GError **error)
@@ -9,6 +10,7 @@ GString *qfs_side_file_read(const struct qfs_source *source, GError **error)
     if (size > QFS_SIDE_FILE_BYTES_MAX)
         return qfs_null(
             qfs_fail(error, "it is larger than the limit of %d bytes", QFS_SIDE_FILE_BYTES_MAX));
+    qfs_footprint_add(2 * size);
 
     g_autofree char *text = qfs_source_read_text(source, size, 0, error);
 

@@ -1,12 +1,16 @@
 #include "codec/scheme/recipe.h"
 
+#include "codec/base/footprint.h"
 #include "codec/base/size.h"
+
+#include <string.h>
 
 struct qfs_tensor *qfs_tensor_new(const char *name, const char *format,
                                   const struct qfs_dtype *type, const struct qfs_shape *shape)
 {
     struct qfs_tensor *tensor = g_new(struct qfs_tensor, 1);
 
+    qfs_footprint_add(sizeof *tensor + sizeof(struct qfs_recipe) + strlen(name));
     *tensor = (struct qfs_tensor){
         .name = g_strdup(name),
         .format = format,

@@ -7,6 +7,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* strverscmp() takes a byte at a time, and names may be alike for thousands. */
+static int compare_names(const char *a, const char *b)
+{
+    const size_t step = 64;
+    size_t length = MIN(strlen(a), strlen(b));
+    size_t alike = 0;
+
+    while (alike + step <= length && memcmp(a + alike, b + alike, step) == 0)
+        alike += step;
+    while (alike > 0 && g_ascii_isdigit(a[alike - 1]))
+        alike--;
+    return strverscmp(a + alike, b + alike);
+}
+
 static int compare_tensors(const void *left, const void *right)
 {
     const struct qfs_tensor *a = *(struct qfs_tensor *const *)left;
@@ -14,7 +28,7 @@ static int compare_tensors(const void *left, const void *right)
 
     if (a->type->block_bytes != b->type->block_bytes)
         return a->type->block_bytes > b->type->block_bytes ? -1 : 1;
-    return strverscmp(a->name, b->name);
+    return compare_names(a->name, b->name);
 }
 
 static GBytes *write_header(const GPtrArray *tensors, GHashTable *metadata, GError **error)

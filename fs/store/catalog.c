@@ -104,14 +104,21 @@ static void cool(struct qfs_asset *asset)
     }
 }
 
+/* Only one large model is kept, with its documents. */
+static bool must_replace(const struct qfs_asset *asset, const struct qfs_asset *warm)
+{
+    return warm == asset || (warm && warm->summary.is_large && asset->summary.is_large &&
+                             warm->request.documents == asset->request.documents);
+}
+
 void qfs_catalog_keep_warm(struct qfs_catalog *catalog, struct qfs_asset *asset)
 {
     struct use *place = catalog->warm;
     struct qfs_asset *displaced = NULL;
 
     pthread_mutex_lock(&catalog->lock);
-    for (size_t i = 1; i < WARM_MAX && place->asset != asset; i++) {
-        if (catalog->warm[i].asset == asset || catalog->warm[i].at < place->at)
+    for (size_t i = 1; i < WARM_MAX && !must_replace(asset, place->asset); i++) {
+        if (must_replace(asset, catalog->warm[i].asset) || catalog->warm[i].at < place->at)
             place = &catalog->warm[i];
     }
     if (place->asset != asset) {
@@ -180,33 +187,57 @@ struct qfs_asset *qfs_catalog_documents(struct qfs_catalog *catalog, const struc
     return current_model(catalog, model->sources->folder, model->file, true);
 }
 
-/* An index that cannot be read still stands for the numbered files that are named as it is. */
-static bool stands_for(const struct qfs_asset *index, const char *file)
-{
-    struct qfs_model_name name;
+/* The threads that look at a folder share out its families, as that is mostly parsing or waiting.
+ */
+struct survey {
+    struct qfs_catalog *catalog;
+    const char *folder;
+    GHashTable *indexed; /* the names of the shards that an index stands for */
+    pthread_mutex_t lock;
+    GList *families; /* those left */
+    GArray *items;
+};
 
-    if (index->is_stale_index || !qfs_model_name_parse(file, &name) || name.is_index)
-        return false;
-    if (name.kind != QFS_SAFETENSORS)
-        return false;
-    if (index->sources->files->len > 1)
-        return qfs_sources_has(index->sources, file);
-    return name.parts && strncmp(file, index->file, name.stem_length) == 0 &&
-           index->file[name.stem_length] == '.';
+/*
+ * An index that cannot be read still stands for the numbered files that are named as it is. They
+ * are entered by their stem and a slash, which no file's name has.
+ */
+static void add_shards(GHashTable *indexed, const struct qfs_asset *index)
+{
+    const GPtrArray *files = index->sources->files;
+
+    for (guint i = 1; i < files->len; i++)
+        g_hash_table_add(indexed, g_strdup(((const struct qfs_source *)files->pdata[i])->name));
+    for (const char *dot = index->file; files->len == 1 && (dot = strchr(dot, '.')); dot++)
+        g_hash_table_add(indexed, g_strdup_printf("%.*s/", (int)(dot - index->file), index->file));
 }
 
-/* Whether a file is a shard of a model that an index stands for. */
-static bool is_indexed(struct qfs_catalog *catalog, const char *folder,
-                       const struct qfs_listing *listing, const char *file)
+static GHashTable *find_indexed(struct qfs_catalog *catalog, const char *folder,
+                                const struct qfs_listing *listing)
 {
+    GHashTable *indexed = g_hash_table_new_full(qfs_text_hash, g_str_equal, g_free, NULL);
+
     for (guint i = 0; i < listing->indexes->len; i++) {
         g_autoptr(qfs_asset) index =
             current_model(catalog, folder, listing->indexes->pdata[i], false);
 
-        if (stands_for(index, file))
-            return true;
+        if (!index->is_stale_index)
+            add_shards(indexed, index);
     }
-    return false;
+    return indexed;
+}
+
+static bool is_indexed(GHashTable *indexed, const char *file)
+{
+    struct qfs_model_name name;
+
+    if (!qfs_model_name_parse(file, &name) || name.is_index || name.kind != QFS_SAFETENSORS)
+        return false;
+
+    g_autofree char *stem = g_strdup_printf("%.*s/", (int)name.stem_length, file);
+
+    return g_hash_table_contains(indexed, file) ||
+           (name.parts && g_hash_table_contains(indexed, stem));
 }
 
 /* Takes a label one step towards its file's whole name: first the extension, then the part. */
@@ -242,16 +273,16 @@ static void make_labels_distinct(struct qfs_item *items, guint count)
     }
 }
 
-static void add_family(struct qfs_catalog *catalog, const char *folder,
-                       const struct qfs_listing *listing, const GPtrArray *files, GArray *items)
+static void add_family(const struct survey *survey, const GPtrArray *files, GArray *items)
 {
     guint first = items->len;
 
-    for (guint i = 0; files && i < files->len; i++) {
-        if (is_indexed(catalog, folder, listing, files->pdata[i]))
+    for (guint i = 0; i < files->len; i++) {
+        if (is_indexed(survey->indexed, files->pdata[i]))
             continue;
 
-        g_autoptr(qfs_asset) asset = current_model(catalog, folder, files->pdata[i], false);
+        g_autoptr(qfs_asset) asset =
+            current_model(survey->catalog, survey->folder, files->pdata[i], false);
         struct qfs_model_name name;
 
         if (asset->kind != QFS_ASSET_FILE && has_files(asset) &&
@@ -279,16 +310,6 @@ static int compare_items(const void *a, const void *b)
     return strverscmp(((const struct qfs_item *)a)->label, ((const struct qfs_item *)b)->label);
 }
 
-/* Threads share out a folder's families, since reading a header is mostly parsing or waiting. */
-struct survey {
-    struct qfs_catalog *catalog;
-    const char *folder;
-    const struct qfs_listing *listing;
-    pthread_mutex_t lock;
-    GList *families; /* those left */
-    GArray *items;
-};
-
 /* Hands in the items `found` so far, and gives the next family, or NULL. */
 static const GPtrArray *next_family(struct survey *survey, GArray *found)
 {
@@ -307,7 +328,7 @@ static void *survey_families(void *context)
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct qfs_item));
 
     for (const GPtrArray *files; (files = next_family(survey, found));)
-        add_family(survey->catalog, survey->folder, survey->listing, files, found);
+        add_family(survey, files, found);
     return NULL;
 }
 
@@ -315,12 +336,18 @@ GArray *qfs_catalog_items(struct qfs_catalog *catalog, const char *folder,
                           const struct qfs_listing *listing, const char *label)
 {
     GArray *items = g_array_new(FALSE, FALSE, sizeof(struct qfs_item));
+    g_autofree char *family = label ? qfs_model_name_family(label) : NULL;
+    const GPtrArray *files = label ? g_hash_table_lookup(listing->families, family) : NULL;
 
     g_array_set_clear_func(items, item_clear);
-    if (label) {
-        g_autofree char *family = qfs_model_name_family(label);
+    if (label && !files)
+        return items;
 
-        add_family(catalog, folder, listing, g_hash_table_lookup(listing->families, family), items);
+    g_autoptr(GHashTable) indexed = find_indexed(catalog, folder, listing);
+    struct survey survey = {catalog, folder, indexed, PTHREAD_MUTEX_INITIALIZER, .items = items};
+
+    if (label) {
+        add_family(&survey, files, items);
         for (guint i = items->len; i-- > 0;) {
             if (strcmp(g_array_index(items, struct qfs_item, i).label, label) != 0)
                 g_array_remove_index(items, i);
@@ -328,9 +355,9 @@ GArray *qfs_catalog_items(struct qfs_catalog *catalog, const char *folder,
         return items;
     }
 
-    struct survey survey = {catalog, folder, listing, PTHREAD_MUTEX_INITIALIZER, .items = items};
-    g_autoptr(GList) families = survey.families = g_hash_table_get_values(listing->families);
+    g_autoptr(GList) families = g_hash_table_get_values(listing->families);
 
+    survey.families = families;
     qfs_team_run(
         MIN(g_hash_table_size(listing->families) / FAMILIES_PER_THREAD + 1, SURVEY_THREADS_MAX),
         survey_families, &survey);

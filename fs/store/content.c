@@ -1,5 +1,6 @@
 #include "fs/store/content.h"
 
+#include "codec/base/footprint.h"
 #include "codec/model/folder.h"
 
 #include <sys/sysinfo.h>
@@ -86,9 +87,8 @@ static bool add_documents(struct qfs_content *content, GArray *members, struct q
     return content->documents != NULL;
 }
 
-bool qfs_content_load(struct qfs_sources *sources, const char *file,
-                      struct qfs_content_request request, struct qfs_content **content,
-                      struct qfs_summary *summary, GError **error)
+static bool load(struct qfs_sources *sources, const char *file, struct qfs_content_request request,
+                 struct qfs_content **content, struct qfs_summary *summary, GError **error)
 {
     g_autoptr(qfs_model) model = qfs_model_open(sources, file, request.options, error);
 
@@ -118,4 +118,16 @@ bool qfs_content_load(struct qfs_sources *sources, const char *file,
         .side_files = model->side_files,
     };
     return true;
+}
+
+bool qfs_content_load(struct qfs_sources *sources, const char *file,
+                      struct qfs_content_request request, struct qfs_content **content,
+                      struct qfs_summary *summary, GError **error)
+{
+    qfs_footprint_begin();
+
+    bool loaded = load(sources, file, request, content, summary, error);
+
+    summary->is_large = qfs_footprint_end();
+    return loaded;
 }

@@ -31,6 +31,7 @@ struct qfs_summary {
     uint64_t stored_size, view_size;
     unsigned tensor_count;
     bool side_files;
+    bool is_large; /* its content takes much memory */
 };
 
 /* Fills in `summary`, which starts as zeros. For a model that needs no view, `*content` is NULL. */

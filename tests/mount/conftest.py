@@ -12,7 +12,7 @@ from safetensors.torch import load, load_file
 
 from tests.support import handmade, names, synthetic
 from tests.support.models import write_files
-from tests.support.mount import qfs, status
+from tests.support.mount import QFS, qfs, status
 from tests.support.tensors import LARGE, Tensors
 
 CPU_FLAGS = {
@@ -99,11 +99,17 @@ def pinning(mount):
 
 
 @pytest.fixture(scope="session")
-def faults(tmp_path_factory):
+def is_sanitized():
+    return b"san.so" in subprocess.run(["ldd", QFS], capture_output=True, check=False).stdout
+
+
+@pytest.fixture(scope="session")
+def faults(tmp_path_factory, is_sanitized):
     """faults(NAME=value) gives an environment in which qfs fails as faults.c describes."""
     library = tmp_path_factory.mktemp("faults") / "faults.so"
     source = Path(__file__).with_name("faults.c")
-    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library], check=True)
+    macros = ["-D_GNU_SOURCE", *["-DSANITIZED"] * is_sanitized]
+    subprocess.run(["cc", *macros, "-shared", "-fPIC", source, "-o", library], check=True)
 
     def environment(**settings):
         # AddressSanitizer would insist on being loaded first.

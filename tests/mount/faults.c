@@ -5,18 +5,74 @@
  *       Reading from that offset on, of a file with TEXT in its path, raises the signal.
  *   FAULT_OLD_KERNEL=1
  *       The kernel does not know how to send requests again.
+ *   FAULT_PLAN=FILE
+ *       Calls fail as the struct plan in that file says, which may be changed at any time.
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/fuse.h>
 #include <signal.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
+
+/* As NEXT(), for functions that are called too often to be looked up each time. */
+#define NEXT_ONCE(name)                      \
+    ({                                       \
+        static void *_Atomic known;          \
+        if (!known)                          \
+            known = dlsym(RTLD_NEXT, #name); \
+        (__typeof__(&(name)))known;          \
+    })
+
+enum call {
+    CALL_NONE,
+    CALL_READ,
+    CALL_OPEN,
+    CALL_ALLOCATE,
+};
+
+/* Counting from 0, the calls of one kind from `first` to before `end` fail. */
+static struct plan {
+    _Atomic int call;
+    int code; /* an errno; or for a read 0, which makes it short */
+    int first, end;
+    int spares_main_threads; /* which are the supervisor, and a worker that is starting */
+    _Atomic int seen;
+} * plan;
+
+__attribute__((constructor)) static void map_plan(void)
+{
+    const char *path = getenv("FAULT_PLAN");
+    int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+
+    if (fd >= 0) {
+        plan = mmap(NULL, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        close(fd);
+    }
+}
+
+static bool fails(enum call call)
+{
+    if (!plan || plan->call != (int)call || (plan->spares_main_threads && gettid() == getpid()))
+        return false;
+
+    int number = plan->seen++;
+
+    if (number < plan->first || number >= plan->end)
+        return false;
+    errno = plan->code;
+    return true;
+}
 
 static long long setting(const char *name)
 {
@@ -29,19 +85,73 @@ static int is_deadly(int fd, off64_t offset)
 {
     const char *text = getenv("FAULT_DEADLY");
     char link[64];
-    char path[PATH_MAX] = "";
+    char target[PATH_MAX] = "";
 
     snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
-    return text && offset >= setting("FAULT_FROM") && readlink(link, path, sizeof path - 1) > 0 &&
-           strstr(path, text);
+    return text && offset >= setting("FAULT_FROM") &&
+           readlink(link, target, sizeof target - 1) > 0 && strstr(target, text);
 }
 
 ssize_t pread64(int fd, void *buf, size_t nbytes, off64_t offset)
 {
     if (is_deadly(fd, offset))
         raise((int)setting("FAULT_SIGNAL"));
-    return NEXT(pread64)(fd, buf, nbytes, offset);
+    if (!fails(CALL_READ))
+        return NEXT(pread64)(fd, buf, nbytes, offset);
+    /* A read that fails may have written to the buffer. */
+    memset(buf, 0xA5, nbytes);
+    return errno ? -1 : NEXT(pread64)(fd, buf, (nbytes + 2) / 3, offset);
 }
+
+static int open_unless_failing(int folder, const char *file, int flags, va_list rest)
+{
+    int mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, int) : 0;
+
+    return fails(CALL_OPEN) ? -1 : NEXT(openat64)(folder, file, flags, mode);
+}
+
+int open64(const char *file, int oflag, ...)
+{
+    va_list rest;
+
+    va_start(rest, oflag);
+    int fd = open_unless_failing(AT_FDCWD, file, oflag, rest);
+    va_end(rest);
+    return fd;
+}
+
+int openat64(int fd, const char *file, int oflag, ...)
+{
+    va_list rest;
+
+    va_start(rest, oflag);
+    int opened = open_unless_failing(fd, file, oflag, rest);
+    va_end(rest);
+    return opened;
+}
+
+/* A sanitizer brings an allocator of its own. */
+#ifndef SANITIZED
+void *malloc(size_t size)
+{
+    return fails(CALL_ALLOCATE) ? NULL : NEXT_ONCE(malloc)(size);
+}
+
+void *calloc(size_t nmemb, size_t size)
+{
+    return fails(CALL_ALLOCATE) ? NULL : NEXT_ONCE(calloc)(nmemb, size);
+}
+
+void *realloc(void *ptr, size_t size)
+{
+    return fails(CALL_ALLOCATE) ? NULL : NEXT_ONCE(realloc)(ptr, size);
+}
+
+int posix_memalign(void **memptr, size_t alignment, size_t size)
+{
+    return fails(CALL_ALLOCATE) ? ENOMEM : NEXT_ONCE(posix_memalign)(memptr, alignment, size);
+}
+#endif
 
 ssize_t write(int fd, const void *buf, size_t n)
 {

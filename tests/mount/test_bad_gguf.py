@@ -57,6 +57,8 @@ CASES = {
     "offset overflows": (one(offset=2**64 - 8), "overflows"),
     "offset unaligned": (one(offset=4), "leaves a gap"),
     "overlap": (gguf(gguf_tensor(b"a", [16]), gguf_tensor(b"b", offset=32)), "overlaps"),
+    "empty with a vast dimension": (one(dims=[2**53, 0]), "its shape overflows"),
+    "empty with vast strides": (one(dims=[2**31, 2**31, 0]), "its shape overflows"),
     "second scale": (
         gguf(gguf_tensor(b"a.weight", [32], Type.Q8_0), gguf_tensor(b"a.scale", [1], offset=64)),
         "second scale",

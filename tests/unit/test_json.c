@@ -9,6 +9,30 @@ static cJSON *parse(const char *text, GError **error)
     return qfs_json_parse(text, strlen(text), error);
 }
 
+/* The members that a walk gives, printed again; or NULL. */
+static char *walk_through(const char *text, GError **error)
+{
+    g_autoptr(cJSON) copy = cJSON_CreateObject();
+    struct qfs_json_walk walk;
+    cJSON *member;
+
+    if (!qfs_json_walk_begin(&walk, text, strlen(text), error))
+        return NULL;
+    while (qfs_json_walk_next(&walk, &member, error)) {
+        if (!member)
+            return cJSON_PrintUnformatted(copy);
+        cJSON_AddItemToArray(copy, member);
+    }
+    return NULL;
+}
+
+static void a_walk_gives_each_member(void **state)
+{
+    assert_new_string(walk_through(" { } ", NULL), "{}");
+    assert_new_string(walk_through("{ \"a}\" : [1, {\"b\":2}] ,\n\"\\u0063\":3 }  ", NULL),
+                      "{\"a}\":[1,{\"b\":2}],\"c\":3}");
+}
+
 static void bad_text_is_refused_with_its_cause(void **state)
 {
     static const char *const cases[][2] = {
@@ -16,6 +40,12 @@ static void bad_text_is_refused_with_its_cause(void **state)
         {"{\n\"a\":\n}", "on line 3"},
         {"{} {}", "malformed"},
         {"{\"a\":\"\\", "malformed"},
+        {"{,}", "malformed"},
+        {"{\"a\":1,}", "malformed"},
+        {"{\"a\":1 \"b\":2}", "malformed"},
+        {"{1:2}", "malformed"},
+        {"{\"a\" 1}", "malformed"},
+        {"{\"a\":1", "malformed"},
         {"[1]", "not an object"},
         {"{\"\xff\":1}", "not UTF-8"},
         {"{\"a\\u0000b\":1}", "NUL"},
@@ -24,6 +54,8 @@ static void bad_text_is_refused_with_its_cause(void **state)
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         assert_null(parse(cases[i][0], &error));
+        assert_error(&error, cases[i][1]);
+        assert_null(walk_through(cases[i][0], &error));
         assert_error(&error, cases[i][1]);
         assert_null(qfs_json_parse_python(cases[i][0], strlen(cases[i][0]), &error));
         assert_error(&error, cases[i][1]);
@@ -90,6 +122,7 @@ static void output_is_valid_and_in_full(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_walk_gives_each_member),
         cmocka_unit_test(bad_text_is_refused_with_its_cause),
         cmocka_unit_test(nesting_is_limited_outside_strings),
         cmocka_unit_test(members_match_exactly_and_the_last_wins),

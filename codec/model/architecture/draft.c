@@ -127,6 +127,9 @@ static bool read_experts(struct qfs_draft *draft, GError **error)
         return false;
     if (dims[EXPERTS] > QFS_STACK_MAX)
         return qfs_fail(error, "it has more experts than the limit of %d", QFS_STACK_MAX);
+    /* Each expert becomes three tensors. */
+    if (dims[LAYERS] * dims[EXPERTS] * 3 > QFS_TENSORS_MAX)
+        return qfs_fail(error, "it would have more tensors than the limit of %d", QFS_TENSORS_MAX);
     return dims[EXPERTS_USED] <= dims[EXPERTS] ||
            qfs_fail(error, "it uses more experts than it has");
 }

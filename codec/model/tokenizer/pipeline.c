@@ -1,7 +1,7 @@
 #include "codec/model/tokenizer/pipeline.h"
 
+#include "codec/base/footprint.h"
 #include "codec/base/text.h"
-#include "codec/container/gguf_field.h"
 #include "codec/model/tokenizer/merges.h"
 
 #include <stdio.h>
@@ -9,6 +9,7 @@
 
 static void append_token(GString *json, const struct qfs_token *token)
 {
+    qfs_footprint_add(2 * token->text->len);
     qfs_text_append_json_len(json, token->text->str, token->text->len);
 }
 
@@ -186,6 +187,12 @@ static void open_object(GString *json, cJSON *object)
     cJSON_Delete(object);
 }
 
+/* Escapes and merges can make the text many times the size of the vocabulary. */
+static bool has_room(const GString *json)
+{
+    return json->len <= QFS_SIDE_FILE_BYTES_MAX;
+}
+
 static void begin_line(GString *json)
 {
     g_string_append(json, strchr("[{", json->str[json->len - 1]) ? "\n" : ",\n");
@@ -199,9 +206,8 @@ static const char *boolean(bool value)
 /* GGUF loses the flag by which Phi-3's markers swallow the white space after them. */
 static bool is_phi3(const struct qfs_vocabulary *vocabulary)
 {
-    g_autofree char *name = qfs_gguf_text(vocabulary->container, "general.architecture", NULL);
-
-    return vocabulary->dialect->is_sentencepiece && g_strcmp0(name, "phi3") == 0;
+    return vocabulary->dialect->is_sentencepiece &&
+           g_strcmp0(vocabulary->architecture, "phi3") == 0;
 }
 
 static bool is_phi3_marker(const GString *text)
@@ -216,7 +222,7 @@ static void append_added_tokens(GString *json, const struct qfs_vocabulary *voca
     bool may_normalize = vocabulary->dialect->is_sentencepiece && !vocabulary->adds_space;
     bool strips = is_phi3(vocabulary);
 
-    for (uint32_t id = 0; id < vocabulary->count; id++) {
+    for (uint32_t id = 0; id < vocabulary->count && has_room(json); id++) {
         const struct qfs_token *token = &vocabulary->tokens[id];
         bool is_special = token->type != QFS_TOKEN_USER_DEFINED;
 
@@ -239,7 +245,7 @@ static void append_added_tokens(GString *json, const struct qfs_vocabulary *voca
 static void append_vocabulary(GString *json, const struct qfs_vocabulary *vocabulary,
                               uint32_t count)
 {
-    for (uint32_t id = 0; id < count; id++) {
+    for (uint32_t id = 0; id < count && has_room(json); id++) {
         char number[16];
 
         begin_line(json);
@@ -250,7 +256,7 @@ static void append_vocabulary(GString *json, const struct qfs_vocabulary *vocabu
 
 static void append_merges(GString *json, const GArray *merges)
 {
-    for (guint i = 0; i < merges->len; i++) {
+    for (guint i = 0; i < merges->len && has_room(json); i++) {
         const struct qfs_merge *merge = &g_array_index(merges, struct qfs_merge, i);
 
         begin_line(json);
@@ -277,7 +283,7 @@ GString *qfs_pipeline_print(const struct qfs_vocabulary *vocabulary, GError **er
     if (!merges)
         return NULL;
 
-    GString *json = g_string_new(NULL);
+    g_autoptr(GString) json = g_string_new(NULL);
 
     open_object(json, stages(vocabulary));
     append_added_tokens(g_string_append(json, ",\n\"added_tokens\":["), vocabulary);
@@ -285,5 +291,8 @@ GString *qfs_pipeline_print(const struct qfs_vocabulary *vocabulary, GError **er
     append_vocabulary(g_string_append(json, ",\n\"vocab\":{"), vocabulary,
                       count_unpadded(vocabulary));
     append_merges(g_string_append(json, "},\n\"merges\":["), merges);
-    return g_string_append(json, "]}}\n");
+    if (!has_room(g_string_append(json, "]}}\n")))
+        return qfs_null(qfs_fail(error, "it would be larger than the limit of %d bytes",
+                                 QFS_SIDE_FILE_BYTES_MAX));
+    return g_steal_pointer(&json);
 }

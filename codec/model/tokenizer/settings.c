@@ -25,13 +25,19 @@ static const struct {
     {"general.sampling.min_p", "min_p", 1},
 };
 
-static bool add_template(cJSON *templates, struct qfs_model *model, const char *key, GError **error)
+static bool add_template(cJSON *templates, struct qfs_model *model, const char *key, size_t *size,
+                         GError **error)
 {
     g_autoptr(GError) failure = NULL;
     g_autofree char *text = qfs_gguf_text(model->container, key, &failure);
     const char *suffix = key + strlen(TEMPLATE_KEY);
 
-    if (!text)
+    *size += text ? strlen(text) : 0;
+    if (text && *size > QFS_GGUF_TEXT_BYTES_MAX)
+        qfs_error_set(&failure, QFS_EINVALID, false,
+                      "the templates are longer in all than the limit of %d bytes",
+                      QFS_GGUF_TEXT_BYTES_MAX);
+    if (failure)
         return qfs_model_excuse(model, "a chat template is left out", failure, error);
 
     cJSON *entry = cJSON_CreateObject();
@@ -47,12 +53,13 @@ static bool add_templates(cJSON *config, struct qfs_model *model, GError **error
     g_autoptr(GList) keys =
         g_list_sort(g_hash_table_get_keys(model->container->fields), (GCompareFunc)strcmp);
     g_autoptr(cJSON) templates = cJSON_CreateArray();
+    size_t size = 0;
 
     for (const GList *key = keys; key; key = key->next) {
         bool is_template =
             g_str_equal(key->data, TEMPLATE_KEY) || g_str_has_prefix(key->data, TEMPLATE_KEY ".");
 
-        if (is_template && !add_template(templates, model, key->data, error))
+        if (is_template && !add_template(templates, model, key->data, &size, error))
             return false;
     }
 
@@ -66,11 +73,11 @@ static bool add_templates(cJSON *config, struct qfs_model *model, GError **error
     return true;
 }
 
-static void add_max_length(cJSON *config, const struct qfs_container *container)
+static void add_max_length(cJSON *config, const struct qfs_vocabulary *vocabulary)
 {
-    g_autofree char *architecture = qfs_gguf_text(container, "general.architecture", NULL);
+    const char *architecture = vocabulary->architecture;
     g_autofree char *key = g_strconcat(architecture ? architecture : "", ".context_length", NULL);
-    uint64_t length = qfs_gguf_count(container, key, 0);
+    uint64_t length = qfs_gguf_count(vocabulary->container, key, 0);
 
     if (length > 0)
         qfs_json_add_count(config, "model_max_length", length);
@@ -87,7 +94,7 @@ cJSON *qfs_settings_for_tokenizer(struct qfs_model *model, const struct qfs_voca
     cJSON_AddItemToObject(config, "model_input_names",
                           cJSON_CreateStringArray(inputs, G_N_ELEMENTS(inputs)));
     cJSON_AddFalseToObject(config, "clean_up_tokenization_spaces");
-    add_max_length(config, model->container);
+    add_max_length(config, vocabulary);
 
     /* Where a loader imposes such a class all the same, null keeps it from adding its defaults. */
     cJSON_AddItemToObject(config, "bos_token", qfs_token_json(vocabulary->bos));

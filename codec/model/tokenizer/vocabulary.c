@@ -12,6 +12,7 @@ void qfs_vocabulary_free(struct qfs_vocabulary *vocabulary)
     g_hash_table_unref(vocabulary->by_text);
     g_ptr_array_unref(vocabulary->texts);
     g_free(vocabulary->tokens);
+    g_free(vocabulary->architecture);
     g_free(vocabulary);
 }
 
@@ -54,15 +55,19 @@ GString *qfs_token_mark_spaces(const char *text, size_t size)
 static bool list_tokens(struct qfs_vocabulary *vocabulary, GError **error)
 {
     size_t size = 0;
+    size_t longest = 0;
 
     for (uint32_t id = 0; id < vocabulary->count; id++) {
         vocabulary->tokens[id] =
             (struct qfs_token){vocabulary->texts->pdata[id], id, QFS_TOKEN_NORMAL};
         size += vocabulary->tokens[id].text->len;
+        longest = MAX(longest, vocabulary->tokens[id].text->len);
     }
     if (size > QFS_VOCABULARY_BYTES_MAX)
         return qfs_fail(error, "its tokens are longer in all than the limit of %d bytes",
                         QFS_VOCABULARY_BYTES_MAX);
+    if (longest > QFS_TOKEN_BYTES_MAX)
+        return qfs_fail(error, "a token is longer than the limit of %d bytes", QFS_TOKEN_BYTES_MAX);
     return size > 0 || qfs_fail(error, "its vocabulary is empty");
 }
 
@@ -84,6 +89,16 @@ static bool read_types(struct qfs_vocabulary *vocabulary, GError **error)
             vocabulary->tokens[id].type = (enum qfs_token_type)type;
     }
     return true;
+}
+
+static bool read_architecture(struct qfs_vocabulary *vocabulary, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    vocabulary->architecture =
+        qfs_gguf_text(vocabulary->container, "general.architecture", &failure);
+    return !failure || failure->code == QFS_EINVALID ||
+           qfs_fail_as(error, failure->code, "%s", failure->message);
 }
 
 static bool is_text(const GString *text)
@@ -188,7 +203,8 @@ struct qfs_vocabulary *qfs_vocabulary_read(const struct qfs_container *container
         .texts = texts,
         .by_text = g_hash_table_new(qfs_text_hash_string, (GEqualFunc)g_string_equal),
     };
-    if (!list_tokens(vocabulary, error) || !read_types(vocabulary, error))
+    if (!list_tokens(vocabulary, error) || !read_types(vocabulary, error) ||
+        !read_architecture(vocabulary, error))
         return NULL;
     index_tokens(vocabulary);
     for (uint32_t id = 0; dialect && dialect->is_sentencepiece && id < vocabulary->count; id++) {

@@ -30,6 +30,7 @@ struct qfs_token {
 struct qfs_vocabulary {
     const struct qfs_container *container;
     const struct qfs_dialect *dialect; /* NULL if it is unknown */
+    char *architecture;                /* NULL if it names none */
     struct qfs_token *tokens;          /* by id */
     uint32_t count;
     GPtrArray *texts; /* owns them */

@@ -1,0 +1,40 @@
+#include "codec/base/footprint.h"
+
+#include "codec/base/size.h"
+
+#include <malloc.h>
+#include <pthread.h>
+
+enum {
+    SMALL_MAX = 16 << 20,
+};
+
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local bool is_counting;
+static _Thread_local uint64_t counted; /* past SMALL_MAX, this thread has the turn */
+
+void qfs_footprint_begin(void)
+{
+    is_counting = true;
+    counted = 0;
+}
+
+void qfs_footprint_add(uint64_t bytes)
+{
+    if (!is_counting || counted > SMALL_MAX)
+        return;
+    counted = qfs_size_add(counted, bytes);
+    if (counted > SMALL_MAX) {
+        pthread_mutex_lock(&turn);
+        /* What the last one freed lies in its own thread's arena, where this one cannot use it. */
+        malloc_trim(0);
+    }
+}
+
+bool qfs_footprint_end(void)
+{
+    is_counting = false;
+    if (counted > SMALL_MAX)
+        pthread_mutex_unlock(&turn);
+    return counted > SMALL_MAX;
+}
