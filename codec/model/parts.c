@@ -79,7 +79,7 @@ static bool check_downloaded(struct qfs_sources *sources, const GPtrArray *parts
         g_autofree char *control = g_strconcat(parts->pdata[i], ".aria2", NULL);
         g_autofree char *path = qfs_path_join(sources->folder, parts->pdata[i]);
 
-        if (qfs_sources_find(sources, control))
+        if (qfs_sources_find(sources, parts->pdata[i]) && qfs_sources_find(sources, control))
             return qfs_fail(error, "%s: it is still being downloaded, as %s is beside it", path,
                             control);
     }
