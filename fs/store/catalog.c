@@ -13,6 +13,7 @@ enum {
     SUMMARY_LIFE_US = 600 * G_USEC_PER_SEC,
     CONTENT_LIFE_US = 30 * G_USEC_PER_SEC,
     WARM_MAX = 8,
+    EXAMINATIONS_MAX = 3,
     FAMILIES_PER_THREAD = 4,
     SURVEY_THREADS_MAX = 8,
 };
@@ -20,6 +21,7 @@ enum {
 struct use {
     struct qfs_asset *asset;
     gint64 at;
+    bool is_checked; /* against the store, since then */
 };
 
 struct qfs_catalog {
@@ -146,6 +148,7 @@ static struct qfs_asset *recall_model(struct qfs_catalog *catalog, const char *f
         g_hash_table_insert(catalog->models, g_steal_pointer(&path), use);
     }
     use->at = g_get_monotonic_time();
+    use->is_checked = false;
     return qfs_asset_ref(use->asset);
 }
 
@@ -171,15 +174,19 @@ static bool examine(struct qfs_catalog *catalog, struct qfs_asset *asset)
 static struct qfs_asset *current_model(struct qfs_catalog *catalog, const char *folder,
                                        const char *file, bool documents)
 {
-    g_autoptr(qfs_asset) known = recall_model(catalog, folder, file, documents, NULL);
+    g_autoptr(qfs_asset) stale = NULL;
 
-    if (examine(catalog, known) || qfs_asset_is_current(known))
-        return g_steal_pointer(&known);
+    for (unsigned tries = 1;; tries++) {
+        struct qfs_asset *asset = recall_model(catalog, folder, file, documents, stale);
 
-    struct qfs_asset *fresh = recall_model(catalog, folder, file, documents, known);
-
-    examine(catalog, fresh);
-    return fresh;
+        /* One that was replaced while it was being examined has failed, and is worth another try.
+         */
+        if ((examine(catalog, asset) && !asset->retry_at) || tries == EXAMINATIONS_MAX ||
+            qfs_asset_is_current(asset))
+            return asset;
+        g_clear_pointer(&stale, qfs_asset_unref);
+        stale = asset;
+    }
 }
 
 struct qfs_asset *qfs_catalog_documents(struct qfs_catalog *catalog, const struct qfs_asset *model)
@@ -370,6 +377,40 @@ static gboolean summary_is_old(void *path, void *use, void *unused)
     return g_get_monotonic_time() - ((struct use *)use)->at > SUMMARY_LIFE_US;
 }
 
+/* The paths of the models that have fallen idle since the call before. */
+static GPtrArray *newly_idle(struct qfs_catalog *catalog)
+{
+    QFS_LOCK_SCOPE(&catalog->lock);
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    gint64 now = g_get_monotonic_time();
+    GHashTableIter models;
+
+    g_hash_table_iter_init(&models, catalog->models);
+    for (void *path, *value; g_hash_table_iter_next(&models, &path, &value);) {
+        struct use *use = value;
+
+        if (!use->is_checked && now - use->at > CONTENT_LIFE_US) {
+            use->is_checked = true;
+            g_ptr_array_add(paths, g_strdup(path));
+        }
+    }
+    return paths;
+}
+
+static void forget_deleted(struct qfs_catalog *catalog)
+{
+    g_autoptr(GPtrArray) paths = newly_idle(catalog);
+
+    for (guint i = 0; i < paths->len; i++) {
+        if (qfs_root_stat(catalog->root, paths->pdata[i], &(struct stat){0}))
+            continue;
+
+        QFS_LOCK_SCOPE(&catalog->lock);
+
+        g_hash_table_remove(catalog->models, paths->pdata[i]);
+    }
+}
+
 void qfs_catalog_sweep(struct qfs_catalog *catalog)
 {
     struct qfs_asset *cooled[WARM_MAX] = {0};
@@ -384,4 +425,5 @@ void qfs_catalog_sweep(struct qfs_catalog *catalog)
     pthread_mutex_unlock(&catalog->lock);
     for (size_t i = 0; i < WARM_MAX; i++)
         cool(cooled[i]);
+    forget_deleted(catalog);
 }
