@@ -8,7 +8,7 @@
 struct qfs_asset *qfs_asset_new_held(struct qfs_sources *sources, const char *file,
                                      struct qfs_content_request request, unsigned users)
 {
-    struct qfs_asset *asset = g_atomic_rc_box_new0(struct qfs_asset);
+    struct qfs_asset *asset = qfs_asset_ref(g_new0(struct qfs_asset, 1));
 
     asset->sources = sources;
     asset->file = g_strdup(file);
@@ -37,24 +37,21 @@ struct qfs_asset *qfs_asset_new_file(const struct qfs_root *root, const char *fo
 
 struct qfs_asset *qfs_asset_ref(struct qfs_asset *asset)
 {
-    return g_atomic_rc_box_acquire(asset);
+    asset->references++;
+    return asset;
 }
 
-static void asset_clear(void *pointer)
+void qfs_asset_unref(struct qfs_asset *asset)
 {
-    struct qfs_asset *asset = pointer;
-
+    if (--asset->references > 0)
+        return;
     g_clear_pointer(&asset->content, qfs_content_free);
     qfs_sources_free(asset->sources);
     pthread_mutex_destroy(&asset->lock);
     g_free(asset->file);
     qfs_summary_clear(&asset->summary);
     g_free(asset->problem);
-}
-
-void qfs_asset_unref(struct qfs_asset *asset)
-{
-    g_atomic_rc_box_release_full(asset, asset_clear);
+    g_free(asset);
 }
 
 /* What was read counts only if nothing was being written meanwhile. */

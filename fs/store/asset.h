@@ -17,6 +17,7 @@ enum qfs_asset_kind {
 };
 
 struct qfs_asset {
+    _Atomic unsigned references;
     struct qfs_sources *sources;
     char *file; /* in the sources' folder; a model's first part, or its index */
     struct qfs_content_request request;

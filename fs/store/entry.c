@@ -17,7 +17,7 @@ struct stat qfs_entry_attributes(enum qfs_entry_kind kind, const struct stat *li
 struct qfs_entry *qfs_entry_new(enum qfs_entry_kind kind, const char *folder, const char *name,
                                 const struct stat *like)
 {
-    struct qfs_entry *entry = g_atomic_rc_box_new0(struct qfs_entry);
+    struct qfs_entry *entry = qfs_entry_ref(g_new0(struct qfs_entry, 1));
 
     entry->kind = kind;
     entry->path = qfs_path_join(folder, name);
@@ -92,20 +92,17 @@ const char *qfs_entry_text(const struct qfs_entry *document_or_error)
 
 struct qfs_entry *qfs_entry_ref(struct qfs_entry *entry)
 {
-    return g_atomic_rc_box_acquire(entry);
-}
-
-static void entry_clear(void *pointer)
-{
-    struct qfs_entry *entry = pointer;
-
-    g_clear_pointer(&entry->asset, qfs_asset_unref);
-    g_free(entry->error);
-    g_free(entry->name);
-    g_free(entry->path);
+    entry->references++;
+    return entry;
 }
 
 void qfs_entry_unref(struct qfs_entry *entry)
 {
-    g_atomic_rc_box_release_full(entry, entry_clear);
+    if (--entry->references > 0)
+        return;
+    g_clear_pointer(&entry->asset, qfs_asset_unref);
+    g_free(entry->error);
+    g_free(entry->name);
+    g_free(entry->path);
+    g_free(entry);
 }

@@ -17,6 +17,7 @@ enum qfs_entry_kind {
  * identity of the files behind it: equal numbers mean equal bytes, in any process of the mount.
  */
 struct qfs_entry {
+    _Atomic unsigned references;
     enum qfs_entry_kind kind;
     char *path; /* from the root of the mount, which is "." */
     char *name; /* the last part of `path`, but for a second name of the same inode */

@@ -37,7 +37,7 @@ static int compare_names(const void *a, const void *b)
 struct qfs_listing *qfs_listing_read(const struct qfs_root *root, const char *folder,
                                      GError **error)
 {
-    g_autoptr(qfs_listing) listing = g_atomic_rc_box_new0(struct qfs_listing);
+    g_autoptr(qfs_listing) listing = qfs_listing_ref(g_new0(struct qfs_listing, 1));
     qfs_autoclose int found = qfs_root_find(root, folder, &listing->stat, NULL);
 
     if (found >= 0 && !S_ISDIR(listing->stat.st_mode))
@@ -76,19 +76,16 @@ struct qfs_listing *qfs_listing_read(const struct qfs_root *root, const char *fo
 
 struct qfs_listing *qfs_listing_ref(struct qfs_listing *listing)
 {
-    return g_atomic_rc_box_acquire(listing);
-}
-
-static void listing_clear(void *pointer)
-{
-    struct qfs_listing *listing = pointer;
-
-    g_clear_pointer(&listing->names, g_ptr_array_unref);
-    g_clear_pointer(&listing->indexes, g_ptr_array_unref);
-    g_clear_pointer(&listing->families, g_hash_table_unref);
+    listing->references++;
+    return listing;
 }
 
 void qfs_listing_unref(struct qfs_listing *listing)
 {
-    g_atomic_rc_box_release_full(listing, listing_clear);
+    if (--listing->references > 0)
+        return;
+    g_clear_pointer(&listing->names, g_ptr_array_unref);
+    g_clear_pointer(&listing->indexes, g_ptr_array_unref);
+    g_clear_pointer(&listing->families, g_hash_table_unref);
+    g_free(listing);
 }

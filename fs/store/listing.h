@@ -4,6 +4,7 @@
 #include "codec/model/name.h"
 
 struct qfs_listing {
+    _Atomic unsigned references;
     struct stat stat;
     gint64 read_at;
     GPtrArray *names; /* sorted */
