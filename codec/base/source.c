@@ -1,6 +1,7 @@
 #include "codec/base/source.h"
 
 #include "codec/base/scope.h"
+#include "codec/base/write_wait.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -76,6 +77,11 @@ void qfs_sources_add(struct qfs_sources *sources, const char *name, const struct
     source->fd = fd;
 }
 
+static bool leads_nowhere(int code)
+{
+    return code == ENOENT || code == ENOTDIR || code == ELOOP || code == EXDEV;
+}
+
 /* Anything but a regular file counts as absent, and is never opened: a FIFO would block. */
 static bool stat_regular(const struct qfs_root *root, const char *path, struct stat *stat)
 {
@@ -83,7 +89,7 @@ static bool stat_regular(const struct qfs_root *root, const char *path, struct s
 
     if (found && S_ISREG(stat->st_mode))
         return true;
-    if (found || errno == ELOOP || errno == EXDEV)
+    if (found || leads_nowhere(errno))
         errno = ENOENT;
     *stat = (struct stat){0};
     return false;
@@ -94,10 +100,15 @@ static bool source_open(struct qfs_source *source, const struct qfs_root *root, 
     struct stat now;
     qfs_autoclose int found = qfs_root_find(root, source->path, &now, NULL);
 
-    if (found >= 0 ? !qfs_identity_same(&now, &source->stat) : errno == ENOENT || errno == EXDEV)
+    if (found >= 0 ? !qfs_identity_same(&now, &source->stat) : leads_nowhere(errno))
         return qfs_fail_as(error, ESTALE, "%s: it changed while being opened", source->path);
     source->fd = found >= 0 ? qfs_root_reopen(found) : -1;
-    return source->fd >= 0 || qfs_fail_errno(error, "%s: cannot open it", source->path);
+    if (source->fd < 0)
+        return qfs_fail_errno(error, "%s: cannot open it", source->path);
+    if (qfs_write_wait(source->fd))
+        return true;
+    qfs_fd_clear(&source->fd);
+    return qfs_fail_as(error, EBUSY, "%s: it is being written to", source->path);
 }
 
 static struct qfs_source *sources_recall(const struct qfs_sources *sources, const char *name)

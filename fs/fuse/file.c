@@ -60,15 +60,17 @@ static struct qfs_entry *open_handle(fuse_req_t request, fuse_ino_t inode,
 
     if (!entry)
         return NULL;
+    file->fh = qfs_thread_request;
+    if (entry->kind == QFS_ENTRY_VIEW && !qfs_is_pull(file->flags))
+        file->fh |= QFS_HANDLE_WATCHED;
     if (!open_asset(server, entry, &error)) {
+        /* An earlier worker may have granted this request, and died before it said so. */
+        close_handle(server, entry, file->fh);
         if (error->code != ESTALE)
             qfs_log("%s", error->message);
         qfs_server_reply_error(request, error);
         return NULL;
     }
-    file->fh = qfs_thread_request;
-    if (entry->kind == QFS_ENTRY_VIEW && !qfs_is_pull(file->flags))
-        file->fh |= QFS_HANDLE_WATCHED;
 
     enum qfs_opening opening = qfs_nodes_open(server->nodes, entry, file->fh);
 

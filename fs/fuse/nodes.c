@@ -174,6 +174,12 @@ void qfs_nodes_remember(struct qfs_nodes *nodes, struct qfs_entry *entry)
     find_or_add(nodes, entry)->lookups++;
 }
 
+static void drop(struct qfs_nodes *nodes, uint64_t number)
+{
+    qfs_ledger_erase(nodes->ledger, (struct qfs_ledger_key){QFS_LEDGER_NODE, number});
+    g_hash_table_remove(nodes->by_number, &number);
+}
+
 void qfs_nodes_forget(struct qfs_nodes *nodes, uint64_t number, uint64_t lookups)
 {
     QFS_LOCK_SCOPE(&nodes->lock);
@@ -182,10 +188,8 @@ void qfs_nodes_forget(struct qfs_nodes *nodes, uint64_t number, uint64_t lookups
     if (!node)
         return;
     node->lookups -= MIN(lookups, node->lookups);
-    if (node->lookups == 0 && !node->handles) {
-        qfs_ledger_erase(nodes->ledger, (struct qfs_ledger_key){QFS_LEDGER_NODE, number});
-        g_hash_table_remove(nodes->by_number, &number);
-    }
+    if (node->lookups == 0 && !node->handles)
+        drop(nodes, number);
 }
 
 /* Gives the entry, or else the portrait of a node that has none. */
@@ -226,7 +230,7 @@ static void revive(struct qfs_nodes *nodes, uint64_t number)
 
 static bool find_again(struct qfs_nodes *nodes, uint64_t number, GBytes *portrait)
 {
-    g_autoptr(qfs_entry) entry = qfs_portrait_find(nodes->tree, portrait);
+    g_autoptr(qfs_entry) entry = qfs_portrait_find(nodes->tree, portrait, NULL);
     QFS_LOCK_SCOPE(&nodes->lock);
 
     return entry && find(nodes, number) && find_or_add(nodes, entry);
@@ -303,4 +307,48 @@ void qfs_nodes_sweep(struct qfs_nodes *nodes)
     QFS_LOCK_SCOPE(&nodes->lock);
 
     g_hash_table_foreach(nodes->by_number, let_go_if_unused, NULL);
+}
+
+GArray *qfs_nodes_numbers(struct qfs_nodes *nodes, size_t at_least)
+{
+    QFS_LOCK_SCOPE(&nodes->lock);
+    GArray *numbers = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    GHashTableIter all;
+
+    if (g_hash_table_size(nodes->by_number) < at_least)
+        return numbers;
+    g_hash_table_iter_init(&all, nodes->by_number);
+    for (void *number; g_hash_table_iter_next(&all, &number, NULL);)
+        g_array_append_vals(numbers, number, 1);
+    return numbers;
+}
+
+/* NULL if the node is open, or unknown. */
+static GBytes *portrait_if_closed(struct qfs_nodes *nodes, uint64_t number, uint64_t *lookups)
+{
+    QFS_LOCK_SCOPE(&nodes->lock);
+    const struct node *node = find(nodes, number);
+
+    if (!node || node->handles)
+        return NULL;
+    *lookups = node->lookups;
+    return g_bytes_ref(node->portrait);
+}
+
+bool qfs_nodes_prune(struct qfs_nodes *nodes, uint64_t number)
+{
+    uint64_t lookups = 0;
+    g_autoptr(GBytes) portrait = portrait_if_closed(nodes, number, &lookups);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(qfs_entry) entry = portrait ? qfs_portrait_find(nodes->tree, portrait, &error) : NULL;
+    QFS_LOCK_SCOPE(&nodes->lock);
+    const struct node *node = find(nodes, number);
+
+    /* A look-up meanwhile means that it has come back. */
+    if (node &&
+        (entry || !error || error->code != ESTALE || node->handles || node->lookups != lookups))
+        return false;
+    if (node)
+        drop(nodes, number);
+    return true;
 }

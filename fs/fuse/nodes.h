@@ -44,3 +44,9 @@ bool qfs_nodes_is_open(struct qfs_nodes *nodes, uint64_t number);
 
 /* Lets go of the entries that have not been used since the call before, but for a portrait. */
 void qfs_nodes_sweep(struct qfs_nodes *nodes);
+
+/* The uint64_t numbers of all the nodes, or of none if there are fewer than `at_least`. */
+GArray *qfs_nodes_numbers(struct qfs_nodes *nodes, size_t at_least);
+
+/* Drops a node that is neither open nor in the store any more. Returns false if it stays. */
+bool qfs_nodes_prune(struct qfs_nodes *nodes, uint64_t number);

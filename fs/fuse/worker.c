@@ -7,16 +7,43 @@
 
 enum {
     SWEEPS_PER_NODE_SWEEP = 15,
+    NODES_BEFORE_PRUNING = 256,
 };
+
+static bool is_pending(const sigset_t *signals)
+{
+    sigset_t pending;
+
+    sigpending(&pending);
+    sigandset(&pending, &pending, signals);
+    return !sigisemptyset(&pending);
+}
+
+/*
+ * The kernel remembers a deleted name until it is asked for again or memory runs short. Nodes are
+ * checked against the store whenever their number has doubled, which costs little for each.
+ */
+static void prune_nodes(struct qfs_nodes *nodes, size_t *kept, const sigset_t *stop_signals)
+{
+    g_autoptr(GArray) numbers = qfs_nodes_numbers(nodes, 2 * *kept + NODES_BEFORE_PRUNING);
+
+    if (numbers->len > 0)
+        *kept = 0;
+    for (guint i = 0; i < numbers->len && !is_pending(stop_signals); i++)
+        *kept += !qfs_nodes_prune(nodes, g_array_index(numbers, uint64_t, i));
+}
 
 static void sweep_until_stopped(struct qfs_server *server, const sigset_t *stop_signals)
 {
+    size_t nodes_kept = 0;
+
     for (unsigned sweeps = 1; sigtimedwait(stop_signals, NULL, &(struct timespec){1}) < 0;
          sweeps++) {
         if (server->pins)
             qfs_pins_sweep(server->pins, server->nodes);
         if (sweeps % SWEEPS_PER_NODE_SWEEP == 0)
             qfs_nodes_sweep(server->nodes);
+        prune_nodes(server->nodes, &nodes_kept, stop_signals);
         qfs_catalog_sweep(server->tree->catalog);
         malloc_trim(0);
     }
@@ -28,6 +55,8 @@ static bool serve(struct fuse_session *session, struct qfs_server *server,
 {
     if (server->pins && !qfs_pins_start(server->pins, server->engine, &supervisor->ledger, error))
         return false;
+    /* A descriptor that nothing has taken up would keep a deleted file's disk space. */
+    g_hash_table_remove_all(supervisor->ledger.records);
 
     struct qfs_loop *loop = qfs_loop_start(session, server->engine, error);
 

@@ -39,6 +39,9 @@ static bool stat_stored(struct qfs_tree *tree, const char *path, struct stat *st
 {
     if (qfs_root_stat(&tree->root, path, stat))
         return true;
+    /* A link that loops is as absent as one that dangles. */
+    if (errno == ELOOP || errno == ENOTDIR)
+        errno = ENOENT;
     if (errno != EXDEV)
         return qfs_fail_errno(error, "%s", path);
     if (!atomic_exchange(&tree->link_refused, true))

@@ -56,6 +56,8 @@ GPtrArray *qfs_folder_entries(struct qfs_tree *tree, const char *folder,
     g_autofree char *name = g_strconcat(item->label, QFS_FOLDER_SUFFIX, NULL);
     g_autofree char *path = qfs_path_join(folder, name);
 
+    if (documents->kind != QFS_ASSET_MODEL && !qfs_asset_is_current(item->asset))
+        return qfs_null(qfs_fail_as(error, ESTALE, "%s: its model has changed", path));
     if (documents->kind != QFS_ASSET_MODEL)
         return qfs_null(qfs_fail_as(error, EIO, "%s: its files cannot be made", path));
 

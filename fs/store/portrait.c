@@ -60,19 +60,25 @@ static struct stat stat_of(GBytes *portrait)
     return stat;
 }
 
-struct qfs_entry *qfs_portrait_find(struct qfs_tree *tree, GBytes *portrait)
+struct qfs_entry *qfs_portrait_find(struct qfs_tree *tree, GBytes *portrait, GError **error)
 {
     g_autofree char *path = text_of(portrait, PATH);
     g_auto(GStrv) names = g_strsplit(path, "/", 0);
-    g_autoptr(qfs_entry) entry = qfs_tree_root(tree, NULL);
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(qfs_entry) entry = qfs_tree_root(tree, &failure);
 
     for (char **name = names; entry && *name; name++) {
         g_autoptr(qfs_entry) parent = g_steal_pointer(&entry);
 
         if (S_ISDIR(parent->stat.st_mode))
-            entry = qfs_tree_lookup(tree, parent, *name, NULL);
+            entry = qfs_tree_lookup(tree, parent, *name, &failure);
     }
-    return entry && entry->stat.st_ino == stat_of(portrait).st_ino ? g_steal_pointer(&entry) : NULL;
+    if (entry && entry->stat.st_ino == stat_of(portrait).st_ino)
+        return g_steal_pointer(&entry);
+    if (!failure || failure->code == ENOENT || failure->code == ENOTDIR)
+        return qfs_null(qfs_fail_as(error, ESTALE, "%s: it has gone", path));
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return NULL;
 }
 
 struct qfs_sources *qfs_portrait_sources(const struct qfs_tree *tree, GBytes *portrait)

@@ -5,8 +5,8 @@
 
 GBytes *qfs_portrait_of(const struct qfs_entry *entry);
 
-/* Looks the entry up again. Returns NULL if the store no longer has it as it was. */
-struct qfs_entry *qfs_portrait_find(struct qfs_tree *tree, GBytes *portrait);
+/* Looks the entry up again. Fails with ESTALE if the store no longer has it as it was. */
+struct qfs_entry *qfs_portrait_find(struct qfs_tree *tree, GBytes *portrait, GError **error);
 
 /* An empty set for the files behind the entry. */
 struct qfs_sources *qfs_portrait_sources(const struct qfs_tree *tree, GBytes *portrait);

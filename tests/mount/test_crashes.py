@@ -1,5 +1,6 @@
 """Open files, mappings and reads in flight carry on through the death of a worker."""
 
+import contextlib
 import errno
 import mmap
 import os
@@ -8,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -60,6 +62,12 @@ def start_loads(store, point, tmp_path):
 
 def descriptors(pid):
     return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def is_stopped(pid):
+    return all(
+        "(stopped)" in path.read_text() for path in Path(f"/proc/{pid}").glob("task/*/status")
+    )
 
 
 def test_a_hundred_kills_under_load(store, mount, tmp_path):
@@ -202,3 +210,75 @@ def test_an_old_kernel_ends_the_mount_in_place_of_hanging(store, mount, tmp_path
         assert load.wait(PATIENCE) != 0
         load.communicate()
     assert not point.is_mount()
+
+
+def test_a_write_under_way_leaves_no_old_bytes_in_the_new_view(store, mount, tmp_path):
+    """The write is held up after it has set the file's time: its buffer is on a stopped mount."""
+    if subprocess.check_output(["stat", "-fc", "%T", store]).strip() not in (b"ext2/ext3", b"xfs"):
+        pytest.skip("only ext4 and XFS tell of a write that is under way")
+    (tmp_path / "new").mkdir()
+    source, new = (
+        synthetic.write_model(folder, "m", "Q8_0", {"w": (256, 256)}, seed)
+        for seed, folder in enumerate((store, tmp_path / "new"))
+    )
+    point, slow = mount(), mount(source=new.parent)
+    view, worker = point / names.view("m"), status(slow)["worker_pid"]
+    before = source.stat().st_mtime_ns
+    with (
+        (slow / new.name).open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as buffer,
+        source.open("r+b", buffering=0) as target,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        os.kill(worker, signal.SIGSTOP)
+        try:
+            wait_until(lambda: is_stopped(worker))
+            pool.submit(target.write, buffer)
+            wait_until(lambda: source.stat().st_mtime_ns != before)
+            with contextlib.suppress(FileNotFoundError):
+                view.read_bytes()
+        finally:
+            os.kill(worker, signal.SIGCONT)
+    expected = exported(new)
+    wait_until(lambda: view.exists() and view.read_bytes() == expected)
+
+
+def test_deleted_names_are_forgotten_though_the_kernel_remembers_them(store, mount):
+    (store / "kept").mkdir()
+    point = mount()
+    kept = os.open(point / "kept", os.O_RDONLY)
+    handles = []
+    for number in range(300):
+        (store / f"{number}").touch()
+        handles.append(os.open(point / f"{number}", os.O_PATH))
+    shown = os.open(point / "0", os.O_RDONLY)
+    for number in range(300):
+        (store / f"{number}").unlink()
+    for number in range(900):
+        (store / f"later {number}").touch()
+        (point / f"later {number}").stat()
+
+    def is_known(fd):
+        try:
+            return bool(os.fstat(fd))
+        except OSError as error:
+            if error.errno != errno.ESTALE:
+                raise
+            return False
+
+    wait_until(lambda: not any(map(is_known, handles[1:])))
+    kill_worker(point)
+    assert (os.listdir(kept), os.read(shown, 1)) == ([], b"")
+    for fd in (kept, shown, *handles):
+        os.close(fd)
+
+
+def test_links_that_lead_nowhere_are_absent(store, mount):
+    write_files(store, {"m.gguf.aria2": b""})
+    for name, target in {"m.gguf": "gone", "loop": "loop", "below": "m.gguf.aria2/x"}.items():
+        (store / name).symlink_to(target)
+    point = mount()
+    assert os.listdir(point) == ["m.gguf.aria2"]
+    for name in ("m.gguf", "loop", "below"):
+        with pytest.raises(FileNotFoundError):
+            (point / name).stat()
