@@ -4,13 +4,24 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.bench import folders, kernels, latency, loads, publish, reading, reuse, scripts
+from tests.bench import (
+    containers,
+    folders,
+    kernels,
+    latency,
+    loads,
+    publish,
+    reading,
+    reuse,
+    scripts,
+)
 from tests.bench.measure import Settings, Tables
 
 SUITES = {
     "kernels": kernels.run,
     "latency": latency.run,
     "reuse": reuse.run,
+    "containers": containers.run,
     "folders": folders.run,
     "scripts": scripts.run,
     "loads": loads.run,

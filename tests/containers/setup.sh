@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+examples/install-packages.sh runc
