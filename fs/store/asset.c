@@ -136,6 +136,10 @@ static bool reload(struct qfs_asset *asset, GError **error)
     if (agrees)
         return true;
     g_clear_pointer(&asset->content, qfs_content_free);
+    if (!qfs_sources_are_current(asset->sources)) {
+        g_clear_error(error);
+        return qfs_fail_as(error, ESTALE, "%s: it changed while being opened", asset->file);
+    }
     return loaded && qfs_source_fail_rewritten(qfs_sources_first_present(asset->sources), error);
 }
 
