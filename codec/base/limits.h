@@ -15,6 +15,9 @@ enum {
     QFS_VOCABULARY_BYTES_MAX = 32 << 20,
     QFS_TOKEN_BYTES_MAX = 64 << 10,
     QFS_PIECE_CUTS_BYTES_MAX = 100000000, /* SentencePiece: bytes times characters, summed */
+    QFS_COLUMNS_MAX = 4 << 20,            /* of a matrix whose operands are made a row at a time */
+    QFS_ROW_PADDING_MAX = 4096,           /* bytes */
+    QFS_PICKED_BYTES_MAX = 128 << 20,     /* of scales that have to be read whole */
     QFS_JSON_VALUES_MAX = 5000000,
     QFS_SETTINGS_VALUES_MAX = 1000000, /* in JSON that Python wrote, such as a config or an index */
     QFS_NESTING_MAX = 64,

@@ -35,3 +35,8 @@ static inline uint64_t qfs_size_round_up(uint64_t size, uint64_t step)
 {
     return qfs_size_multiply(qfs_size_divide_up(size, step), step);
 }
+
+static inline uint64_t qfs_size_common_divisor(uint64_t a, uint64_t b)
+{
+    return b ? qfs_size_common_divisor(b, a % b) : a;
+}

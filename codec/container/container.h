@@ -21,6 +21,17 @@ struct qfs_stored {
     guint index; /* in the container's `tensors` */
 };
 
+/* Where a stored tensor's bytes are. Unlike the tensor, it may outlive the container. */
+struct qfs_place {
+    const struct qfs_source *source;
+    uint64_t offset, size;
+};
+
+static inline struct qfs_place qfs_place_of(const struct qfs_stored *stored)
+{
+    return (struct qfs_place){stored->source, stored->offset, stored->size};
+}
+
 struct qfs_container {
     enum qfs_container_kind kind;
     GPtrArray *tensors;   /* of struct qfs_stored */

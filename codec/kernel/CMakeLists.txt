@@ -1,6 +1,6 @@
 qfs_product_folder()
 
-add_library(qfs_kernel STATIC cpu.c job.c method.c sample.c isa/scalar.c)
+add_library(qfs_kernel STATIC code.c cpu.c job.c method.c sample.c isa/scalar.c)
 target_link_libraries(qfs_kernel PUBLIC m)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

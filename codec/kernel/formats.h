@@ -1,10 +1,12 @@
 /* Every format named in list.h. Include an instruction set's primitives first. */
 #pragma once
 
+#include "codec/kernel/format/act_order.h"
 #include "codec/kernel/format/bnb4.h"
 #include "codec/kernel/format/float.h"
 #include "codec/kernel/format/int4.h"
 #include "codec/kernel/format/int8.h"
+#include "codec/kernel/format/matrix.h"
 #include "codec/kernel/format/q2_k.h"
 #include "codec/kernel/format/q3_k.h"
 #include "codec/kernel/format/q4_0.h"

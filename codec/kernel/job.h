@@ -23,7 +23,9 @@ enum {
     QFS_SLICE_ALIGNMENT = 64,
     /* Kernels load whole vectors, so an input ends with this many bytes that they may read. */
     QFS_INPUT_SLACK = 256,
-    QFS_JOB_INPUT_MAX = QFS_JOB_VALUES_MAX * 8 + 4096,
+    QFS_ACT_ORDER_COLUMNS_MAX = 64 * 1024,
+    /* A byte, a scale and an offset for each value; with act-order, also for two rows more. */
+    QFS_JOB_INPUT_MAX = QFS_JOB_VALUES_MAX * 9 + QFS_ACT_ORDER_COLUMNS_MAX * 20 + 4096,
     /* The widest Walsh-Hadamard transform: a GPU thread holds its share of one on its stack. */
     QFS_TRANSFORM_MAX = 1024,
     /* The most values that may share a scale, so that positions within a group fit 32 bits. */
@@ -41,6 +43,11 @@ struct qfs_rate {
     uint32_t values;
 };
 
+/* How the bits of a small float become those of an F16; see format/stream.h. */
+struct qfs_minifloat {
+    uint16_t sign_step, magnitude_mask, magnitude_step, nan_mask, nan_code, unused;
+};
+
 /* Constants of a tensor. Each format's header says which it reads; the rest are zero. */
 struct qfs_settings {
     float levels[16];
@@ -48,6 +55,10 @@ struct qfs_settings {
     float factor;
     float divisor;
     uint32_t transform_width;
+    uint32_t code_bits, code_flip;
+    uint32_t group_shift; /* unless 0: the group's size is this power of two */
+    uint32_t adds_offset;
+    struct qfs_minifloat minifloat;
 };
 
 /* How operands become values, whatever their amount and wherever they are stored. */

@@ -32,7 +32,7 @@ const char *qfs_kernel_name(enum qfs_kernel kernel)
     return kernels[kernel].name;
 }
 
-static struct qfs_method method_new(enum qfs_kernel kernel)
+struct qfs_method qfs_method_new(enum qfs_kernel kernel)
 {
     return (struct qfs_method){.kernel = kernel, .unit_values = kernels[kernel].unit_values};
 }
@@ -42,7 +42,7 @@ bool qfs_method_for_type(const char *name, struct qfs_method *method)
     for (enum qfs_kernel kernel = 0; kernel < QFS_KERNEL_COUNT; kernel++) {
         if (kernels[kernel].block.bytes == 0 || strcmp(kernels[kernel].name, name) != 0)
             continue;
-        *method = method_new(kernel);
+        *method = qfs_method_new(kernel);
         method->rates[0] = kernels[kernel].block;
         return true;
     }
@@ -51,7 +51,7 @@ bool qfs_method_for_type(const char *name, struct qfs_method *method)
 
 struct qfs_method qfs_method_f32_shifted(float amount)
 {
-    struct qfs_method method = method_new(QFS_KERNEL_F32_SHIFTED);
+    struct qfs_method method = qfs_method_new(QFS_KERNEL_F32_SHIFTED);
 
     method.rates[0] = kernels[QFS_KERNEL_F32].block;
     method.settings.scale_offset = amount;
@@ -60,7 +60,7 @@ struct qfs_method qfs_method_f32_shifted(float amount)
 
 static struct qfs_method nibble_method(enum qfs_kernel kernel, uint32_t scale_bytes, uint32_t group)
 {
-    struct qfs_method method = method_new(kernel);
+    struct qfs_method method = qfs_method_new(kernel);
 
     method.rates[0] = (struct qfs_rate){.bytes = 1, .values = 2};
     method.rates[1] = (struct qfs_rate){.bytes = scale_bytes, .values = group};
@@ -78,7 +78,7 @@ struct qfs_method qfs_method_int4(uint32_t group)
 
 struct qfs_method qfs_method_int8(uint32_t group, float factor)
 {
-    struct qfs_method method = method_new(QFS_KERNEL_INT8);
+    struct qfs_method method = qfs_method_new(QFS_KERNEL_INT8);
 
     method.rates[0] = (struct qfs_rate){.bytes = 1, .values = 1};
     method.rates[1] = (struct qfs_rate){.bytes = 4, .values = group};

@@ -14,6 +14,9 @@ enum qfs_bnb4_type {
 
 const char *qfs_kernel_name(enum qfs_kernel kernel);
 
+/* One with no rates or settings yet. */
+struct qfs_method qfs_method_new(enum qfs_kernel kernel);
+
 /* Finds the method for the stored type of this name, if any. One operand: the tensor. */
 bool qfs_method_for_type(const char *name, struct qfs_method *method);
 

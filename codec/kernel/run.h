@@ -81,6 +81,44 @@ INLINE struct floats floats_from_lanes(const float *lanes)
     return x;
 }
 
+/* levels[code] */
+INLINE struct floats floats_look_up(const float *levels, struct codes c)
+{
+    uint8_t codes[OWN_LANES];
+    float lanes[OWN_LANES];
+
+    memcpy(codes, &c, sizeof codes);
+    for (uint32_t i = 0; i < OWN_LANES; i++)
+        lanes[i] = levels[codes[i]];
+    return floats_from_lanes(lanes);
+}
+
+/* Converts this thread's OWN_LANES values. */
+INLINE struct floats floats_from_halves(const uint16_t *halves)
+{
+    float lanes[OWN_LANES];
+
+    if ((int)OWN_LANES == RUN)
+        return floats_load_f16((const uint8_t *)halves);
+    for (uint32_t i = 0; i < OWN_LANES; i++)
+        lanes[i] = half_to_float(halves[i]);
+    return floats_from_lanes(lanes);
+}
+
+/* table[index], for this thread's OWN_LANES indexes. One that is out of range takes the last. */
+INLINE struct floats floats_gather(const float *table, uint32_t count, const uint32_t *indexes)
+{
+    float lanes[OWN_LANES];
+
+#ifdef HAS_SMALL_GATHER
+    if (count <= SMALL_GATHER_MAX)
+        return small_gather(table, count, indexes);
+#endif
+    for (uint32_t i = 0; i < OWN_LANES; i++)
+        lanes[i] = table[indexes[i] < count ? indexes[i] : count - 1];
+    return floats_from_lanes(lanes);
+}
+
 /* Stores one value at a time, as far as `end`: for f32, and for a run that is cut short. */
 INLINE void emit_lanes(const struct work *work, uint32_t at, uint32_t end, struct floats x)
 {
@@ -188,11 +226,5 @@ INLINE void emit_lookup(const struct work *work, uint32_t at, struct codes c, st
         return;
     }
 #endif
-    uint8_t codes[OWN_LANES];
-    float levels[OWN_LANES];
-
-    memcpy(codes, &c, sizeof codes);
-    for (uint32_t i = 0; i < OWN_LANES; i++)
-        levels[i] = table.levels[codes[i]];
-    emit(work, at, floats_affine(floats_from_lanes(levels), table.affine));
+    emit(work, at, floats_affine(floats_look_up(table.levels, c), table.affine));
 }

@@ -1,5 +1,6 @@
 #include "codec/kernel/sample.h"
 
+#include "codec/kernel/code.h"
 #include "codec/kernel/method.h"
 
 #include <string.h>
@@ -16,6 +17,23 @@ bool qfs_sample_get(size_t index, struct qfs_sample *sample)
         {"NF4", qfs_method_bnb4(QFS_BNB4_NF4, 64)},
         {"NF4 nested", qfs_method_bnb4_nested(QFS_BNB4_NF4, 64, 256, 0.05F)},
         {"FP4/4096", qfs_method_bnb4(QFS_BNB4_FP4, 4096)},
+        {"UINT2",
+         qfs_method_matrix((struct qfs_code){QFS_CODE_UNSIGNED, 2}, 2, 64, QFS_OFFSET_ADDED)},
+        {"UINT3",
+         qfs_method_matrix((struct qfs_code){QFS_CODE_UNSIGNED, 3}, 3, 128, QFS_OFFSET_SUBTRACTED)},
+        {"UINT4",
+         qfs_method_matrix((struct qfs_code){QFS_CODE_UNSIGNED, 4}, 4, 128, QFS_OFFSET_SUBTRACTED)},
+        {"UINT6",
+         qfs_method_matrix((struct qfs_code){QFS_CODE_UNSIGNED, 6}, 6, 64, QFS_OFFSET_ADDED)},
+        {"UINT8",
+         qfs_method_matrix((struct qfs_code){QFS_CODE_UNSIGNED, 8}, 8, 128, QFS_OFFSET_SUBTRACTED)},
+        {"E2M1/16", qfs_method_matrix((struct qfs_code){QFS_CODE_E2M1, 4}, 4, 16, QFS_OFFSET_NONE)},
+        {"E2M1/32", qfs_method_matrix((struct qfs_code){QFS_CODE_E2M1, 4}, 4, 32, QFS_OFFSET_NONE)},
+        {"E3M2/32", qfs_method_matrix((struct qfs_code){QFS_CODE_E3M2, 6}, 6, 32, QFS_OFFSET_NONE)},
+        {"E4M3", qfs_method_matrix((struct qfs_code){QFS_CODE_E4M3, 8}, 8, 128, QFS_OFFSET_NONE)},
+        {"act-order", qfs_method_act_order((struct qfs_code){QFS_CODE_UNSIGNED, 4}, 4, 4096, 32)},
+        {"act-order, wide",
+         qfs_method_act_order((struct qfs_code){QFS_CODE_UNSIGNED, 4}, 4, 14336, 112)},
         {"turbo2bit", qfs_method_turbo2(128, 128)},
         {"turbo2bit/96", qfs_method_turbo2(96, 128)},
         {"turbo2bit/256", qfs_method_turbo2(256, 256)},

@@ -1,26 +1,14 @@
 #include "codec/scheme/fetch.h"
 
+#include "codec/base/gather.h"
 #include "codec/kernel/cpu.h"
 #include "codec/scheme/rearrange.h"
 
 #include <string.h>
 
-enum {
-    /* Copying this many bytes in vain takes as long as another call to the kernel. */
-    GAP_MAX = 4096,
-    SPAN_MAX = 64 << 10,
-    PIECES_MAX = 256,
-};
-
-/* Pieces of a source that lie close together, in ascending order, and are read with one call. */
-struct gathering {
-    const struct qfs_source *source;
-    char *output; /* where the first goes; the rest follow it */
-    uint64_t start, end;
-    unsigned count;
-    struct {
-        uint32_t from_start, size;
-    } pieces[PIECES_MAX];
+struct operand {
+    const struct qfs_span *span;
+    struct qfs_staging *stage;
 };
 
 struct qfs_job qfs_recipe_job(const struct qfs_recipe *recipe, uint64_t at, uint32_t values,
@@ -48,64 +36,44 @@ static uint64_t stored_position(const struct qfs_recipe *recipe, uint64_t at)
     return recipe->first + row * rows->stride + at % rows->length;
 }
 
-static bool flush(struct gathering *gathering, GError **error)
+static bool read_operand(const void *from, void *buffer, size_t size, uint64_t offset,
+                         GError **error)
 {
-    char span[SPAN_MAX];
-    char *target = gathering->count == 1 ? gathering->output : span;
+    const struct operand *operand = from;
+    const struct qfs_derived *derived = operand->span->derived;
 
-    if (!qfs_source_read(gathering->source, target, gathering->end - gathering->start,
-                         gathering->start, error))
-        return false;
-    for (unsigned i = 0; i < gathering->count; gathering->output += gathering->pieces[i++].size) {
-        if (target == span)
-            memcpy(gathering->output, span + gathering->pieces[i].from_start,
-                   gathering->pieces[i].size);
-    }
-    gathering->count = 0;
-    return true;
+    if (!derived)
+        return qfs_source_read(operand->span->source, buffer, size, operand->span->offset + offset,
+                               error);
+    if (derived->is_staged && operand->stage)
+        return operand->stage->read(operand->stage, derived, buffer, size, offset, error);
+    return qfs_derived_read(derived, buffer, size, offset, error);
 }
 
-static bool gather(struct gathering *gathering, uint64_t offset, size_t size, GError **error)
+static bool read_slice(const struct qfs_recipe *recipe, struct operand operand,
+                       struct qfs_rate rate, uint64_t at, char *slice, size_t size, GError **error)
 {
-    bool is_near = offset >= gathering->end && offset - gathering->end <= GAP_MAX &&
-                   offset + size - gathering->start <= SPAN_MAX && gathering->count < PIECES_MAX;
-
-    if (gathering->count > 0 && !is_near && !flush(gathering, error))
-        return false;
-    if (gathering->count == 0)
-        gathering->start = offset;
-    gathering->end = offset + size;
-    gathering->pieces[gathering->count].from_start = (uint32_t)(offset - gathering->start);
-    gathering->pieces[gathering->count++].size = (uint32_t)size;
-    return true;
-}
-
-static bool read_slice(const struct qfs_recipe *recipe, int operand, uint64_t at, char *slice,
-                       size_t size, GError **error)
-{
-    struct qfs_span span = recipe->operands[operand];
-    struct qfs_rate rate = recipe->method.rates[operand];
     uint64_t length = recipe->rows.length;
 
     if (!rate.values || !length || (length == recipe->rows.stride && !recipe->rows.per_head))
-        return qfs_source_read(span.source, slice, size,
-                               span.offset + qfs_rate_offset(rate, recipe->first + at), error);
+        return read_operand(&operand, slice, size, qfs_rate_offset(rate, recipe->first + at),
+                            error);
 
-    struct gathering gathering = {.source = span.source, .output = slice};
+    struct qfs_gathering gathering = {.read = read_operand, .from = &operand, .output = slice};
     size_t row_size = qfs_rate_offset(rate, length);
     size_t piece = row_size - qfs_rate_offset(rate, at % length);
 
     for (size_t done = 0; done < size;
          done += piece, piece = row_size, at += length - at % length) {
-        if (!gather(&gathering, span.offset + qfs_rate_offset(rate, stored_position(recipe, at)),
-                    MIN(piece, size - done), error))
+        if (!qfs_gathering_add(&gathering, qfs_rate_offset(rate, stored_position(recipe, at)),
+                               MIN(piece, size - done), error))
             return false;
     }
-    return size == 0 || flush(&gathering, error);
+    return qfs_gathering_flush(&gathering, error);
 }
 
 bool qfs_recipe_fetch(const struct qfs_recipe *recipe, uint64_t at, const struct qfs_job *job,
-                      void *input, GError **error)
+                      struct qfs_staging *stage, void *input, GError **error)
 {
     const struct qfs_span *spans = recipe->operands;
 
@@ -114,7 +82,8 @@ bool qfs_recipe_fetch(const struct qfs_recipe *recipe, uint64_t at, const struct
         bool is_last = i + 1 == QFS_OPERANDS_MAX || !spans[i + 1].source;
         uint32_t end = is_last ? job->input_size : job->slices[i + 1].at;
 
-        if (!read_slice(recipe, i, at, (char *)input + slice->at, slice->size, error))
+        if (!read_slice(recipe, (struct operand){&spans[i], stage}, job->method.rates[i], at,
+                        (char *)input + slice->at, slice->size, error))
             return false;
         if ((is_last || spans[i + 1].source != spans[i].source) &&
             !qfs_source_verify(spans[i].source, error))
@@ -124,6 +93,19 @@ bool qfs_recipe_fetch(const struct qfs_recipe *recipe, uint64_t at, const struct
     return true;
 }
 
+/* Staged rows may come from all over their tensor, so the first of them ask for all of it. */
+static void request_derived(const struct qfs_derived *derived, uint64_t from, uint64_t to)
+{
+    const struct qfs_place *stored = &derived->stored;
+    double ratio = (double)stored->size / (double)(derived->rows * derived->row_bytes);
+
+    if (!derived->is_staged)
+        qfs_request_pages(stored->source->fd, stored->offset + (uint64_t)((double)from * ratio),
+                          (uint64_t)((double)(to - from) * ratio));
+    else if (from == 0)
+        qfs_request_pages(stored->source->fd, stored->offset, stored->size);
+}
+
 void qfs_recipe_request(const struct qfs_recipe *recipe, uint64_t start, uint64_t end)
 {
     for (int i = 0; i < QFS_OPERANDS_MAX && recipe->operands[i].source; i++) {
@@ -131,8 +113,12 @@ void qfs_recipe_request(const struct qfs_recipe *recipe, uint64_t start, uint64_
         uint64_t from = qfs_rate_offset(rate, recipe->first + start);
         uint64_t to = qfs_rate_offset(rate, recipe->first + end) + rate.bytes;
 
-        qfs_request_pages(recipe->operands[i].source->fd, recipe->operands[i].offset + from,
-                          to - from);
+        const struct qfs_span *span = &recipe->operands[i];
+
+        if (span->derived)
+            request_derived(span->derived, from, to);
+        else
+            qfs_request_pages(span->source->fd, span->offset + from, to - from);
     }
 }
 
@@ -149,7 +135,7 @@ GArray *qfs_tensor_floats(const struct qfs_tensor *tensor, GError **error)
     GArray *floats = g_array_set_size(g_array_new(FALSE, FALSE, sizeof(float)), job.values);
     void *input = g_aligned_alloc(1, job.input_size, QFS_SLICE_ALIGNMENT);
 
-    if (qfs_recipe_fetch(&recipe, 0, &job, input, error))
+    if (qfs_recipe_fetch(&recipe, 0, &job, NULL, input, error))
         qfs_cpu_run(qfs_cpu_select("scalar"), &job, input, floats->data);
     else
         g_clear_pointer(&floats, g_array_unref);

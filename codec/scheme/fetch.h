@@ -7,9 +7,10 @@
 struct qfs_job qfs_recipe_job(const struct qfs_recipe *recipe, uint64_t at, uint32_t values,
                               enum qfs_output output);
 
-/* Reads that job's input, with zeros between its slices, and verifies the sources. */
+/* Reads that job's input, with zeros between its slices, and verifies the sources. `stage` may be
+ * NULL. */
 bool qfs_recipe_fetch(const struct qfs_recipe *recipe, uint64_t at, const struct qfs_job *job,
-                      void *input, GError **error);
+                      struct qfs_staging *stage, void *input, GError **error);
 
 /* Has the kernel start reading about what the values from `start` to `end` need. */
 void qfs_recipe_request(const struct qfs_recipe *recipe, uint64_t start, uint64_t end);

@@ -91,9 +91,28 @@ static void plan_append(struct qfs_plan *plan, struct qfs_tensor *tensor,
                         const struct qfs_recipe *recipe)
 {
     g_array_append_vals(tensor->recipes, recipe, 1);
+    tensor->kept = g_ptr_array_ref(plan->kept);
     tensor->stored_size = plan->claimed_size;
     plan->claimed_size = 0;
     g_ptr_array_add(plan->tensors, tensor);
+}
+
+void qfs_plan_add_recipe(struct qfs_plan *plan, const char *name, const char *format,
+                         const struct qfs_shape *shape, const struct qfs_recipe *recipe)
+{
+    plan_append(plan, qfs_tensor_new(name, format, qfs_dtype_by_safetensors_name("BF16"), shape),
+                recipe);
+}
+
+const struct qfs_derived *qfs_plan_keep(struct qfs_plan *plan, const struct qfs_derived *derived,
+                                        size_t size)
+{
+    static _Atomic uint64_t last_serial;
+    struct qfs_derived *copy = g_memdup2(derived, size);
+
+    copy->serial = ++last_serial;
+    g_ptr_array_add(plan->kept, copy);
+    return copy;
 }
 
 bool qfs_plan_add(struct qfs_plan *plan, const char *name, const char *format,
@@ -117,8 +136,7 @@ bool qfs_plan_add(struct qfs_plan *plan, const char *name, const char *format,
                             operands[i]->name, operands[i]->size, size);
         recipe.operands[i] = (struct qfs_span){operands[i]->source, operands[i]->offset};
     }
-    plan_append(plan, qfs_tensor_new(name, format, qfs_dtype_by_safetensors_name("BF16"), shape),
-                &recipe);
+    qfs_plan_add_recipe(plan, name, format, shape, &recipe);
     return true;
 }
 

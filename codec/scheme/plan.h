@@ -7,6 +7,7 @@
 struct qfs_plan {
     const struct qfs_container *container;
     GPtrArray *tensors;    /* of struct qfs_tensor */
+    GPtrArray *kept;       /* owns the derived operands; each tensor has a reference to it */
     bool *claimed;         /* by the index of a stored tensor */
     uint64_t claimed_size; /* bytes claimed since the last tensor was added */
     bool quantized;        /* whether any tensor so far was */
@@ -56,6 +57,14 @@ bool qfs_plan_check_values(const struct qfs_shape *shape, uint64_t recorded, GEr
 bool qfs_plan_add(struct qfs_plan *plan, const char *name, const char *format,
                   const struct qfs_shape *shape, const struct qfs_method *method,
                   const struct qfs_stored *const *operands, uint64_t padded_values, GError **error);
+
+/* Adds a BF16 tensor of one recipe, whose operands the caller has checked. */
+void qfs_plan_add_recipe(struct qfs_plan *plan, const char *name, const char *format,
+                         const struct qfs_shape *shape, const struct qfs_recipe *recipe);
+
+/* Copies the struct of `size` bytes that begins with `derived`, to last as long as the tensors. */
+const struct qfs_derived *qfs_plan_keep(struct qfs_plan *plan, const struct qfs_derived *derived,
+                                        size_t size);
 
 /* Claims a stored tensor and adds it unchanged. */
 void qfs_plan_add_verbatim(struct qfs_plan *plan, const struct qfs_stored *stored);

@@ -11,9 +11,19 @@ static struct qfs_recipe *recipe_at(const struct qfs_tensor *tensor, guint index
     return &g_array_index(tensor->recipes, struct qfs_recipe, index);
 }
 
+/* One with no recipes yet, which may be given those of `tensor`. */
+static struct qfs_tensor *new_from(const struct qfs_tensor *tensor, const char *name,
+                                   const struct qfs_shape *shape)
+{
+    struct qfs_tensor *made = qfs_tensor_new(name, tensor->format, tensor->type, shape);
+
+    made->kept = tensor->kept ? g_ptr_array_ref(tensor->kept) : NULL;
+    return made;
+}
+
 struct qfs_tensor *qfs_tensor_copy(const struct qfs_tensor *tensor, const char *name)
 {
-    struct qfs_tensor *copy = qfs_tensor_new(name, tensor->format, tensor->type, &tensor->shape);
+    struct qfs_tensor *copy = new_from(tensor, name, &tensor->shape);
 
     copy->stored_size = tensor->stored_size;
     g_array_append_vals(copy->recipes, tensor->recipes->data, tensor->recipes->len);
@@ -73,7 +83,7 @@ struct qfs_tensor *qfs_tensor_part(const struct qfs_tensor *tensor, const char *
     if (values == 0 || qfs_size_add(first, values) > all)
         return qfs_null(qfs_fail(error, "it has too few values"));
 
-    g_autoptr(qfs_tensor) part = qfs_tensor_new(name, tensor->format, tensor->type, shape);
+    g_autoptr(qfs_tensor) part = new_from(tensor, name, shape);
     uint64_t at = 0;
 
     part->stored_size = (uint64_t)((double)tensor->stored_size * (double)values / (double)all);

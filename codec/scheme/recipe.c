@@ -24,6 +24,7 @@ struct qfs_tensor *qfs_tensor_new(const char *name, const char *format,
 void qfs_tensor_free(struct qfs_tensor *tensor)
 {
     g_array_unref(tensor->recipes);
+    g_clear_pointer(&tensor->kept, g_ptr_array_unref);
     g_free(tensor->name);
     g_free(tensor);
 }
@@ -44,11 +45,8 @@ uint64_t qfs_recipe_band_step(const struct qfs_recipe *recipe)
 
     for (int i = 0; i < QFS_OPERANDS_MAX; i++) {
         uint64_t values = MAX(recipe->method.rates[i].values, 1);
-        uint64_t multiple = values;
 
-        while (multiple % step != 0)
-            multiple += values;
-        step = multiple;
+        step = qfs_size_multiply(step / qfs_size_common_divisor(step, values), values);
     }
     return step;
 }

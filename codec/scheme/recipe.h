@@ -1,13 +1,14 @@
 /* Tensors as a view shows them, and how to make their bytes. */
 #pragma once
 
-#include "codec/container/container.h"
 #include "codec/kernel/job.h"
+#include "codec/scheme/derived.h"
 
 /* Where an operand starts. */
 struct qfs_span {
     const struct qfs_source *source;
     uint64_t offset;
+    const struct qfs_derived *derived; /* unless NULL: makes its bytes, out of `source` */
 };
 
 enum {
@@ -43,6 +44,7 @@ struct qfs_tensor {
     struct qfs_shape shape;
     uint64_t stored_size; /* companions included */
     GArray *recipes;      /* of struct qfs_recipe, end to end */
+    GPtrArray *kept;      /* unless NULL: a reference to what owns their derived operands */
 };
 
 /* A tensor with no recipes yet. */

@@ -19,7 +19,9 @@ GPtrArray *qfs_scheme_plan(const struct qfs_container *container, bool *quantize
 {
     g_autoptr(GPtrArray) tensors = qfs_tensors_new();
     g_autofree bool *claimed = g_new0(bool, container->tensors->len);
-    struct qfs_plan plan = {.container = container, .tensors = tensors, .claimed = claimed};
+    g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func(g_free);
+    struct qfs_plan plan = {
+        .kept = kept, .container = container, .tensors = tensors, .claimed = claimed};
 
     for (size_t s = 0; s < G_N_ELEMENTS(schemes); s++) {
         if (schemes[s].safetensors_only && container->kind != QFS_SAFETENSORS)

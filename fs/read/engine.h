@@ -4,6 +4,7 @@
 
 #include "cache/cache.h"
 #include "codec/base/error.h"
+#include "fs/read/stage.h"
 #include "gpu/gpu.h"
 
 enum qfs_device {
@@ -25,6 +26,7 @@ struct qfs_engine {
     struct qfs_gpu *gpu; /* NULL if only the CPU may decode */
     struct qfs_cache *cache;
     struct qfs_cache *bands; /* of transposed matrices */
+    struct qfs_shared_stage stage;
     struct qfs_secret secret;
     unsigned threads;
     _Atomic uint64_t decoded_bytes; /* produced by kernels */

@@ -5,7 +5,7 @@
 enum {
     JOBS_MAX = 64,
     /* Only a GPU's batches reach past the first job's share, so most of this is never touched. */
-    INPUTS_SIZE = 4 * QFS_JOB_INPUT_MAX,
+    INPUTS_SIZE = 2 * QFS_JOB_INPUT_MAX,
 };
 
 struct qfs_feed {
@@ -49,7 +49,8 @@ void *qfs_feed_fetch(struct qfs_feed *feed, const struct qfs_recipe *recipe, uin
     void *input = feed->inputs + feed->inputs_used;
 
     feed->engine->source_bytes += job->input_size;
-    return qfs_recipe_fetch(recipe, at, job, input, error) ? input : NULL;
+    return qfs_recipe_fetch(recipe, at, job, &feed->engine->stage.stage, input, error) ? input
+                                                                                       : NULL;
 }
 
 void qfs_feed_add(struct qfs_feed *feed, const struct qfs_job *job, const void *input, void *output,

@@ -1,5 +1,6 @@
 #include "tests/kernels/harness.h"
 
+#include "codec/kernel/code.h"
 #include "codec/kernel/method.h"
 #include "codec/kernel/sample.h"
 
@@ -102,6 +103,16 @@ void harness_check(const char *label, harness_run_fn *run, const void *context,
         {"INT8/50", qfs_method_int8(50, 1.0F / 127)},
         {"INT8/max", qfs_method_int8(QFS_GROUP_MAX, 1.0F / 127)},
         {"FP4/48 nested", qfs_method_bnb4_nested(QFS_BNB4_FP4, 48, 3, -1.5F)},
+        {"INT5/7",
+         qfs_method_matrix((struct qfs_code){QFS_CODE_SIGNED, 5}, 5, 7, QFS_OFFSET_ADDED)},
+        {"UINT1/1",
+         qfs_method_matrix((struct qfs_code){QFS_CODE_UNSIGNED, 1}, 8, 1, QFS_OFFSET_SUBTRACTED)},
+        {"UINT4/48",
+         qfs_method_matrix((struct qfs_code){QFS_CODE_UNSIGNED, 4}, 4, 48, QFS_OFFSET_SUBTRACTED)},
+        {"E5M2/80", qfs_method_matrix((struct qfs_code){QFS_CODE_E5M2, 8}, 8, 80, QFS_OFFSET_NONE)},
+        {"act-order/50", qfs_method_act_order((struct qfs_code){QFS_CODE_UNSIGNED, 3}, 8, 50, 3)},
+        {"act-order/max", qfs_method_act_order((struct qfs_code){QFS_CODE_SIGNED, 8}, 8,
+                                               QFS_ACT_ORDER_COLUMNS_MAX, 1000)},
         {"turbo2bit/4", qfs_method_turbo2(4, 4)},
         {"turbo2bit/20", qfs_method_turbo2(20, 32)},
         {"turbo2bit/516", qfs_method_turbo2(516, QFS_TRANSFORM_MAX)},

@@ -2,9 +2,11 @@
 #include "codec/kernel/isa/x86_codes.h"
 
 #define HAS_PALETTE
+#define HAS_SMALL_GATHER
 
 enum {
     VEC_LANES = 16,
+    SMALL_GATHER_MAX = 512,
 };
 
 typedef __m512 vec;
@@ -114,6 +116,32 @@ INLINE void palette_store(uint16_t *run, struct palette palette, struct codes c)
     __m256i words = _mm256_or_si256(_mm256_add_epi8(c.bytes, c.bytes), _mm256_set1_epi8(1));
 
     _mm512_storeu_si512(run, _mm512_permutexvar_epi16(_mm512_cvtepu8_epi16(words), palette.words));
+}
+
+/* Each step looks into 32 entries, and keeps the lanes whose index is not below them. */
+INLINE struct floats small_gather(const float *table, uint32_t count, const uint32_t *indexes)
+{
+    struct floats x;
+    __m512i own[2];
+
+    UNROLL
+    for (size_t i = 0; i < 2; i++) {
+        own[i] = _mm512_min_epu32(_mm512_loadu_si512(indexes + i * VEC_LANES),
+                                  _mm512_set1_epi32((int)count - 1));
+        x.v[i] = _mm512_permutex2var_ps(_mm512_loadu_ps(table), own[i],
+                                        _mm512_loadu_ps(table + VEC_LANES));
+    }
+    for (uint32_t from = RUN; from < count; from += RUN) {
+        UNROLL
+        for (size_t i = 0; i < 2; i++) {
+            vec found = _mm512_permutex2var_ps(_mm512_loadu_ps(table + from), own[i],
+                                               _mm512_loadu_ps(table + from + VEC_LANES));
+
+            x.v[i] = _mm512_mask_blend_ps(
+                _mm512_cmpgt_epi32_mask(own[i], _mm512_set1_epi32((int)from - 1)), x.v[i], found);
+        }
+    }
+    return x;
 }
 
 #define KERNEL_TABLE qfs_kernels_avx512

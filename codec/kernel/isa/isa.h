@@ -30,6 +30,10 @@
  * One that gains from choosing its own order of lanes defines HAS_LINEAR_STORE and:
  *
  *   linear_store(p, c, bias, affine)     floats_from_codes(), the affine and floats_store_bf16()
+ *
+ * One that can hold a table in registers defines HAS_SMALL_GATHER, SMALL_GATHER_MAX and:
+ *
+ *   small_gather(table, count, indexes)  as floats_gather(); may read 31 entries past the table
  */
 #pragma once
 

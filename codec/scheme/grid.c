@@ -1,0 +1,171 @@
+#include "codec/scheme/grid.h"
+
+#include "codec/base/size.h"
+#include "codec/base/transpose.h"
+#include "codec/scheme/numbers.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct spread {
+    struct qfs_derived derived;
+    struct qfs_grid grid;
+    struct qfs_tiling tiling;
+    const struct qfs_dtype *type; /* NULL if there is no tensor */
+    uint64_t repeats;             /* of each number along a row */
+    float times, over;
+};
+
+uint64_t qfs_tiling_grid_rows(const struct qfs_tiling *tiling)
+{
+    return qfs_size_multiply(tiling->matrices,
+                             qfs_size_divide_up(tiling->rows, tiling->block_rows));
+}
+
+uint64_t qfs_tiling_grid_columns(const struct qfs_tiling *tiling)
+{
+    return qfs_size_divide_up(tiling->columns, tiling->block_columns);
+}
+
+static uint64_t grid_row_of(const struct qfs_tiling *tiling, uint64_t row)
+{
+    return row / tiling->rows * qfs_size_divide_up(tiling->rows, tiling->block_rows) +
+           row % tiling->rows / tiling->block_rows;
+}
+
+static bool read_picked(const struct spread *spread, uint64_t first, uint64_t count, float *numbers,
+                        GError **error)
+{
+    const struct qfs_place *stored = &spread->derived.stored;
+    g_autofree uint8_t *bytes = g_malloc(stored->size);
+
+    if (!qfs_place_read(stored, bytes, stored->size, 0, error))
+        return false;
+    for (uint64_t row = first; row < first + count; row++) {
+        for (uint64_t column = 0; column < spread->grid.columns; column++)
+            *numbers++ = spread->grid.pick(&spread->grid, bytes, row, column);
+    }
+    return true;
+}
+
+static bool read_plain(const struct spread *spread, uint64_t first, uint64_t count, float *numbers,
+                       GError **error)
+{
+    const struct qfs_place *stored = &spread->derived.stored;
+    uint64_t columns = spread->grid.columns;
+    size_t width = spread->type->block_bytes;
+    g_autofree char *bytes = g_malloc(count * columns * width);
+
+    if (!spread->grid.is_transposed)
+        return qfs_place_read(stored, bytes, count * columns * width, first * columns * width,
+                              error) &&
+               qfs_numbers_to_floats(spread->type, bytes, count * columns, numbers);
+    if (!qfs_place_read_strip(stored, bytes, count * width, first * width,
+                              spread->grid.rows * width, columns, error))
+        return false;
+
+    g_autofree float *turned = g_new(float, count *columns);
+
+    qfs_numbers_to_floats(spread->type, bytes, count * columns, turned);
+    qfs_transpose_words(turned, columns, count, numbers);
+    return true;
+}
+
+/* Reads whole rows of the grid. */
+static bool read_rows(const struct spread *spread, uint64_t first, uint64_t count, float *numbers,
+                      GError **error)
+{
+    size_t total = count * spread->grid.columns;
+
+    if (spread->type &&
+        !(spread->grid.pick ? read_picked : read_plain)(spread, first, count, numbers, error))
+        return false;
+    for (size_t i = 0; !spread->type && i < total; i++)
+        numbers[i] = 1;
+    for (size_t i = 0; spread->times != 1 && i < total; i++)
+        numbers[i] *= spread->times;
+    for (size_t i = 0; spread->over != 1 && i < total; i++)
+        numbers[i] /= spread->over;
+    return true;
+}
+
+static bool derive(const struct qfs_derived *derived, uint64_t first, uint64_t count, void *rows,
+                   GError **error)
+{
+    const struct spread *spread = (const struct spread *)derived;
+    uint64_t top = grid_row_of(&spread->tiling, first);
+    uint64_t height = grid_row_of(&spread->tiling, first + count - 1) + 1 - top;
+    size_t length = derived->row_bytes / sizeof(float);
+
+    if (height == count && spread->repeats == 1)
+        return read_rows(spread, top, height, rows, error);
+
+    g_autofree float *numbers = g_new0(float, height * spread->grid.columns);
+
+    if (!read_rows(spread, top, height, numbers, error))
+        return false;
+    for (uint64_t row = 0; row < count; row++) {
+        const float *from =
+            numbers + (grid_row_of(&spread->tiling, first + row) - top) * spread->grid.columns;
+        float *to = (float *)rows + row * length;
+
+        if (spread->repeats == 1)
+            memcpy(to, from, derived->row_bytes);
+        for (size_t i = 0; spread->repeats > 1 && i < length; i++)
+            to[i] = from[i / spread->repeats];
+    }
+    return true;
+}
+
+static bool check(const struct spread *spread, const struct qfs_stored *stored, GError **error)
+{
+    uint64_t needed = qfs_size_multiply(spread->grid.rows, spread->grid.columns);
+
+    if (spread->grid.pick)
+        return stored->size <= QFS_PICKED_BYTES_MAX ||
+               qfs_fail(error, "\"%s\" is larger than the limit of %d bytes", stored->name,
+                        QFS_PICKED_BYTES_MAX);
+    if (!qfs_numbers_to_floats(spread->type, NULL, 0, NULL))
+        return qfs_fail(error, "\"%s\" is %s, which is no type for it", stored->name,
+                        spread->type->name);
+    return qfs_size_multiply(needed, spread->type->block_bytes) == stored->size ||
+           qfs_fail(error,
+                    "its sizes disagree: \"%s\" has %" PRIu64
+                    " entries and the shape needs %" PRIu64,
+                    stored->name, stored->values, needed);
+}
+
+const struct qfs_derived *qfs_grid_derive(struct qfs_plan *plan, const struct qfs_grid *grid,
+                                          const struct qfs_tiling *tiling, uint64_t group,
+                                          float otherwise, const struct qfs_stored *codes,
+                                          GError **error)
+{
+    const struct qfs_stored *stored = grid->stored;
+    struct spread spread = {
+        .grid = {.is_transposed = grid->is_transposed,
+                 .pick = grid->pick,
+                 .parameter = grid->parameter,
+                 .rows = qfs_tiling_grid_rows(tiling),
+                 .columns = qfs_tiling_grid_columns(tiling)},
+        .tiling = *tiling,
+        .repeats = group ? MIN(tiling->block_columns, tiling->columns) / group : 1,
+        .times = !stored       ? otherwise
+                 : grid->times ? *grid->times
+                               : 1,
+        .over = grid->over ? *grid->over : 1,
+    };
+
+    if (stored)
+        spread.type = grid->type ? qfs_dtype_by_safetensors_name(grid->type) : stored->type;
+    if (stored && !check(&spread, stored, error))
+        return NULL;
+    spread.derived = (struct qfs_derived){
+        .derive = derive,
+        .stored =
+            stored ? qfs_place_of(stored) : (struct qfs_place){codes->source, codes->offset, 0},
+        .rows = tiling->matrices * tiling->rows,
+        .row_bytes = (group ? tiling->columns / group : spread.grid.columns) * sizeof(float),
+        .is_staged = grid->pick || grid->is_transposed,
+    };
+    return qfs_plan_keep(plan, &spread.derived, sizeof spread);
+}

@@ -1,0 +1,11 @@
+/* Stored numbers of any dtype as floats: for scales and settings, which kernels take as F32. */
+#pragma once
+
+#include "codec/container/container.h"
+
+/* `bytes` need no alignment. Returns false, for any `count`, if the type is not a real number. */
+bool qfs_numbers_to_floats(const struct qfs_dtype *type, const void *bytes, size_t count,
+                           float *floats);
+
+/* Reads a tensor that should hold one number. */
+bool qfs_stored_number(const struct qfs_stored *stored, float *number, GError **error);
