@@ -7,6 +7,7 @@
 #include "codec/model/config.h"
 #include "codec/model/mapping.h"
 #include "codec/model/parts.h"
+#include "codec/model/quantization.h"
 #include "codec/model/side_file.h"
 #include "codec/model/tokenizer/tokenizer.h"
 #include "codec/scheme/scheme.h"
@@ -215,15 +216,20 @@ static struct qfs_model *read_model(struct qfs_sources *sources, const char *fil
     const struct qfs_container *container = model->container;
     const struct qfs_source *first = read_parts(model, sources, file, &name, error);
     bool is_gguf = name.kind == QFS_GGUF;
+    struct qfs_quantization quantization = {file};
+    g_autoptr(cJSON) side_file = NULL;
     bool quantized;
 
     if (!first ||
         (!is_gguf && !qfs_side_file_json(sources, QFS_CONFIG_NAME, &model->config, error)))
         return NULL;
+    quantization.config = model->config;
+    if (!is_gguf && !qfs_quantization_find(&quantization, sources, &side_file, error))
+        return NULL;
     if (is_gguf ? !check_gguf_split(container, name.parts, error)
-                : !qfs_scheme_check_announced(container, model->config, error))
+                : !qfs_scheme_check_method(&quantization, error))
         return qfs_null(qfs_source_blame(first, error));
-    model->tensors = qfs_scheme_plan(container, &quantized, error);
+    model->tensors = qfs_scheme_plan(container, &quantization, &quantized, error);
     if (!model->tensors)
         return NULL;
     if (!name_for_loaders(model, file, options, error) || !check_names(model->tensors, error) ||

@@ -3,14 +3,19 @@
 
 #include "codec/base/text.h"
 #include "codec/scheme/recipe.h"
+#include "codec/scheme/settings.h"
 
 struct qfs_plan {
     const struct qfs_container *container;
+    const struct qfs_quantization *quantization;
     GPtrArray *tensors;    /* of struct qfs_tensor */
     GPtrArray *kept;       /* owns the derived operands; each tensor has a reference to it */
     bool *claimed;         /* by the index of a stored tensor */
     uint64_t claimed_size; /* bytes claimed since the last tensor was added */
     bool quantized;        /* whether any tensor so far was */
+    /* For a scheme that works something out once. It is NULL at the first tensor that each sees. */
+    void *memo;
+    GDestroyNotify free_memo;
 };
 
 /*

@@ -1,37 +1,83 @@
 #include "codec/scheme/scheme.h"
 
+#include <fnmatch.h>
+
 static const struct {
     qfs_scheme_fn *claim;
-    bool safetensors_only;
+    const char *method; /* a pattern for the quant_method that announces it, if one does */
+    bool also_gguf;
 } schemes[] = {
-    {qfs_scheme_bitsandbytes, true},
-    {qfs_scheme_int4, true},
-    {qfs_scheme_turbo2bit, true},
-    {qfs_scheme_moshi_q8, true},
+    {qfs_scheme_bitsandbytes, "bitsandbytes*"},
+    {qfs_scheme_int4},
+    {qfs_scheme_turbo2bit},
+    {qfs_scheme_moshi_q8},
+    {qfs_scheme_described},
+    {qfs_scheme_torchao, "torchao"},
+    {qfs_scheme_hqq, "hqq"},
+    {qfs_scheme_mlx, "mlx"},
+    {qfs_scheme_gptq, "gptq"},
+    {qfs_scheme_awq, "awq"},
+    {qfs_scheme_compressed_tensors, "compressed-tensors"},
+    {qfs_scheme_modelopt, "modelopt*"},
+    {qfs_scheme_comfyui},
+    {qfs_scheme_mxfp4, "mxfp4"},
+    {qfs_scheme_llm_int8},
+    {qfs_scheme_fp8, "*fp8"},
     /* These come last: what no convention has claimed is refused, or is what its type says. */
-    {qfs_scheme_bitsandbytes_orphan, true},
-    {qfs_scheme_unsupported, true},
-    {qfs_scheme_unexplained, true},
-    {qfs_scheme_typed, false},
+    {qfs_scheme_bitsandbytes_orphan},
+    {qfs_scheme_unsupported},
+    {qfs_scheme_unexplained},
+    {qfs_scheme_typed, .also_gguf = true},
 };
 
-GPtrArray *qfs_scheme_plan(const struct qfs_container *container, bool *quantized, GError **error)
+bool qfs_quantization_is(const struct qfs_quantization *quantization, const char *method)
+{
+    return quantization->method && fnmatch(method, quantization->method, FNM_CASEFOLD) == 0;
+}
+
+bool qfs_scheme_check_method(const struct qfs_quantization *quantization, GError **error)
+{
+    for (size_t s = 0; s < G_N_ELEMENTS(schemes); s++) {
+        if (schemes[s].method && qfs_quantization_is(quantization, schemes[s].method))
+            return true;
+    }
+    return !quantization->method ||
+           qfs_fail(error, "the quant_method \"%.200s\" in %s is not supported",
+                    quantization->method, quantization->found_in);
+}
+
+static bool offer_each(struct qfs_plan *plan, qfs_scheme_fn *claim, GError **error)
+{
+    bool ok = true;
+
+    for (guint i = 0; ok && i < plan->container->tensors->len; i++) {
+        const struct qfs_stored *stored = plan->container->tensors->pdata[i];
+
+        ok = plan->claimed[i] || claim(plan, stored, error) ||
+             qfs_source_blame(stored->source, error);
+    }
+    if (plan->memo)
+        plan->free_memo(g_steal_pointer(&plan->memo));
+    return ok;
+}
+
+GPtrArray *qfs_scheme_plan(const struct qfs_container *container,
+                           const struct qfs_quantization *quantization, bool *quantized,
+                           GError **error)
 {
     g_autoptr(GPtrArray) tensors = qfs_tensors_new();
     g_autofree bool *claimed = g_new0(bool, container->tensors->len);
     g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func(g_free);
-    struct qfs_plan plan = {
-        .kept = kept, .container = container, .tensors = tensors, .claimed = claimed};
+    struct qfs_plan plan = {.quantization = quantization,
+                            .kept = kept,
+                            .container = container,
+                            .tensors = tensors,
+                            .claimed = claimed};
 
     for (size_t s = 0; s < G_N_ELEMENTS(schemes); s++) {
-        if (schemes[s].safetensors_only && container->kind != QFS_SAFETENSORS)
-            continue;
-        for (guint i = 0; i < container->tensors->len; i++) {
-            const struct qfs_stored *stored = container->tensors->pdata[i];
-
-            if (!claimed[i] && !schemes[s].claim(&plan, stored, error))
-                return qfs_null(qfs_source_blame(stored->source, error));
-        }
+        if ((container->kind == QFS_SAFETENSORS || schemes[s].also_gguf) &&
+            !offer_each(&plan, schemes[s].claim, error))
+            return NULL;
     }
     *quantized = plan.quantized;
     return g_steal_pointer(&tensors);

@@ -31,15 +31,6 @@ static const struct {
     {"nested_absmax", "incomplete bitsandbytes"},
 };
 
-/* Keys of a safetensors file's metadata. */
-static const struct {
-    const char *key;
-    const char *scheme;
-} announcements[] = {
-    {"_quantization_metadata", "ComfyUI's"},
-    {"qfs.described", "described-tensor"},
-};
-
 static const char *leaf_of(const char *name)
 {
     const char *dot = strrchr(name, '.');
@@ -65,8 +56,9 @@ bool qfs_scheme_unsupported(struct qfs_plan *plan, const struct qfs_stored *stor
 {
     for (size_t i = 0; i < G_N_ELEMENTS(telltales); i++) {
         if (fnmatch(telltales[i].pattern, leaf_of(stored->name), 0) == 0)
-            return qfs_fail(error, "tensor \"%s\": %s quantization is not supported", stored->name,
-                            telltales[i].scheme);
+            return qfs_fail(
+                error, "tensor \"%s\": this %s quantization is incomplete, or is not supported",
+                stored->name, telltales[i].scheme);
     }
     return true;
 }
@@ -79,26 +71,4 @@ bool qfs_scheme_unexplained(struct qfs_plan *plan, const struct qfs_stored *stor
                         "quantization is not supported",
                         stored->name, stored->type->name);
     return true;
-}
-
-static bool check_config(const cJSON *config, GError **error)
-{
-    const cJSON *settings = qfs_json_get(config, "quantization_config");
-    const char *method = qfs_json_string(qfs_json_get(settings, "quant_method"));
-
-    if (method && g_ascii_strncasecmp(method, "bitsandbytes", strlen("bitsandbytes")) != 0)
-        return qfs_fail(error, "the quant_method \"%.200s\" in config.json is not supported",
-                        method);
-    return true;
-}
-
-bool qfs_scheme_check_announced(const struct qfs_container *container, const cJSON *config,
-                                GError **error)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(announcements); i++) {
-        if (g_hash_table_contains(container->metadata, announcements[i].key))
-            return qfs_fail(error, "%s quantization (\"%s\" in its metadata) is not supported",
-                            announcements[i].scheme, announcements[i].key);
-    }
-    return check_config(config, error) && check_config(qfs_json_get(config, "text_config"), error);
 }

@@ -1,7 +1,6 @@
 """A GGUF model's folder in transformers, and what undoing llama.cpp's conversion costs."""
 
 import importlib
-import subprocess
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,10 +9,9 @@ import torch
 import transformers
 
 from tests.bench import reading
-from tests.bench.measure import Contestant, Row, Settings, Tables, preload, race, timed
+from tests.bench.measure import Contestant, Row, Settings, Tables, preload, race
 from tests.support import names, real_model, synthetic
 from tests.support.confined import in_child
-from tests.support.mount import QFS
 
 
 def _answer(folder: Path, **options: str) -> None:
@@ -88,11 +86,6 @@ def _gpt2(path: Path) -> None:
     synthetic.write_gguf(path, "Q4_K", shapes, architecture="gpt2", fields=fields)
 
 
-def _export(model: Path, *options: str) -> float:
-    command = [str(QFS), "export", *options, "--threads", "1", str(model), "-o", "-"]
-    return timed(partial(subprocess.run, command, stdout=subprocess.DEVNULL, check=True))
-
-
 def _against_raw(settings: Settings, what: str, write: Callable[[Path], None]) -> Row:
     model = settings.work / "m.gguf"
     write(model)
@@ -106,7 +99,10 @@ def _against_raw(settings: Settings, what: str, write: Callable[[Path], None]) -
             reading.through_mount(model, reading.read_direct),
             reading.through_mount(model, reading.read_direct, raw),
         ),
-        "export, one thread": (partial(_export, model), partial(_export, model, *raw)),
+        "export, one thread": (
+            partial(reading.export_on_one_core, model),
+            partial(reading.export_on_one_core, model, *raw),
+        ),
     }
     row: Row = {"Mapped / `--raw-names`": what}
     for way, (mapped, unmapped) in pairs.items():

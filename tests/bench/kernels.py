@@ -6,10 +6,9 @@ from functools import partial
 
 from tests.bench import peers
 from tests.bench.measure import Row, Settings, Tables, preload, race, timed, touch_memory
-from tests.bench.reading import view_size
+from tests.bench.reading import export_on_one_core, view_size
 from tests.support import synthetic
 from tests.support.confined import in_child
-from tests.support.mount import QFS
 
 LEVELS = ("avx2", "avx512", "neon")
 SHAPES = synthetic.llama_shapes(layers=4, hidden=2048, feed_forward=7168, vocabulary=16007)
@@ -17,10 +16,10 @@ SHAPES = synthetic.llama_shapes(layers=4, hidden=2048, feed_forward=7168, vocabu
 
 def _export_rate(settings: Settings, format_name: str) -> float:
     model = synthetic.write_model(settings.work, "export", format_name, SHAPES)
-    command = [str(QFS), "export", "--device", "cpu", "--threads", "1", str(model), "-o", "-"]
-    export = partial(subprocess.run, command, stdout=subprocess.DEVNULL, check=True)
     preload(model)
-    seconds = race({"export": partial(timed, export)}, 2 * settings.rounds)["export"].best
+    seconds = race({"export": partial(export_on_one_core, model)}, 2 * settings.rounds)[
+        "export"
+    ].best
     rate = view_size(model) / seconds / 1e9
     model.unlink()
     return rate

@@ -17,7 +17,7 @@ from tests.bench.measure import Contestant, Settings, evict, preload, timed, tou
 from tests.support import names, synthetic
 from tests.support.confined import become_guest, in_child
 from tests.support.daemon import awaiting_exit
-from tests.support.mount import mounted, qfs
+from tests.support.mount import QFS, mounted, qfs
 
 FORMATS = ("int4", "turbo2bit", "nf4", "Q4_K_M")
 SIZES = {
@@ -44,6 +44,22 @@ def read_direct(path: Path) -> None:
         while os.readv(fd, [buffer]) == len(buffer):
             pass
     os.close(fd)
+
+
+def export_on_one_core(model: Path, *options: str) -> float:
+    command = [
+        str(QFS),
+        "export",
+        "--device",
+        "cpu",
+        "--threads",
+        "1",
+        *options,
+        str(model),
+        "-o",
+        "-",
+    ]
+    return timed(partial(subprocess.run, command, stdout=subprocess.DEVNULL, check=True))
 
 
 def time_reading(reading: Reading, path: Path, size: int) -> float:

@@ -10,21 +10,18 @@ import pytest
 from safetensors.torch import load_file
 
 from tests.support import names
-from tests.support.synthetic import GGUF_BLOCK_TYPES
 from tests.support.tensors import assert_same, without_negative_zero
 
 SAMPLES = os.environ.get("QFS_SAMPLES")
-PATTERNS = ("personaplex/*", "bnb/*", *(f"gguf/{kind.lower()}" for kind in GGUF_BLOCK_TYPES))
 
 
 @pytest.mark.skipif(not SAMPLES, reason="QFS_SAMPLES does not name a folder of samples")
 def test_samples(mount, level_env):
     point = mount("--device", "cpu", env=level_env, source=Path(SAMPLES, "store"))
     expected = Path(SAMPLES, "expected")
-    for pattern in PATTERNS:
-        paths = list(expected.glob(names.view(pattern)))
-        assert paths, f"there is no sample for {pattern}"
-        for path in paths:
-            view = load_file(point / path.relative_to(expected))
-            assert_same(without_negative_zero(view), without_negative_zero(load_file(path)))
+    paths = sorted(expected.rglob(names.view("*")))
+    assert paths
+    for path in paths:
+        view = load_file(point / path.relative_to(expected))
+        assert_same(without_negative_zero(view), without_negative_zero(load_file(path)))
     assert "unrecoverable" in (point / "personaplex" / names.error("lost-scales")).read_text()

@@ -15,7 +15,17 @@ from numpy.typing import NDArray
 Shape = tuple[int, ...]
 Shapes = dict[str, Shape]
 
-ITEM_BYTES = {"U8": 1, "F16": 2, "BF16": 2, "F32": 4, "I64": 8}
+ITEM_BYTES = {
+    "U8": 1,
+    "I8": 1,
+    "F8_E4M3": 1,
+    "F16": 2,
+    "BF16": 2,
+    "F32": 4,
+    "I32": 4,
+    "U32": 4,
+    "I64": 8,
+}
 GGUF_BLOCK_TYPES = ("Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K")
 
 
@@ -94,7 +104,9 @@ def _random_bytes(rng: np.random.Generator, size: int) -> NDArray[np.uint8]:
 def _random_content(rng: np.random.Generator, dtype: str, size: int) -> NDArray[np.uint8]:
     """Floats are small and normal, as real scales are."""
     content = _random_bytes(rng, size)
-    if dtype != "U8":
+    if dtype == "F8_E4M3":
+        content &= 0xF7
+    if dtype in ("F16", "BF16", "F32"):
         top = content.view(np.uint16)[ITEM_BYTES[dtype] // 2 - 1 :: ITEM_BYTES[dtype] // 2]
         top &= 0x0FFF if dtype == "F16" else 0x01FF
         top |= 0x2000 if dtype == "F16" else 0x3C00
@@ -139,16 +151,31 @@ LAYOUTS: dict[str, Callable[[str, Shape], Iterator[Stored]]] = {
 }
 
 
+@dataclass(frozen=True)
+class Layout:
+    """How a convention stores a matrix, and what it needs in config.json and in the metadata."""
+
+    store: Callable[[str, Shape], Iterator[Stored]]
+    config: Mapping[str, object] | None = None
+    metadata: Callable[[Shapes], dict[str, str]] | None = None  # given the matrices
+
+
 def write_safetensors(
-    path: Path, layout: str, shapes: Shapes, seed: int = 0, hollow: bool = False
+    path: Path, layout: str | Layout, shapes: Shapes, seed: int = 0, hollow: bool = False
 ) -> None:
-    """Matrices are stored in one of LAYOUTS, and the rest as F16. If hollow, they are holes."""
+    """Matrices are stored in the layout, and the rest as F16. If hollow, they are holes."""
+    chosen = Layout(LAYOUTS[layout]) if isinstance(layout, str) else layout
     stored: list[Stored] = []
     for name, shape in shapes.items():
-        stored += LAYOUTS[layout](name, shape) if is_matrix(shape) else [Stored(name, "F16", shape)]
+        stored += chosen.store(name, shape) if is_matrix(shape) else [Stored(name, "F16", shape)]
     stored.sort(key=lambda tensor: (-ITEM_BYTES[tensor.dtype], tensor.name))
 
-    table, at = {}, 0
+    table: dict[str, object] = {}
+    if chosen.metadata:
+        table["__metadata__"] = chosen.metadata({n: s for n, s in shapes.items() if is_matrix(s)})
+    if chosen.config:
+        path.with_name("config.json").write_text(json.dumps(chosen.config))
+    at = 0
     for tensor in stored:
         span = [at, at + tensor.size]
         table[tensor.name] = {"dtype": tensor.dtype, "shape": tensor.shape, "data_offsets": span}

@@ -1,0 +1,7 @@
+#include "codec/scheme/scheme.h"
+
+bool qfs_scheme_compressed_tensors(struct qfs_plan *plan, const struct qfs_stored *stored,
+                                   GError **error)
+{
+    return true;
+}

@@ -1,0 +1,6 @@
+#include "codec/scheme/scheme.h"
+
+bool qfs_scheme_hqq(struct qfs_plan *plan, const struct qfs_stored *stored, GError **error)
+{
+    return true;
+}
