@@ -7,6 +7,7 @@
 #include "codec/kernel/format/int4.h"
 #include "codec/kernel/format/int8.h"
 #include "codec/kernel/format/matrix.h"
+#include "codec/kernel/format/mxfp4.h"
 #include "codec/kernel/format/q2_k.h"
 #include "codec/kernel/format/q3_k.h"
 #include "codec/kernel/format/q4_0.h"

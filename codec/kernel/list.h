@@ -23,6 +23,7 @@
     X(Q4_K, q4_k_decode, 256, 8, 256, 144)                  \
     X(Q5_K, q5_k_decode, 256, 8, 256, 176)                  \
     X(Q6_K, q6_k_decode, 256, 8, 256, 210)                  \
+    X(MXFP4, mxfp4_decode, 32, 1, 32, 17)                   \
     X(F32_SHIFTED, f32_shifted_decode, 32, 1, 0, 0)         \
     X(INT4, int4_decode, 64, 1, 0, 0)                       \
     X(INT8, int8_decode, 32, 1, 0, 0)                       \
