@@ -1,5 +1,6 @@
 #include "codec/scheme/rearrange.h"
 
+#include "codec/base/footprint.h"
 #include "codec/base/size.h"
 #include "codec/kernel/method.h"
 
@@ -11,13 +12,20 @@ static struct qfs_recipe *recipe_at(const struct qfs_tensor *tensor, guint index
     return &g_array_index(tensor->recipes, struct qfs_recipe, index);
 }
 
+/* For when `tensor` is given recipes of `other`, which is of the same model. */
+static void share_kept(struct qfs_tensor *tensor, const struct qfs_tensor *other)
+{
+    if (!tensor->kept && other->kept)
+        tensor->kept = g_ptr_array_ref(other->kept);
+}
+
 /* One with no recipes yet, which may be given those of `tensor`. */
 static struct qfs_tensor *new_from(const struct qfs_tensor *tensor, const char *name,
                                    const struct qfs_shape *shape)
 {
     struct qfs_tensor *made = qfs_tensor_new(name, tensor->format, tensor->type, shape);
 
-    made->kept = tensor->kept ? g_ptr_array_ref(tensor->kept) : NULL;
+    share_kept(made, tensor);
     return made;
 }
 
@@ -65,8 +73,8 @@ static bool is_rearranged(const struct qfs_recipe *recipe)
 static bool append_cut(struct qfs_tensor *part, struct qfs_recipe recipe, uint64_t start,
                        uint64_t end, GError **error)
 {
-    if (end - start < recipe.values &&
-        (is_rearranged(&recipe) || !can_start_every(&recipe.method, start)))
+    if (recipe.is_paired || (end - start < recipe.values &&
+                             (is_rearranged(&recipe) || !can_start_every(&recipe.method, start))))
         return qfs_fail(error, "it cannot be cut where it has to be");
     recipe.first += start;
     recipe.values = end - start;
@@ -106,6 +114,7 @@ bool qfs_tensor_append(struct qfs_tensor *tensor, const struct qfs_tensor *more,
         return qfs_fail(error, "its rows differ from those of \"%s\"", more->name);
     shape->dims[0] = qfs_size_add(shape->dims[0], more->shape.dims[0]);
     tensor->stored_size += more->stored_size;
+    share_kept(tensor, more);
     g_array_append_vals(tensor->recipes, more->recipes->data, more->recipes->len);
     return true;
 }
@@ -154,12 +163,12 @@ static bool transpose_each(GArray *recipes, struct qfs_recipe recipe, uint64_t r
 {
     uint64_t matrices = recipe.values / (rows * columns);
 
-    if (recipe.values % (rows * columns) != 0 || !has_separate_rows(&recipe.method, columns) ||
-        !can_start_every(&recipe.method, columns))
+    if (recipe.values % (rows * columns) != 0 || !has_separate_rows(&recipe.method, columns))
         return qfs_fail(error, "its rows share scales, so it cannot be transposed");
     if (qfs_size_multiply(rows, qfs_recipe_band_step(&recipe)) > QFS_BAND_VALUES_MAX ||
         recipes->len + matrices > QFS_STACK_MAX)
         return qfs_fail(error, "it has more rows or matrices than qfs can transpose");
+    qfs_footprint_add(matrices * sizeof recipe);
     recipe.transposed_from = columns;
     recipe.values = rows * columns;
     for (uint64_t i = 0; i < matrices; i++, recipe.first += recipe.values)
@@ -187,6 +196,59 @@ bool qfs_tensor_transpose(struct qfs_tensor *tensor, GError **error)
     tensor->recipes = g_steal_pointer(&recipes);
     dims[0] = dims[1];
     dims[1] = rows;
+    return true;
+}
+
+/* A copy whose recipes are transposed. A plain row is the transpose of one column. */
+static struct qfs_tensor *as_transposed(const struct qfs_tensor *tensor, GError **error)
+{
+    g_autoptr(qfs_tensor) copy = qfs_tensor_copy(tensor, tensor->name);
+
+    if (recipe_at(tensor, 0)->transposed_from ||
+        (qfs_shape_append(&copy->shape, 1, error) && qfs_tensor_transpose(copy, error)))
+        return g_steal_pointer(&copy);
+    return NULL;
+}
+
+static bool append_pair(GArray *recipes, const struct qfs_recipe *even,
+                        const struct qfs_recipe *odd, GError **error)
+{
+    struct qfs_recipe pair[] = {*even, *odd};
+
+    if (even->is_paired || odd->is_paired || !even->transposed_from ||
+        even->transposed_from != odd->transposed_from || even->values != odd->values)
+        return qfs_fail(error, "it is not laid out like the tensor that it alternates with");
+    pair[0].is_paired = pair[1].is_paired = true;
+    if (qfs_size_multiply(2 * even->values / even->transposed_from, qfs_recipe_band_step(pair)) >
+        QFS_BAND_VALUES_MAX)
+        return qfs_fail(error, "it has more rows than qfs can interleave");
+    g_array_append_vals(recipes, pair, 2);
+    return true;
+}
+
+bool qfs_tensor_interleave(struct qfs_tensor *tensor, const struct qfs_tensor *odd, GError **error)
+{
+    struct qfs_shape *shape = &tensor->shape;
+
+    if (shape->rank == 0 || shape->rank != odd->shape.rank ||
+        memcmp(shape->dims, odd->shape.dims, shape->rank * sizeof *shape->dims) != 0)
+        return qfs_fail(error, "its shape differs from that of the tensor that it alternates with");
+
+    g_autoptr(GArray) recipes = g_array_new(FALSE, FALSE, sizeof(struct qfs_recipe));
+    g_autoptr(qfs_tensor) evens = as_transposed(tensor, error);
+    g_autoptr(qfs_tensor) odds = evens ? as_transposed(odd, error) : NULL;
+
+    if (!odds)
+        return false;
+    for (guint i = 0; i < MIN(evens->recipes->len, odds->recipes->len); i++) {
+        if (!append_pair(recipes, recipe_at(evens, i), recipe_at(odds, i), error))
+            return false;
+    }
+    g_array_unref(tensor->recipes);
+    tensor->recipes = g_steal_pointer(&recipes);
+    tensor->stored_size += odd->stored_size;
+    share_kept(tensor, odd);
+    shape->dims[shape->rank - 1] *= 2;
     return true;
 }
 

@@ -27,6 +27,12 @@ bool qfs_tensor_unweave_heads(struct qfs_tensor *tensor, uint64_t heads, GError 
 /* Exchanges the last two dimensions. */
 bool qfs_tensor_transpose(struct qfs_tensor *tensor, GError **error);
 
+/*
+ * Doubles the last dimension: the values of `tensor` become the even ones, and those of `odd` the
+ * rest. The two have one shape, and are both transposed, or both of plain numbers.
+ */
+bool qfs_tensor_interleave(struct qfs_tensor *tensor, const struct qfs_tensor *odd, GError **error);
+
 /* Adds a constant to each value of a tensor that is stored as F32, before it is rounded. */
 bool qfs_tensor_shift(struct qfs_tensor *tensor, float amount, GError **error);
 

@@ -39,14 +39,21 @@ GPtrArray *qfs_tensors_new(void)
     return g_ptr_array_new_with_free_func((GDestroyNotify)qfs_tensor_free);
 }
 
+static uint64_t common_multiple(uint64_t a, uint64_t b)
+{
+    return qfs_size_multiply(a / qfs_size_common_divisor(a, b), b);
+}
+
 uint64_t qfs_recipe_band_step(const struct qfs_recipe *recipe)
 {
-    uint64_t step = recipe->method.unit_values;
+    uint64_t step = 1;
 
-    for (int i = 0; i < QFS_OPERANDS_MAX; i++) {
-        uint64_t values = MAX(recipe->method.rates[i].values, 1);
+    for (uint32_t strand = 0; strand < qfs_recipe_strands(recipe); strand++) {
+        const struct qfs_method *method = &recipe[strand].method;
 
-        step = qfs_size_multiply(step / qfs_size_common_divisor(step, values), values);
+        step = common_multiple(step, method->unit_values);
+        for (int i = 0; i < QFS_OPERANDS_MAX; i++)
+            step = common_multiple(step, MAX(method->rates[i].values, 1));
     }
     return step;
 }

@@ -32,9 +32,16 @@ struct qfs_recipe {
     uint64_t values;
     struct qfs_rows rows;
     uint64_t transposed_from; /* unless 0: it is the transpose of a matrix with so many columns */
+    bool is_paired; /* it is one of two transposed neighbours, which give a value each in turn */
 };
 
-/* The fewest columns of a stored matrix that can be decoded apart from the rest. */
+/* How many recipes, from this one on, make their values together. */
+static inline uint32_t qfs_recipe_strands(const struct qfs_recipe *recipe)
+{
+    return recipe->is_paired ? 2 : 1;
+}
+
+/* The fewest columns of their stored matrices that those can decode apart from the rest. */
 uint64_t qfs_recipe_band_step(const struct qfs_recipe *recipe);
 
 struct qfs_tensor {

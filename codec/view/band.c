@@ -23,12 +23,18 @@ static struct qfs_band band_of(const struct qfs_extent *extent, uint64_t first, 
     const struct qfs_recipe *recipe = extent->recipe;
     uint64_t width = MIN(end, recipe->transposed_from) - first;
     struct qfs_band band = {
-        {extent->offset + first * column_size(extent), width * column_size(extent)}, *recipe};
+        {extent->offset + first * column_size(extent), width * column_size(extent)},
+        width,
+        column_size(extent) / sizeof(uint16_t),
+        qfs_recipe_strands(recipe)};
 
-    band.strip.first += first;
-    band.strip.values = band.range.size / sizeof(uint16_t);
-    band.strip.rows = (struct qfs_rows){width, recipe->transposed_from};
-    band.strip.transposed_from = 0;
+    for (size_t i = 0; i < band.strands; i++) {
+        band.strips[i] = (struct qfs_recipe){.method = recipe[i].method,
+                                             .first = recipe[i].first + first,
+                                             .values = width * band.height / band.strands,
+                                             .rows = {width, recipe->transposed_from}};
+        memcpy(band.strips[i].operands, recipe[i].operands, sizeof recipe->operands);
+    }
     return band;
 }
 
@@ -53,13 +59,13 @@ struct qfs_band qfs_band_trim(const struct qfs_extent *extent, uint64_t start, u
 }
 
 /* Three perfect shuffles of eight rows transpose them. Compilers know each as one instruction. */
-static inline void transpose_tile(const uint16_t *from, size_t from_stride, uint16_t *to,
+static inline void transpose_tile(const uint16_t *from, const size_t *starts, uint16_t *to,
                                   size_t to_stride)
 {
     lane rows[TILE];
 
     for (size_t i = 0; i < TILE; i++)
-        memcpy(&rows[i], from + i * from_stride, sizeof *rows);
+        memcpy(&rows[i], from + starts[i], sizeof *rows);
     for (int round = 0; round < 3; round++) {
         lane mixed[TILE];
 
@@ -76,14 +82,22 @@ static inline void transpose_tile(const uint16_t *from, size_t from_stride, uint
         memcpy(to + i * to_stride, &rows[i], sizeof *rows);
 }
 
+static size_t row_start(const struct qfs_band *band, size_t row, size_t count)
+{
+    return (band->strands == 1 ? row : row / 2 + row % 2 * (count / 2)) * band->width;
+}
+
 void qfs_band_place(const struct qfs_band *band, const uint16_t *rows, size_t first, size_t count,
                     uint16_t *output)
 {
-    size_t width = band->strip.rows.length;
-    size_t height = band->strip.values / width;
+    size_t width = band->width;
+    size_t height = band->height;
     size_t tiled_width = width / TILE * TILE;
     size_t tiled_count = count / TILE * TILE;
+    size_t starts[TILE];
 
+    for (size_t i = 0; i < TILE; i++)
+        starts[i] = row_start(band, i, count);
     output += first;
     for (size_t column = 0; column < tiled_width; column += TILE) {
         /* Each column lands far from the last, where the processor would not think to look. */
@@ -93,11 +107,11 @@ void qfs_band_place(const struct qfs_band *band, const uint16_t *rows, size_t fi
                 __builtin_prefetch(output + next * height + row, 1);
         }
         for (size_t row = 0; row < tiled_count; row += TILE)
-            transpose_tile(rows + row * width + column, width, output + column * height + row,
-                           height);
+            transpose_tile(rows + row_start(band, row, count) + column, starts,
+                           output + column * height + row, height);
     }
     for (size_t row = 0; row < count; row++) {
         for (size_t column = row < tiled_count ? tiled_width : 0; column < width; column++)
-            output[column * height + row] = rows[row * width + column];
+            output[column * height + row] = rows[row_start(band, row, count) + column];
     }
 }

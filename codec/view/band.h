@@ -11,8 +11,11 @@ enum {
 };
 
 struct qfs_band {
-    struct qfs_range range;  /* in the view */
-    struct qfs_recipe strip; /* the stored columns that it is made of, row by row */
+    struct qfs_range range; /* in the view */
+    size_t width, height;   /* of the stored columns that it is made of */
+    size_t strands;
+    struct qfs_recipe
+        strips[2]; /* those columns, row by row; if two, they give a row each in turn */
 };
 
 /* The band that holds a byte of a transposed extent. */
@@ -21,6 +24,9 @@ struct qfs_band qfs_band_at(const struct qfs_extent *extent, uint64_t offset);
 /* The least of a band that covers its bytes between two offsets of the view. */
 struct qfs_band qfs_band_trim(const struct qfs_extent *extent, uint64_t start, uint64_t end);
 
-/* Moves `count` of the strip's rows, from row `first` on, to their places in the band. */
+/*
+ * Moves `count` rows, from row `first` on, to their places in the band. Both are multiples of the
+ * strands, and `rows` has those of the first strip and then those of the second.
+ */
 void qfs_band_place(const struct qfs_band *band, const uint16_t *rows, size_t first, size_t count,
                     uint16_t *output);

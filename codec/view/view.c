@@ -46,9 +46,13 @@ static GBytes *write_header(const GPtrArray *tensors, GHashTable *metadata, GErr
 
 static void append_extents(struct qfs_view *view, const struct qfs_tensor *tensor)
 {
-    for (guint i = 0; i < tensor->recipes->len; i++) {
+    for (guint i = 0, strands; i < tensor->recipes->len; i += strands) {
         const struct qfs_recipe *recipe = &g_array_index(tensor->recipes, struct qfs_recipe, i);
-        struct qfs_extent extent = {view->size, recipe->values * tensor->type->block_bytes,
+
+        strands = qfs_recipe_strands(recipe);
+
+        struct qfs_extent extent = {view->size,
+                                    strands * recipe->values * tensor->type->block_bytes,
                                     view->block_count, tensor, recipe};
 
         if (extent.size > 0)
@@ -116,10 +120,12 @@ void qfs_view_request_sources(const struct qfs_view *view, struct qfs_range rang
     for (uint64_t at = MAX(range.offset, g_bytes_get_size(view->header)); at < end;) {
         const struct qfs_extent *extent = qfs_view_find(view, at);
         uint64_t next = MIN(end, extent->offset + extent->size);
-        uint64_t width = extent->tensor->type->block_bytes;
+        uint64_t strands = qfs_recipe_strands(extent->recipe);
+        uint64_t width = strands * extent->tensor->type->block_bytes;
 
-        qfs_recipe_request(extent->recipe, (at - extent->offset) / width,
-                           (next - extent->offset) / width);
+        for (uint64_t i = 0; i < strands; i++)
+            qfs_recipe_request(extent->recipe + i, (at - extent->offset) / width,
+                               (next - extent->offset) / width);
         at = next;
     }
 }

@@ -7,7 +7,7 @@ struct qfs_range {
     uint64_t offset, size;
 };
 
-/* The bytes of one recipe. */
+/* The bytes of one recipe, or of a pair. */
 struct qfs_extent {
     uint64_t offset, size;
     size_t first_block;

@@ -32,16 +32,21 @@ static bool decode_rows(struct qfs_feed *feed, const struct qfs_recipe *strip, u
 static bool decode_band(struct qfs_feed *feed, const struct qfs_band *band, void *output,
                         GError **error)
 {
-    size_t width = band->strip.rows.length;
-    size_t height = band->strip.values / width;
+    size_t width = band->width;
+    size_t height = band->height;
     size_t step = MIN(height, MAX(QFS_JOB_VALUES_MAX / width / ROWS_TOGETHER, 1) * ROWS_TOGETHER);
     g_autofree uint16_t *rows = g_new(uint16_t, step * width);
 
     for (size_t row = 0; row < height; row += step) {
         size_t count = MIN(step, height - row);
+        size_t start = row / band->strands * width;
+        size_t values = count / band->strands * width;
 
-        if (!decode_rows(feed, &band->strip, row * width, (row + count) * width, rows, error))
-            return false;
+        for (size_t i = 0; i < band->strands; i++) {
+            if (!decode_rows(feed, &band->strips[i], start, start + values, rows + i * values,
+                             error))
+                return false;
+        }
         qfs_band_place(band, rows, row, count, output);
     }
     return true;

@@ -199,6 +199,46 @@ static void each_matrix_of_a_stack_is_transposed(void **state)
     }
 }
 
+static void check_interleaved(const struct tensor *pair, bool transpose)
+{
+    write_model("m.gguf", pair);
+
+    g_autoptr(qfs_opened) opened = open_model("m.gguf");
+    GPtrArray *tensors = opened->model->tensors;
+
+    for (guint i = 0; transpose && i < 2; i++)
+        assert_true(qfs_tensor_transpose(tensors->pdata[i], NULL));
+
+    g_autoptr(qfs_image) apart = qfs_image_new(tensors, NULL, NULL);
+    g_autoptr(GByteArray) before = read_view(apart);
+    g_autoptr(GPtrArray) joined = qfs_tensors_new();
+
+    g_ptr_array_add(joined, qfs_tensor_copy(tensors->pdata[0], "ab"));
+    assert_true(qfs_tensor_interleave(joined->pdata[0], tensors->pdata[1], NULL));
+    assert_false(qfs_tensor_interleave(tensors->pdata[0], joined->pdata[0], NULL));
+
+    g_autoptr(qfs_image) image = qfs_image_new(joined, NULL, NULL);
+    g_autoptr(GByteArray) after = read_view(image);
+
+    assert_image_reads_as(image, NULL, after);
+    g_byte_array_remove_range(before, 0, 4096);
+    g_byte_array_remove_range(after, 0, 4096);
+    assert_int_equal(after->len, before->len);
+    for (size_t i = 0, count = after->len / 2; i < count; i++)
+        assert_true(same_value(before, i % 2 * (count / 2) + i / 2, after, i));
+}
+
+static void two_tensors_give_a_value_each_in_turn(void **state)
+{
+    check_interleaved(
+        (const struct tensor[]){{"a", "Q8_0", {1, 4101, 768}}, {"b", "Q4_K", {1, 4101, 768}}, {0}},
+        true);
+    check_interleaved(
+        (const struct tensor[]){{"a", "F16", {3, 7, 45}}, {"b", "BF16", {3, 7, 45}}, {0}}, true);
+    check_interleaved(
+        (const struct tensor[]){{"a", "F32", {2, 3, 77}}, {"b", "BF16", {2, 3, 77}}, {0}}, false);
+}
+
 static void the_even_rows_of_each_head_come_first(void **state)
 {
     const struct tensor matrices[] = {
@@ -261,6 +301,7 @@ int main(void)
         scratch_test(one_read_may_span_more_blocks_than_it_can_hold),
         scratch_test(equal_tensors_in_two_files_are_decoded_once),
         scratch_test(each_matrix_of_a_stack_is_transposed),
+        scratch_test(two_tensors_give_a_value_each_in_turn),
         scratch_test(the_even_rows_of_each_head_come_first),
         scratch_test(a_stream_reaches_the_gpu_in_batches_and_a_small_read_does_not),
         scratch_test(a_truncated_source_fails_every_read),
