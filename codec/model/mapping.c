@@ -20,7 +20,9 @@ bool qfs_mapping_apply(struct qfs_model *model, GError **error)
         return false;
     }
     if (failure)
-        qfs_model_note(model, "it keeps GGUF's tensor names and has no config, since %s",
+        qfs_model_note(model, "it keeps %s, since %s",
+                       model->container->kind == QFS_GGUF ? "GGUF's tensor names and has no config"
+                                                          : "MLX's tensor names",
                        failure->message);
     return true;
 }

@@ -1,4 +1,4 @@
-/* The ways from the names in a GGUF file to those that a PyTorch loader expects. */
+/* The ways from the names in a GGUF or MLX file to those that a PyTorch loader expects. */
 #pragma once
 
 #include "codec/model/model.h"
@@ -12,11 +12,14 @@ typedef bool qfs_mapping_fn(struct qfs_model *model, GError **error);
 
 qfs_mapping_fn qfs_mapping_moshi;
 
-/* Every model is of this kind, so it comes last. */
+/* Every GGUF model is of this kind, so it comes last. */
 qfs_mapping_fn qfs_mapping_architecture;
 
 /* Tries each mapping in turn. Fails only if a source cannot be read. */
 bool qfs_mapping_apply(struct qfs_model *model, GError **error);
+
+/* Notes it if a model that MLX quantized is known to differ from Hugging Face's layout. */
+void qfs_mapping_note_mlx_layout(struct qfs_model *model);
 
 /* Gives tensors the shapes that ComfyUI's converter recorded before it flattened them. */
 bool qfs_mapping_restore_shapes(struct qfs_model *model, GError **error);

@@ -196,7 +196,8 @@ static bool name_for_loaders(struct qfs_model *model, const char *file,
     model->side_files = true;
     model->for_diffusers = g_str_has_prefix(file, "diffusion_pytorch_model") ||
                            qfs_json_get(model->config, "_diffusers_version");
-    return true;
+    qfs_mapping_note_mlx_layout(model);
+    return options.raw_names || !model->needs_view || qfs_mapping_apply(model, error);
 }
 
 static struct qfs_model *read_model(struct qfs_sources *sources, const char *file,
@@ -232,6 +233,7 @@ static struct qfs_model *read_model(struct qfs_sources *sources, const char *fil
     model->tensors = qfs_scheme_plan(container, &quantization, &quantized, error);
     if (!model->tensors)
         return NULL;
+    model->needs_view = is_gguf || decodes_anything(model->tensors);
     if (!name_for_loaders(model, file, options, error) || !check_names(model->tensors, error) ||
         !qfs_model_check_sizes(model->tensors, model->stored_size, error))
         return qfs_null(qfs_source_blame(first, error));
@@ -239,7 +241,6 @@ static struct qfs_model *read_model(struct qfs_sources *sources, const char *fil
     /* A quantizer's metadata describes the packing, and would mislead loaders of the view. */
     model->metadata = quantized ? NULL : g_hash_table_ref(container->metadata);
     model->format = describe_format(model->tensors, quantized);
-    model->needs_view = is_gguf || decodes_anything(model->tensors);
     return g_steal_pointer(&model);
 }
 

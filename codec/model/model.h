@@ -5,7 +5,7 @@
 #include "codec/scheme/recipe.h"
 
 struct qfs_model_options {
-    bool raw_names; /* keep a GGUF file's tensors as they are stored */
+    bool raw_names; /* keep the stored names and row order of GGUF, and of moshi for MLX */
 };
 
 struct qfs_model {

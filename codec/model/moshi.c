@@ -51,13 +51,39 @@ static const struct rename from_candle[] = {
     {"*", "*", EACH, NULL},
 };
 
+static const struct rename from_mlx[] = {
+    {"depformer.slices.#.emb.*", "depformer_emb.#.*", EACH, "depformer_text_emb.*"},
+    {"depformer.slices.#.linear_in.*", "depformer_in.#.*", EACH, NULL},
+    {"depformer.slices.#.linear_out.*", "linears.#.*", EACH, NULL},
+    {"depformer.slices.#.transformer.*.linear_in.weight", "depformer.*.#.linear_in.weight", EACH,
+     NULL},
+    {"depformer.slices.#.transformer.*.linear_out.weight", "depformer.*.#.linear_out.weight", EACH,
+     NULL},
+    {"depformer.slices.#.transformer.*.in_proj.weight", "depformer.*.in_proj_weight", JOINED, NULL},
+    {"depformer.slices.#.transformer.*.out_proj.weight", "depformer.*.out_proj.weight", JOINED,
+     NULL},
+    {"depformer.slices.#.transformer.*.norm1.weight", "depformer.*.norm1.alpha", COPIES, NULL},
+    {"depformer.slices.#.transformer.*.norm2.weight", "depformer.*.norm2.alpha", COPIES, NULL},
+    {"depformer.*", NULL, UNKNOWN, NULL},
+    {"audio_embs.*", "emb.*", EACH, NULL},
+    {"*.in_proj.weight", "*.in_proj_weight", EACH, NULL},
+    {"*.norm1.weight", "*.norm1.alpha", EACH, NULL},
+    {"*.norm2.weight", "*.norm2.alpha", EACH, NULL},
+    {"out_norm.weight", "out_norm.alpha", EACH, NULL},
+    /* Only RMS norms call their weight "alpha", and they have no bias. */
+    {"out_norm.bias", NULL, UNKNOWN, NULL},
+    {"*", "*", EACH, NULL},
+};
+
 /* The files have no metadata, so a release is known by two of its tensors. */
 static const struct {
+    enum qfs_container_kind kind;
     const char *signs[2];
     const struct rename *renames; /* the last matches every name */
 } releases[] = {
-    {{"lm.text_emb.weight", "lm.text_linear.weight"}, from_moshi_cpp},
-    {{"text_emb.weight", "text_linear.weight"}, from_candle},
+    {QFS_GGUF, {"lm.text_emb.weight", "lm.text_linear.weight"}, from_moshi_cpp},
+    {QFS_GGUF, {"text_emb.weight", "text_linear.weight"}, from_candle},
+    {QFS_SAFETENSORS, {"audio_embs.0.weight", "text_linear.weight"}, from_mlx},
 };
 
 /* A tensor, and how its name matched. */
@@ -170,13 +196,15 @@ static bool check_copy(struct renaming *renaming, const char *name, const char *
 {
     const struct qfs_stored *original = qfs_container_find(renaming->container, name, "");
     const struct qfs_stored *copy = qfs_container_find(renaming->container, copy_name, "");
+
+    if (!original || !copy || original->size != copy->size || original->type != copy->type)
+        return qfs_fail(error, "tensors \"%s\" and \"%s\" differ in type", name, copy_name);
+
     size_t size = original->size;
 
     renaming->compared = qfs_size_add(renaming->compared, size);
     if (renaming->compared > QFS_HEADER_BYTES_MAX)
         return qfs_fail(error, "its norms exceed the limit of %d bytes", QFS_HEADER_BYTES_MAX);
-    if (copy->type != original->type)
-        return qfs_fail(error, "tensors \"%s\" and \"%s\" differ in type", name, copy_name);
 
     g_autofree char *bytes = g_malloc(2 * size + 1);
 
@@ -271,7 +299,8 @@ static bool rename_all(struct qfs_model *model, const struct rename *renames, GE
 bool qfs_mapping_moshi(struct qfs_model *model, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(releases); i++) {
-        if (qfs_container_find(model->container, releases[i].signs[0], "") &&
+        if (model->container->kind == releases[i].kind &&
+            qfs_container_find(model->container, releases[i].signs[0], "") &&
             qfs_container_find(model->container, releases[i].signs[1], ""))
             return rename_all(model, releases[i].renames, error);
     }

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 
-from tests.support import oracle_personaplex, synthetic
+from tests.support import oracle_mlx, oracle_personaplex, synthetic
 from tests.support.oracle_gguf import Blocks
 from tests.support.tensors import random_bytes, to_bf16
 
@@ -180,4 +180,32 @@ def candle_q8(stem, shapes):
     return weights
 
 
-WRITERS = (int4, turbo2bit, pytorch_q8, candle_q8, k_quant)
+def mlx_names(name, steps):
+    """Every name that moshi_mlx stores a tensor under."""
+    for candle in candle_names(name, steps):
+        stored = re.sub(r"^emb", "audio_embs", candle.replace("depformer.", "depformer.slices."))
+        yield stored.replace("in_proj_weight", "in_proj.weight").replace("alpha", "weight")
+
+
+def mlx_tensors(shapes, bits=4, group=32):
+    """The stored tensors, and the weights."""
+    steps = sum(name.startswith("linears.") for name in shapes)
+    stored, weights = {}, {}
+    for name, shape in shapes.items():
+        if name.endswith(".alpha"):
+            weights[name] = norm(shape).bfloat16()
+            parts = {"weight": weights[name].flatten()}
+        else:
+            parts, weights[name] = oracle_mlx.affine(shape, bits, group, SPREAD)
+        for stored_name in mlx_names(name, steps):
+            stored |= {stored_name.removesuffix("weight") + k: t.clone() for k, t in parts.items()}
+    return stored, weights
+
+
+def mlx_q4(stem, shapes):
+    stored, weights = mlx_tensors(shapes)
+    save_file(stored, f"{stem}.safetensors")
+    return weights
+
+
+WRITERS = (int4, turbo2bit, pytorch_q8, candle_q8, k_quant, mlx_q4)

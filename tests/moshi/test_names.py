@@ -1,11 +1,11 @@
-"""moshi's GGUF releases get PyTorch's names with fused attention, or keep theirs with a reason."""
+"""moshi's GGUF and MLX releases get PyTorch's names, or keep theirs with a reason."""
 
 import json
 import os
 
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from tests.moshi import releases
 from tests.moshi.releases import candle_tensors, moshi_cpp_tensors
@@ -85,3 +85,32 @@ def test_doubt_keeps_the_stored_names(store, tmp_path, release, name, shape, cau
     assert cause.format(name) in json.loads(qfs("ls", "--json", store).stdout)[0]["note"]
     qfs("export", store / "m.gguf", "-o", tmp_path / "view")
     assert_same(load_file(tmp_path / "view"), decoded(stored))
+
+
+@pytest.mark.parametrize(("bits", "group"), [(4, 32), (8, 64), (2, 64), (4, 128)])
+def test_mlx_names_and_packing(store, mount, bits, group):
+    """The last two have the shapes of the first two, but for the length of a norm."""
+    stored, weights = releases.mlx_tensors(shapes(), bits, group)
+    save_file(stored, store / "m.safetensors")
+    assert_same(load_file(mount() / names.view("m")), releases.fuse(weights))
+    assert not json.loads(qfs("ls", "--json", store).stdout)[0].get("note")
+    raw = load_file(mount("--raw-names") / names.view("m"))
+    assert set(raw) == {name for name in stored if name.endswith(".weight")}
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("depformer.slices.3.transformer.layers.0.norm1.weight", "should be equal"),
+        ("depformer.slices.3.novel.weight", "is not one of moshi"),
+        ("out_norm.bias", "is not one of moshi"),
+    ],
+)
+def test_doubt_keeps_the_names_of_mlx(store, tmp_path, name, cause):
+    stored = releases.mlx_tensors(shapes())[0] | {name: torch.rand(256).bfloat16()}
+    save_file(stored, store / "m.safetensors")
+    note = json.loads(qfs("ls", "--json", store).stdout)[0]["note"]
+    assert "it keeps MLX's tensor names, since" in note
+    assert cause in note
+    qfs("export", store / "m.safetensors", "-o", tmp_path / "view")
+    assert set(load_file(tmp_path / "view")) == {n for n in stored if n.endswith(("ht", "bias"))}

@@ -47,6 +47,9 @@ static bool check_all_taken(const struct qfs_draft *draft, const GPtrArray *stor
 
 bool qfs_mapping_architecture(struct qfs_model *model, GError **error)
 {
+    if (model->container->kind != QFS_GGUF)
+        return true;
+
     const struct qfs_architecture *architecture = find_architecture(model->container, error);
     g_auto(qfs_draft) draft = {0};
 
