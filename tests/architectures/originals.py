@@ -30,6 +30,7 @@ GEMMA3 = {**GEMMA, "num_hidden_layers": 7, "rope_theta": 700.0, "rope_local_base
 # llama.cpp knows the 27B models, which scale queries otherwise, by their numbers of layers.
 LIKE_27B = {"hidden_size": 32, "intermediate_size": 8, "query_pre_attn_scalar": 8}
 PHI3 = {key: value for key, value in DECODER.items() if key != "head_dim"} | {"rope_theta": 700.0}
+GPT_OSS = {"num_local_experts": 5, "num_experts_per_tok": 3, "sliding_window": 8}
 GPT2 = {**TOKENS, "n_layer": 2, "n_embd": 64, "n_head": 4, "n_inner": 96, "n_positions": 50}
 GPT2 |= {"n_ctx": 50, "layer_norm_epsilon": 3e-3}
 
@@ -93,6 +94,8 @@ CASES: dict[str, tuple[str, dict[str, Any]]] = {
         "phi3",
         longrope(6, original=16) | TIED | {"partial_rotary_factor": 0.75},
     ),
+    "gpt-oss": ("gpt_oss", GPT_OSS | yarn(truncate=False, beta_fast=3.0, beta_slow=0.5)),
+    "gpt-oss-unscaled": ("gpt_oss", GPT_OSS | rope("default") | {"attention_bias": False}),
     "gpt2": ("gpt2", GPT2),
     "gpt2-untied": ("gpt2", GPT2 | {"tie_word_embeddings": False}),
 }

@@ -117,6 +117,7 @@ QUANTIZED = {
     "llama": WIDE,
     "mixtral": WIDE,
     "qwen3moe": WIDE | {"moe_intermediate_size": 256},
+    "gpt-oss": WIDE,
     "gpt2": {"n_layer": 1, "n_embd": 512, "n_inner": 768},
 }
 

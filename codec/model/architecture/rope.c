@@ -64,6 +64,12 @@ static bool copy_if_given(const struct qfs_draft *draft, const struct rope *rope
     return true;
 }
 
+static bool write_unscaled(struct qfs_draft *draft, const struct rope *rope, GError **error)
+{
+    qfs_json_add_text(rope->scaling, "rope_type", "default");
+    return true;
+}
+
 static bool write_linear(struct qfs_draft *draft, const struct rope *rope, GError **error)
 {
     qfs_json_add_text(rope->scaling, "rope_type", "linear");
@@ -84,6 +90,8 @@ static bool write_yarn(struct qfs_draft *draft, const struct rope *rope, GError 
     qfs_json_add_text(rope->scaling, "rope_type", "yarn");
     qfs_json_add_real(rope->scaling, "factor", rope->factor);
     qfs_json_add_count(rope->scaling, "original_max_position_embeddings", rope->original);
+    if (draft->architecture->rope == ROPE_GPT_OSS)
+        cJSON_AddFalseToObject(rope->scaling, "truncate");
     return copy_if_given(draft, rope, "rope.scaling.yarn_attn_factor", "attention_factor", error) &&
            copy_if_given(draft, rope, "rope.scaling.yarn_beta_fast", "beta_fast", error) &&
            copy_if_given(draft, rope, "rope.scaling.yarn_beta_slow", "beta_slow", error);
@@ -206,6 +214,9 @@ bool qfs_draft_write_rope(struct qfs_draft *draft, GError **error)
                           rotated_share(rope.rotated, draft->dims[HEAD]));
         qfs_json_add_count(draft->config, "original_max_position_embeddings", rope.original);
     }
+    /* Its class takes null for the scaling of the published models. */
+    if (draft->architecture->rope == ROPE_GPT_OSS && !write)
+        write = write_unscaled;
     qfs_json_add_real(draft->config, "rope_theta", rope.base);
     rope.scaling = write ? cJSON_CreateObject() : cJSON_CreateNull();
     cJSON_AddItemToObject(draft->config, "rope_scaling", rope.scaling);

@@ -128,6 +128,24 @@ static const struct qfs_rule phi3_layer[] = {
     {0},
 };
 
+static const struct qfs_rule gpt_oss_layer[] = {
+    {"attn_norm.weight", "input_layernorm.weight", {HIDDEN}},
+    {"post_attention_norm.weight", "post_attention_layernorm.weight", {HIDDEN}},
+    {"attn_sinks.weight", "self_attn.sinks", {HEADS}},
+    {"ffn_gate_inp.weight", "mlp.router.weight", {EXPERTS, HIDDEN}},
+    {"ffn_gate_inp.bias", "mlp.router.bias", {EXPERTS}},
+    {"ffn_down_exps.weight", "mlp.experts.down_proj", {EXPERTS, HIDDEN, INNER}, TRANSPOSED},
+    {"ffn_down_exps.bias", "mlp.experts.down_proj_bias", {EXPERTS, HIDDEN}},
+    {"ffn_gate_exps.weight", "mlp.experts.gate_up_proj", {EXPERTS, INNER, HIDDEN}, TRANSPOSED},
+    {"ffn_up_exps.weight",
+     "mlp.experts.gate_up_proj",
+     {EXPERTS, INNER, HIDDEN},
+     TRANSPOSED | INTERLEAVED},
+    {"ffn_gate_exps.bias", "mlp.experts.gate_up_proj_bias", {EXPERTS, INNER}},
+    {"ffn_up_exps.bias", "mlp.experts.gate_up_proj_bias", {EXPERTS, INNER}, INTERLEAVED},
+    {0},
+};
+
 static const struct qfs_rule gpt2_embedding[] = {
     {"token_embd.weight", "transformer.wte.weight", {VOCABULARY, HIDDEN}},
     {"position_embd.weight", "transformer.wpe.weight", {CONTEXT, HIDDEN}},

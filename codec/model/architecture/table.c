@@ -116,6 +116,14 @@ static const struct qfs_setting phi3[] = {
     {0},
 };
 
+static const struct qfs_setting gpt_oss[] = {
+    {"num_local_experts", DIM, .number = EXPERTS},
+    {"num_experts_per_tok", DIM, .number = EXPERTS_USED},
+    {"attention_bias", HAS, attention_bias},
+    {"swiglu_limit", LITERAL, "7.0"},
+    {0},
+};
+
 static const struct qfs_setting gpt2[] = {
     {"n_layer", DIM, .number = LAYERS},
     {"n_positions", DIM, .number = CONTEXT},
@@ -248,6 +256,21 @@ const struct qfs_architecture qfs_architectures[] = {
         .settings = {tokens, decoder, swiglu, phi3},
         .rope = ROPE_PHI,
         .keeps_qkv_fused = true,
+    },
+    {
+        .name = "gpt-oss",
+        .model_type = "gpt_oss",
+        .class_name = "GptOssForCausalLM",
+        .layer_prefix = "model.layers",
+        .outer = {{embedding}, {head, untied}},
+        .layer = {{attention},
+                  {qkv_biases, attention_bias},
+                  {output_bias, attention_bias},
+                  {gpt_oss_layer}},
+        .settings = {tokens, decoder, swiglu, gpt_oss},
+        .rope = ROPE_GPT_OSS,
+        .window_period = 2,
+        .window_default = 128,
     },
     {
         .name = "gpt2",

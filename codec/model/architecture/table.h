@@ -33,12 +33,13 @@ enum {
 };
 
 enum qfs_rule_flag {
-    ROTATED = 1 << 0,    /* queries or keys; see `weaves_heads` */
-    NORM = 1 << 1,       /* see `norm_offset` */
-    TRANSPOSED = 1 << 2, /* the converter exchanged the last two dimensions */
-    DOUBLED = 1 << 3,    /* it has twice the rows that the shape says: gate, and then up */
-    GATE_HALF = 1 << 4,  /* of each expert's doubled rows, the first half is meant */
-    UP_HALF = 1 << 5,    /* or the second */
+    ROTATED = 1 << 0,     /* queries or keys; see `weaves_heads` */
+    NORM = 1 << 1,        /* see `norm_offset` */
+    TRANSPOSED = 1 << 2,  /* the converter exchanged the last two dimensions */
+    DOUBLED = 1 << 3,     /* it has twice the rows that the shape says: gate, and then up */
+    GATE_HALF = 1 << 4,   /* of each expert's doubled rows, the first half is meant */
+    UP_HALF = 1 << 5,     /* or the second */
+    INTERLEAVED = 1 << 6, /* its values are the odd ones of the tensor that the rule before makes */
 };
 
 /*
@@ -80,8 +81,9 @@ struct qfs_setting {
 };
 
 enum qfs_rope {
-    ROPE_WHOLE, /* all of a head is rotated, with any kind of scaling */
-    ROPE_PHI,   /* any share of it, with LongRoPE or no scaling */
+    ROPE_WHOLE,   /* all of a head is rotated, with any kind of scaling */
+    ROPE_GPT_OSS, /* the same, but YaRN's limits are not rounded to whole frequencies */
+    ROPE_PHI,     /* any share of it, with LongRoPE or no scaling */
     ROPE_NONE,
 };
 

@@ -92,6 +92,14 @@ static bool undo_conversion(const struct qfs_draft *draft, unsigned flags,
     return !(flags & TRANSPOSED) || qfs_tensor_transpose(tensor, error);
 }
 
+/* Makes one tensor of the last two. */
+static bool interleave_last(GPtrArray *tensors, GError **error)
+{
+    g_autoptr(qfs_tensor) odd = g_ptr_array_steal_index(tensors, tensors->len - 1);
+
+    return qfs_tensor_interleave(tensors->pdata[tensors->len - 1], odd, error);
+}
+
 static bool add_tensor(struct qfs_draft *draft, const struct qfs_rule *rule,
                        const struct qfs_tensor *stored, uint64_t expert, const char *name,
                        GError **error)
@@ -109,7 +117,8 @@ static bool add_tensor(struct qfs_draft *draft, const struct qfs_rule *rule,
         return false;
     g_ptr_array_add(draft->tensors, tensor);
     return (is_stack(rule) || qfs_tensor_reshape(tensor, &shape, error)) &&
-           undo_conversion(draft, rule->flags, tensor, error);
+           undo_conversion(draft, rule->flags, tensor, error) &&
+           (!(rule->flags & INTERLEAVED) || interleave_last(draft->tensors, error));
 }
 
 static bool follow_rule(struct qfs_draft *draft, const struct qfs_rule *rule,
