@@ -2,7 +2,6 @@
 
 #include "codec/kernel/code.h"
 
-#include <math.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -26,14 +25,19 @@ static float from_half(uint16_t half)
     return from_bits(bits | (uint32_t)(half & 0x8000) << 16);
 }
 
-static float e4m3[256], e5m2[256], e8m0[256];
+/* The least is subnormal, and the greatest is NaN. */
+static float from_e8m0(uint32_t code)
+{
+    return from_bits(code << 23 | (uint32_t)(code == 0 || code == 255) << 22);
+}
+
+static float e4m3[256], e5m2[256];
 
 static void make_tables(void)
 {
     for (uint32_t code = 0; code < 256; code++) {
         e4m3[code] = qfs_code_level((struct qfs_code){QFS_CODE_E4M3, 8}, code);
         e5m2[code] = qfs_code_level((struct qfs_code){QFS_CODE_E5M2, 8}, code);
-        e8m0[code] = code == 255 ? NAN : ldexpf(1, (int)code - 127);
     }
 }
 
@@ -44,7 +48,7 @@ static void make_tables(void)
     X(BF16, uint16_t, from_bits((uint32_t)x << 16)) \
     X(F8_E4M3, uint8_t, e4m3[x])                    \
     X(F8_E5M2, uint8_t, e5m2[x])                    \
-    X(F8_E8M0, uint8_t, e8m0[x])                    \
+    X(F8_E8M0, uint8_t, from_e8m0(x))               \
     X(F64, double, (float)x)                        \
     X(U8, uint8_t, x)                               \
     X(I8, int8_t, x)                                \
