@@ -22,6 +22,8 @@ struct qfs_reader {
     char *mirror;  /* where uncached bytes go, as they lie in the view from `mirror_at` on */
     uint64_t mirror_at;
     bool use_cache, streaming;
+    bool fills;            /* every byte must end up in the mirror */
+    struct qfs_slot *band; /* unless NULL: held, since the last piece points into it */
     struct qfs_slot *held[HELD_MAX];
     size_t held_count;
     struct iovec iov[2 * HELD_MAX + 1];
@@ -58,6 +60,8 @@ void qfs_reader_release(struct qfs_reader *reader)
 {
     while (reader->held_count > 0)
         qfs_cache_release(reader->engine->cache, reader->held[--reader->held_count]);
+    if (reader->band)
+        qfs_cache_release(reader->engine->bands, g_steal_pointer(&reader->band));
     reader->iov_count = 0;
 }
 
@@ -247,10 +251,11 @@ static bool read_piece(struct qfs_reader *reader, const struct qfs_image *image,
         return copy_source(reader, from, start, *at, error);
     }
     if (extent->recipe->transposed_from) {
-        bool ok = qfs_transposed_read(reader->engine, reader->feed, image, at, end,
-                                      mirror_of(reader, start), error);
+        char *bytes = mirror_of(reader, start);
+        bool ok = qfs_transposed_read(reader->engine, reader->feed, image, at, end, &bytes,
+                                      reader->fills ? NULL : &reader->band, error);
 
-        append(reader, mirror_of(reader, start), *at - start);
+        append(reader, bytes, *at - start);
         return ok;
     }
 
@@ -279,6 +284,7 @@ bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_image *image, u
 {
     mirror_in_scratch(reader, offset);
     reader->use_cache = qfs_cache_capacity(reader->engine->cache) > 0;
+    reader->fills = false;
     reader->streaming = size >= STREAMING_MIN;
     if (reader->streaming)
         look_ahead(reader, image, offset, size);
@@ -295,6 +301,7 @@ bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_image *image, u
     reader->mirror = whole;
     reader->mirror_at = 0;
     reader->use_cache = false;
+    reader->fills = true;
 
     bool ok = read_range(reader, image, offset, size, error);
 

@@ -64,8 +64,8 @@ static bool read_unshared(struct qfs_feed *feed, const struct qfs_extent *extent
 }
 
 bool qfs_transposed_read(struct qfs_engine *engine, struct qfs_feed *feed,
-                         const struct qfs_image *image, uint64_t *at, uint64_t end, char *output,
-                         GError **error)
+                         const struct qfs_image *image, uint64_t *at, uint64_t end, char **output,
+                         struct qfs_slot **held, GError **error)
 {
     uint64_t start = *at;
     const struct qfs_extent *extent = qfs_view_find(image->view, start);
@@ -81,15 +81,21 @@ bool qfs_transposed_read(struct qfs_engine *engine, struct qfs_feed *feed,
     enum qfs_cache_result result = qfs_cache_acquire(engine->bands, key, QFS_CACHE_WAIT, &slot);
 
     if (result == QFS_CACHE_FULL)
-        return read_unshared(feed, extent, start, *at, output, error);
+        return read_unshared(feed, extent, start, *at, *output, error);
 
     char *bytes = qfs_cache_data(engine->bands, slot);
     bool ok = result == QFS_CACHE_HIT || decode_band(feed, &band, bytes, error);
 
-    if (ok) {
+    bytes += start - band.range.offset;
+    if (ok)
         qfs_cache_publish(engine->bands, slot);
-        memcpy(output, bytes + (start - band.range.offset), *at - start);
+    if (ok && held && *at == end) {
+        *output = bytes;
+        *held = slot;
+        return true;
     }
+    if (ok)
+        memcpy(*output, bytes, *at - start);
     qfs_cache_release(engine->bands, slot);
     return ok;
 }
