@@ -1,7 +1,190 @@
+/*
+ * compressed-tensors, which llm-compressor writes. For a matrix X.weight, or a stack of them:
+ *
+ *   X.weight or X.weight_packed    I8 or FP8; or integers in I32 words, or two FP4 codes in a U8
+ *   X.weight_shape                 with I32 words
+ *   X.weight_scale                 for the tensor, or each row, group or block; U8 is a power of
+ * two X.weight_global_scale          NVFP4: one number, which divides the scales
+ *   X.weight_zero_point            unless it is symmetric
+ *   X.weight_g_idx                 with act-order: the group of each column
+ *
+ * The config assigns layers to its groups by Python class, which a file does not record. So a layer
+ * takes the group that fits its tensors, and is refused if two that fit would decode it
+ * differently.
+ */
 #include "codec/scheme/scheme.h"
+
+#include "codec/scheme/compressed_config.h"
+#include "codec/scheme/compressed_packing.h"
+#include "codec/scheme/numbers.h"
+
+static bool is_in_words(const struct qfs_matrix *matrix)
+{
+    return qfs_dtype_is(matrix->codes->type, "I32");
+}
+
+static bool read_shape(struct qfs_plan *plan, const char *name, struct qfs_shape *shape,
+                       GError **error)
+{
+    const struct qfs_stored *stored = qfs_container_find(plan->container, name, "_shape");
+    struct qfs_record record;
+    uint32_t narrow[QFS_RANK_MAX];
+
+    if (!stored || !qfs_dtype_is(stored->type, "I32") || stored->size > sizeof narrow)
+        return qfs_plan_record(plan, name, "_shape", &record, error) &&
+               qfs_record_shape(&record, record.count, shape, error);
+    qfs_plan_claim(plan, stored);
+    if (!qfs_source_read(stored->source, narrow, stored->size, stored->offset, error))
+        return false;
+    for (shape->rank = 0; shape->rank < stored->values; shape->rank++)
+        shape->dims[shape->rank] = narrow[shape->rank];
+    return true;
+}
+
+/* All that the tensors say without the config: not the tiling, nor the width of packed integers. */
+static bool read_codes(struct qfs_plan *plan, const char *name, struct qfs_matrix *matrix,
+                       GError **error)
+{
+    const struct qfs_stored *packed = qfs_plan_claim_any(plan, name, "_packed");
+    const struct qfs_stored *codes =
+        packed ? packed : qfs_plan_require(plan, name, "", NULL, error);
+    const struct qfs_stored *scales =
+        codes ? qfs_plan_require(plan, name, "_scale", NULL, error) : NULL;
+    struct qfs_code code;
+
+    if (!scales)
+        return false;
+    if (packed && qfs_dtype_is(codes->type, "U8"))
+        code = (struct qfs_code){QFS_CODE_E2M1, 4};
+    else if (qfs_dtype_is(codes->type, packed ? "I32" : "I8"))
+        code = (struct qfs_code){packed ? QFS_CODE_UNSIGNED : QFS_CODE_SIGNED, 8};
+    else if (packed || !qfs_scaled_fp8_code(codes->type, &code))
+        return qfs_fail(error, "\"%s\" is %s, which is no type for its codes", codes->name,
+                        codes->type->name);
+    *matrix = qfs_scaled_matrix(codes, code, scales);
+    matrix->offsets.stored = qfs_plan_claim_any(plan, name, "_zero_point");
+    if (is_in_words(matrix))
+        return read_shape(plan, name, &matrix->shape, error);
+    qfs_plan_claim_any(plan, name, "_shape");
+    return true;
+}
+
+static bool apply_kind(struct qfs_matrix *matrix, const struct qfs_compressed_kind *kind,
+                       bool may_have_gaps)
+{
+    bool is_float = matrix->code.kind > QFS_CODE_SIGNED;
+
+    if (kind->is_float != is_float || (is_float && kind->bits != matrix->code.bits) ||
+        (kind->has_zero_points && !matrix->offsets.stored))
+        return false;
+    if (is_in_words(matrix)) {
+        matrix->code = (struct qfs_code){QFS_CODE_UNSIGNED, kind->bits, 1 << (kind->bits - 1)};
+        if (!qfs_compressed_packing_fits(matrix, may_have_gaps))
+            return false;
+    }
+    if (kind->block.rows)
+        return qfs_scaled_tile_blocks(matrix, kind->block);
+    return qfs_scaled_tile_plainly(matrix);
+}
+
+static bool decode_alike(const struct qfs_matrix *a, const struct qfs_matrix *b)
+{
+    uint64_t columns = a->shape.rank ? a->shape.dims[a->shape.rank - 1] : 1;
+    uint64_t a_columns = a->tiling.block_columns ? a->tiling.block_columns : columns;
+    uint64_t b_columns = b->tiling.block_columns ? b->tiling.block_columns : columns;
+
+    return a->code.bits == b->code.bits &&
+           (a->scales.stored->values == 1 ||
+            (a->tiling.block_rows == b->tiling.block_rows && a_columns == b_columns));
+}
+
+static bool choose_kind(struct qfs_matrix *matrix, const struct qfs_compressed_config *config,
+                        GError **error)
+{
+    const struct qfs_matrix bare = *matrix;
+    bool is_chosen = false;
+
+    for (size_t i = 0; i < config->count; i++) {
+        struct qfs_matrix trial = bare;
+
+        if (!apply_kind(&trial, &config->kinds[i], config->may_have_gaps))
+            continue;
+        if (is_chosen && !decode_alike(matrix, &trial))
+            return qfs_fail(error, "two of the config_groups fit it, and they disagree");
+        *matrix = trial;
+        is_chosen = true;
+    }
+    return is_chosen ||
+           qfs_scaled_fail_tiling(&bare, "any of the config_groups with such codes and zero points",
+                                  error);
+}
+
+/* A layer that was not reordered may still have the tensor, filled with -1. */
+static bool read_order(struct qfs_plan *plan, const char *name, struct qfs_matrix *matrix,
+                       GError **error)
+{
+    const struct qfs_stored *groups = qfs_plan_claim_any(plan, name, "_g_idx");
+    int32_t first = 0;
+
+    if (groups && groups->size >= sizeof first &&
+        !qfs_source_read(groups->source, &first, sizeof first, groups->offset, error))
+        return false;
+    matrix->groups = first == -1 ? NULL : groups;
+    return true;
+}
+
+static const char *format_of(const struct qfs_matrix *matrix)
+{
+    static const char *const integers[] = {"W1", "W2", "W3", "W4", "W5", "W6", "W7", "W8"};
+
+    if (matrix->code.kind == QFS_CODE_E2M1)
+        return matrix->scales.over ? "NVFP4" : "MXFP4";
+    return matrix->code.kind > QFS_CODE_SIGNED ? "FP8" : integers[matrix->code.bits - 1];
+}
+
+static bool claim(struct qfs_plan *plan, const char *name, GError **error)
+{
+    const struct qfs_compressed_config *config = plan->memo;
+    const struct qfs_stored *global = qfs_plan_claim_any(plan, name, "_global_scale");
+    struct qfs_matrix matrix;
+    float divisor;
+
+    if (!read_codes(plan, name, &matrix, error) || !choose_kind(&matrix, config, error) ||
+        !read_order(plan, name, &matrix, error) ||
+        (is_in_words(&matrix) &&
+         !qfs_compressed_unpack(plan, &matrix, config->may_have_gaps, error)) ||
+        (global && !qfs_stored_number(global, &divisor, error)))
+        return false;
+    if (!global && qfs_dtype_is(matrix.scales.stored->type, "F8_E4M3"))
+        return qfs_fail(error, "its companion \"%s_global_scale\" is missing", name);
+    matrix.scales.over = global ? &divisor : NULL;
+    return qfs_scaled_add(plan, name, format_of(&matrix), &matrix, error);
+}
+
+static bool read_config(struct qfs_plan *plan, GError **error)
+{
+    if (plan->memo)
+        return true;
+    plan->memo = g_new(struct qfs_compressed_config, 1);
+    plan->free_memo = g_free;
+    return qfs_compressed_config_read(plan->memo, plan->quantization->settings, error) ||
+           qfs_fail_in(error, "in %s, ", plan->quantization->found_in);
+}
 
 bool qfs_scheme_compressed_tensors(struct qfs_plan *plan, const struct qfs_stored *stored,
                                    GError **error)
 {
-    return true;
+    if (!qfs_quantization_is(plan->quantization, "compressed-tensors") ||
+        qfs_scaled_drop_run_time(plan, stored))
+        return true;
+    if (g_str_has_suffix(stored->name, ".bitmask"))
+        return qfs_fail(error, "compressed-tensors tensor \"%s\": sparse formats are not supported",
+                        stored->name);
+
+    g_autofree char *name =
+        qfs_text_strip_suffix(stored->name, (const char *const[]){"_packed", "_scale", NULL});
+
+    return !name || !g_str_has_suffix(name, "weight") ||
+           (read_config(plan, error) && claim(plan, name, error)) ||
+           qfs_fail_in(error, "compressed-tensors tensor \"%s\": ", name);
 }

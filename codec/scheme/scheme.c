@@ -17,9 +17,9 @@ static const struct {
     {qfs_scheme_mlx, "mlx"},
     {qfs_scheme_gptq, "gptq"},
     {qfs_scheme_awq, "awq"},
+    {qfs_scheme_comfyui},
     {qfs_scheme_compressed_tensors, "compressed-tensors"},
     {qfs_scheme_modelopt, "modelopt*"},
-    {qfs_scheme_comfyui},
     {qfs_scheme_mxfp4, "mxfp4"},
     {qfs_scheme_llm_int8},
     {qfs_scheme_fp8, "*fp8"},
@@ -27,6 +27,7 @@ static const struct {
     {qfs_scheme_bitsandbytes_orphan},
     {qfs_scheme_unsupported},
     {qfs_scheme_unexplained},
+    {qfs_scheme_fp8_unscaled},
     {qfs_scheme_typed, .also_gguf = true},
 };
 

@@ -22,15 +22,16 @@ qfs_scheme_fn qfs_scheme_hqq;
 qfs_scheme_fn qfs_scheme_mlx;
 qfs_scheme_fn qfs_scheme_gptq;
 qfs_scheme_fn qfs_scheme_awq;
+qfs_scheme_fn qfs_scheme_comfyui;
 qfs_scheme_fn qfs_scheme_compressed_tensors;
 qfs_scheme_fn qfs_scheme_modelopt;
-qfs_scheme_fn qfs_scheme_comfyui;
 qfs_scheme_fn qfs_scheme_mxfp4;
 qfs_scheme_fn qfs_scheme_llm_int8;
 qfs_scheme_fn qfs_scheme_fp8;
 qfs_scheme_fn qfs_scheme_bitsandbytes_orphan;
 qfs_scheme_fn qfs_scheme_unsupported;
 qfs_scheme_fn qfs_scheme_unexplained;
+qfs_scheme_fn qfs_scheme_fp8_unscaled;
 qfs_scheme_fn qfs_scheme_typed;
 
 /* Fails if the model announces a method that no scheme decodes. */
