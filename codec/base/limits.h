@@ -18,6 +18,10 @@ enum {
     QFS_COLUMNS_MAX = 4 << 20,            /* of a matrix whose operands are made a row at a time */
     QFS_ROW_PADDING_MAX = 4096,           /* bytes */
     QFS_PICKED_BYTES_MAX = 128 << 20,     /* of scales that have to be read whole */
+    QFS_CODEBOOK_BYTES_MAX = 16 << 20,
+    QFS_CODEBOOK_LEVELS_MAX = 16,
+    QFS_BINS_MAX = 256,
+    QFS_ROTATION_COLUMNS_MAX = 32 << 10,
     QFS_JSON_VALUES_MAX = 5000000,
     QFS_SETTINGS_VALUES_MAX = 1000000, /* in JSON that Python wrote, such as a config or an index */
     QFS_NESTING_MAX = 64,
