@@ -6,6 +6,7 @@
 
 #include <linux/close_range.h>
 #include <linux/mount.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 enum {
@@ -172,6 +173,12 @@ struct qfs_ahead *qfs_ahead_new(const char *mount_point, unsigned threads)
     ahead->loads = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, load_free);
     pthread_mutex_init(&ahead->lock, NULL);
     pthread_cond_init(&ahead->changed, NULL);
+    /*
+     * A core dump first waits for every thread to stop, with all descriptors open. One that is
+     * waiting for the daemon's own reply never would, and no signal could end the wait.
+     */
+    if (threads > 0)
+        prctl(PR_SET_DUMPABLE, 0);
     while (ahead->thread_count < threads &&
            pthread_create(&ahead->threads[ahead->thread_count], NULL, work, ahead) == 0)
         ahead->thread_count++;

@@ -159,6 +159,7 @@ def test_entries_follow_a_download(store, mount):
     wait_until(lambda: not (point / names.view("m")).exists(), SHOWS_WITHIN)
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root may look into the worker")
 def test_closed_views_hold_no_descriptors(model, mount):
     """A held descriptor would keep a deleted model's disk space."""
     point = mount()

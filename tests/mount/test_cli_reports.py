@@ -94,6 +94,6 @@ def test_status(model, store, mount):
     size = len(read_direct(point / names.view("m")))
     counters = status(point)
     assert (counters["store"], counters["device"]) == (str(store), "cpu")
-    assert Path(os.readlink(f"/proc/{counters['worker_pid']}/exe")) == QFS
+    assert Path(os.readlink(f"/proc/{counters['supervisor_pid']}/exe")) == QFS
     assert (counters["served_bytes"], counters["cache_capacity_bytes"]) == (size, 256 << 20)
     assert ["cache", "misses", str(counters["cache_misses"])] in lines("status", f"{point}/")

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import json
 import mmap
 import os
 import random
@@ -282,3 +283,18 @@ def test_links_that_lead_nowhere_are_absent(store, mount):
     for name in ("m.gguf", "loop", "below"):
         with pytest.raises(FileNotFoundError):
             (point / name).stat()
+
+
+def test_a_worker_never_waits_to_dump_core(store):
+    """Linux gives root the /proc files of a process that may not dump, whatever its group."""
+    launcher = ["setpriv", "--regid=1", "--clear-groups"] if os.geteuid() == 0 else []
+    qfs("mount", store, store, launcher=launcher)
+    try:
+        counters = json.loads(qfs("status", "--json", store, launcher=launcher).stdout)
+        groups = [
+            os.stat(f"/proc/{counters[f'{role}_pid']}/fd").st_gid
+            for role in ("supervisor", "worker")
+        ]
+        assert groups[0] != groups[1] == 0
+    finally:
+        qfs("unmount", "--lazy", store, launcher=launcher)

@@ -249,7 +249,9 @@ def test_the_mount_follows_the_reference(store, tmp_path, mount, stock, seed):
             handle.close()
 
     def files_held():
-        pids = [status(point)[role] for role in ("worker_pid", "supervisor_pid")]
+        # Only root may look into the worker.
+        roles = ["supervisor_pid"] + ["worker_pid"] * (os.geteuid() == 0)
+        pids = [status(point)[role] for role in roles]
         links = [link for pid in pids for link in Path(f"/proc/{pid}/fd").iterdir()]
         targets = [Path(os.path.realpath(link)) for link in links]
         return [path for path in targets if path.is_relative_to(tmp_path) and path != store]

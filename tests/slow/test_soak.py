@@ -40,7 +40,11 @@ ALLOWED = {
 # What the last quarter may have over the second.
 SLACK = {"worker KiB": 1024, "supervisor KiB": 256, "worker fds": 8, "supervisor fds": 8}
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(SECONDS + 600)]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.timeout(SECONDS + 600),
+    pytest.mark.skipif(os.geteuid() != 0, reason="only root may look into the worker"),
+]
 
 
 def make_store(store, spare):
