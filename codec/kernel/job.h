@@ -59,6 +59,9 @@ struct qfs_settings {
     uint32_t group_shift; /* unless 0: the group's size is this power of two */
     uint32_t adds_offset;
     struct qfs_minifloat minifloat;
+    /* For any stored type: each decoded F32 is multiplied by this before it is rounded. */
+    uint32_t has_second_scale;
+    float second_scale;
 };
 
 /* How operands become values, whatever their amount and wherever they are stored. */

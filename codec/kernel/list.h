@@ -23,6 +23,22 @@
     X(Q4_K, q4_k_decode, 256, 8, 256, 144)                  \
     X(Q5_K, q5_k_decode, 256, 8, 256, 176)                  \
     X(Q6_K, q6_k_decode, 256, 8, 256, 210)                  \
+    X(Q8_1, q8_1_decode, 32, 1, 32, 36)                     \
+    X(Q8_K, q8_k_decode, 256, 8, 256, 292)                  \
+    X(Q1_0, q1_0_decode, 128, 4, 128, 18)                   \
+    X(Q2_0, q2_0_decode, 64, 2, 64, 18)                     \
+    X(TQ1_0, tq1_0_decode, 256, 8, 256, 54)                 \
+    X(TQ2_0, tq2_0_decode, 256, 8, 256, 66)                 \
+    X(IQ1_S, iq1_s_decode, 256, 8, 256, 50)                 \
+    X(IQ1_M, iq1_m_decode, 256, 8, 256, 56)                 \
+    X(IQ2_XXS, iq2_xxs_decode, 256, 8, 256, 66)             \
+    X(IQ2_XS, iq2_xs_decode, 256, 8, 256, 74)               \
+    X(IQ2_S, iq2_s_decode, 256, 8, 256, 82)                 \
+    X(IQ3_XXS, iq3_xxs_decode, 256, 8, 256, 98)             \
+    X(IQ3_S, iq3_s_decode, 256, 8, 256, 110)                \
+    X(IQ4_NL, iq4_nl_decode, 32, 1, 32, 18)                 \
+    X(IQ4_XS, iq4_xs_decode, 256, 8, 256, 136)              \
+    X(NVFP4, nvfp4_decode, 64, 2, 64, 36)                   \
     X(MXFP4, mxfp4_decode, 32, 1, 32, 17)                   \
     X(F32_SHIFTED, f32_shifted_decode, 32, 1, 0, 0)         \
     X(INT4, int4_decode, 64, 1, 0, 0)                       \

@@ -49,6 +49,13 @@ bool qfs_method_for_type(const char *name, struct qfs_method *method)
     return false;
 }
 
+struct qfs_method qfs_method_scaled(struct qfs_method method, float scale)
+{
+    method.settings.has_second_scale = true;
+    method.settings.second_scale = scale;
+    return method;
+}
+
 struct qfs_method qfs_method_f32_shifted(float amount)
 {
     struct qfs_method method = qfs_method_new(QFS_KERNEL_F32_SHIFTED);

@@ -20,6 +20,9 @@ struct qfs_method qfs_method_new(enum qfs_kernel kernel);
 /* Finds the method for the stored type of this name, if any. One operand: the tensor. */
 bool qfs_method_for_type(const char *name, struct qfs_method *method);
 
+/* A stored type's method, with each value multiplied by `scale` before it is rounded. */
+struct qfs_method qfs_method_scaled(struct qfs_method method, float scale);
+
 /* One operand: F32 values, to each of which `amount` is added. */
 struct qfs_method qfs_method_f32_shifted(float amount);
 

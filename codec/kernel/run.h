@@ -9,6 +9,7 @@
 
 enum {
     OWN_VECS = OWN_LANES / VEC_LANES,
+    OWN_OCTETS = OWN_LANES / 8,
 };
 
 /* Adding negative zero changes no value, not even a zero's sign, so compilers drop the sum. */
@@ -19,14 +20,27 @@ struct work {
     const uint8_t *input;
     void *output;
     enum qfs_output type;
+    bool is_scaled; /* by settings.second_scale */
 };
 
 INLINE struct work work_of(const struct qfs_job *job, const void *input, void *output,
-                           enum qfs_output type)
+                           enum qfs_output type, bool is_scaled)
 {
-    struct work work = {job, (const uint8_t *)input, output, type};
+    struct work work = {job, (const uint8_t *)input, output, type, is_scaled};
 
     return work;
+}
+
+/* `block_values` is from the kernel's row in list.h: only stored types can have a second scale. */
+INLINE bool job_is_scaled(const struct qfs_job *job, uint32_t block_values)
+{
+    return block_values && job->method.settings.has_second_scale;
+}
+
+/* Which eight lanes of a run, from 0 to 3, are this thread's i-th. */
+INLINE uint32_t own_octet(uint32_t i)
+{
+    return first_lane() / 8 + i;
 }
 
 /* Operand 0 starts the input, so block formats need no look-up. */
@@ -119,11 +133,22 @@ INLINE struct floats floats_gather(const float *table, uint32_t count, const uin
     return floats_from_lanes(lanes);
 }
 
+INLINE struct affine work_second_scale(const struct work *work)
+{
+    return affine_whole(work->job->method.settings.second_scale, NO_OFFSET);
+}
+
+INLINE struct floats floats_finish(const struct work *work, struct floats x)
+{
+    return work->is_scaled ? floats_affine(x, work_second_scale(work)) : x;
+}
+
 /* Stores one value at a time, as far as `end`: for f32, and for a run that is cut short. */
 INLINE void emit_lanes(const struct work *work, uint32_t at, uint32_t end, struct floats x)
 {
     float lanes[OWN_LANES];
 
+    x = floats_finish(work, x);
     UNROLL
     for (uint32_t i = 0; i < OWN_VECS; i++) {
         vec one = x.v[i];
@@ -148,7 +173,7 @@ INLINE void emit_lanes(const struct work *work, uint32_t at, uint32_t end, struc
 INLINE void emit(const struct work *work, uint32_t at, struct floats x)
 {
     if (work->type == QFS_OUTPUT_BF16)
-        floats_store_bf16((uint16_t *)work->output + at, x);
+        floats_store_bf16((uint16_t *)work->output + at, floats_finish(work, x));
     else
         emit_lanes(work, at, at + RUN, x);
 }
@@ -167,7 +192,71 @@ CONSTANT float integers_from_minus_8[24] = {-8, -7, -6, -5, -4, -3, -2, -1, 0,  
                                             4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15};
 CONSTANT uint8_t upper_half_plus_8[RUN] = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
                                            8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8};
+
+/* If the affine is split, the palette has the first 8 levels for each half of the run. */
+INLINE struct palette palette_of(const float *levels, struct affine affine)
+{
+    return palette_make(levels, affine.split ? levels : levels + 8, affine);
+}
+
+INLINE struct palette palette_scaled(const struct work *work, const float *levels,
+                                     struct affine affine)
+{
+    float values[16];
+
+    for (uint32_t i = 0; i < 8; i++) {
+        values[i] = levels[i] * affine.scale[0] + affine.offset[0];
+        values[8 + i] = levels[affine.split ? i : 8 + i] * affine.scale[1] + affine.offset[1];
+    }
+    return palette_of(values, work_second_scale(work));
+}
 #endif
+
+/* Levels under an affine: 16, or 8 if it is split. Runs that share them should share the table. */
+struct table {
+    const float *levels;
+    struct affine affine;
+#ifdef HAS_PALETTE
+    struct palette palette;
+#endif
+};
+
+INLINE struct table table_affine(const float *levels, struct affine affine)
+{
+    struct table table;
+
+    table.levels = levels;
+    table.affine = affine;
+#ifdef HAS_PALETTE
+    table.palette = palette_of(levels, affine);
+#endif
+    return table;
+}
+
+INLINE struct table table_make(const float *levels, float scale)
+{
+    return table_affine(levels, affine_whole(scale, NO_OFFSET));
+}
+
+INLINE struct table table_halves(const float *levels, float scale0, float scale1)
+{
+    return table_affine(levels, affine_halves(scale0, NO_OFFSET, scale1, NO_OFFSET));
+}
+
+/* Outputs levels[code] * scale + offset. */
+INLINE void emit_lookup(const struct work *work, uint32_t at, struct codes c, struct table table)
+{
+#ifdef HAS_PALETTE
+    if (work->type == QFS_OUTPUT_BF16) {
+        palette_store((uint16_t *)work->output + at,
+                      work->is_scaled ? palette_scaled(work, table.levels, table.affine)
+                                      : table.palette,
+                      table.affine.split ? codes_or(c, codes_load(upper_half_plus_8)) : c);
+        return;
+    }
+#endif
+    emit(work, at, floats_affine(floats_look_up(table.levels, c), table.affine));
+}
 
 /*
  * Outputs (code - bias) * scale + offset, for codes of `bits` bits. When the run can hold no more
@@ -178,53 +267,16 @@ INLINE void emit_linear(const struct work *work, uint32_t at, struct codes c, ui
 {
 #ifdef HAS_PALETTE
     if (work->type == QFS_OUTPUT_BF16 && bits + affine.split <= 4) {
-        const float *levels = integers_from_minus_8 + 8 - bias;
-
-        palette_store((uint16_t *)work->output + at,
-                      palette_make(levels, affine.split ? levels : levels + 8, affine),
-                      affine.split ? codes_or(c, codes_load(upper_half_plus_8)) : c);
+        emit_lookup(work, at, c, table_affine(integers_from_minus_8 + 8 - bias, affine));
         return;
     }
 #endif
 #ifdef HAS_LINEAR_STORE
-    if (work->type == QFS_OUTPUT_BF16) {
+    if (work->type == QFS_OUTPUT_BF16 && !work->is_scaled) {
         linear_store((uint16_t *)work->output + at, c, bias, affine);
         return;
     }
 #endif
     (void)bits;
     emit(work, at, floats_affine(floats_from_codes(c, bias), affine));
-}
-
-/* Sixteen levels under one scale. Runs that share the scale should share the table. */
-struct table {
-    const float *levels;
-    struct affine affine;
-#ifdef HAS_PALETTE
-    struct palette palette;
-#endif
-};
-
-INLINE struct table table_make(const float *levels, float scale)
-{
-    struct table table;
-
-    table.levels = levels;
-    table.affine = affine_whole(scale, NO_OFFSET);
-#ifdef HAS_PALETTE
-    table.palette = palette_make(levels, levels + 8, table.affine);
-#endif
-    return table;
-}
-
-/* Outputs levels[code] * scale. */
-INLINE void emit_lookup(const struct work *work, uint32_t at, struct codes c, struct table table)
-{
-#ifdef HAS_PALETTE
-    if (work->type == QFS_OUTPUT_BF16) {
-        palette_store((uint16_t *)work->output + at, table.palette, c);
-        return;
-    }
-#endif
-    emit(work, at, floats_affine(floats_look_up(table.levels, c), table.affine));
 }

@@ -2,6 +2,7 @@
 #include "codec/scheme/scheme.h"
 
 #include "codec/kernel/method.h"
+#include "codec/scheme/second_scale.h"
 
 static bool stays_as_it_is(const struct qfs_plan *plan, const struct qfs_dtype *type)
 {
@@ -11,18 +12,6 @@ static bool stays_as_it_is(const struct qfs_plan *plan, const struct qfs_dtype *
     return type->class == QFS_DTYPE_EXACT || qfs_dtype_is(type, "BF16");
 }
 
-/* llama.cpp multiplies X.weight by X.scale, which has one value, or one for each expert. */
-static bool has_second_scale(const struct qfs_plan *plan, const struct qfs_stored *stored)
-{
-    g_autofree char *module =
-        qfs_text_strip_suffix(stored->name, (const char *const[]){".weight", NULL});
-    const struct qfs_stored *scale =
-        module ? qfs_container_find(plan->container, module, ".scale") : NULL;
-
-    return scale && (scale->values == 1 ||
-                     (stored->shape.rank == 3 && scale->values == stored->shape.dims[0]));
-}
-
 static bool decode(struct qfs_plan *plan, const struct qfs_stored *stored, GError **error)
 {
     const struct qfs_dtype *type = stored->type;
@@ -30,18 +19,27 @@ static bool decode(struct qfs_plan *plan, const struct qfs_stored *stored, GErro
 
     if (!qfs_method_for_type(type->name, &method))
         return qfs_fail(error, "the quantization type %s is not supported", type->name);
-    if (type->class == QFS_DTYPE_BLOCK && has_second_scale(plan, stored))
-        return qfs_fail(error, "a second scale in a \".scale\" tensor is not supported");
     plan->quantized |= type->class != QFS_DTYPE_FLOAT;
     qfs_plan_claim(plan, stored);
     return qfs_plan_add(plan, stored->name, type->name, &stored->shape, &method, &stored, 0, error);
 }
 
+static bool add(struct qfs_plan *plan, const struct qfs_stored *stored, GError **error)
+{
+    const struct qfs_stored *scale;
+
+    if (!qfs_second_scale_claim(plan, stored, &scale, error))
+        return false;
+    if (scale)
+        return decode(plan, stored, error) && qfs_second_scale_apply(plan, scale, error);
+    if (!stays_as_it_is(plan, stored->type))
+        return decode(plan, stored, error);
+    qfs_plan_add_verbatim(plan, stored);
+    return true;
+}
+
 bool qfs_scheme_typed(struct qfs_plan *plan, const struct qfs_stored *stored, GError **error)
 {
-    if (stays_as_it_is(plan, stored->type)) {
-        qfs_plan_add_verbatim(plan, stored);
-        return true;
-    }
-    return decode(plan, stored, error) || qfs_fail_in(error, "tensor \"%s\": ", stored->name);
+    return qfs_second_scale_awaits_weight(plan, stored) || add(plan, stored, error) ||
+           qfs_fail_in(error, "tensor \"%s\": ", stored->name);
 }

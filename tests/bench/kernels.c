@@ -63,7 +63,10 @@ static bool find_ggml(void *library, const char *type, struct ggml *ggml)
 {
     char symbol[64];
 
-    snprintf(symbol, sizeof symbol, "dequantize_row_%c%s", tolower(type[0]), type + 1);
+    /* ggml writes a type's name in lower case, except for a K. */
+    snprintf(symbol, sizeof symbol, "dequantize_row_%s", type);
+    for (char *letter = symbol; *letter; letter++)
+        *letter = (char)(*letter == 'K' ? 'K' : tolower(*letter));
     ggml->to_float =
         (to_float_fn *)dlsym(library, strcmp(type, "F16") == 0 ? "ggml_fp16_to_fp32_row" : symbol);
     ggml->to_bf16 = (to_bf16_fn *)dlsym(library, "ggml_fp32_to_bf16_row");

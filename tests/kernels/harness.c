@@ -119,8 +119,13 @@ void harness_check(const char *label, harness_run_fn *run, const void *context,
     };
     struct qfs_sample sample;
 
-    for (size_t i = 0; qfs_sample_get(i, &sample); i++)
+    for (size_t i = 0; qfs_sample_get(i, &sample); i++) {
         *(check_method(&contestant, &sample) ? &tally->passed : &tally->failed) += 1;
+        if (qfs_method_for_type(sample.name, &sample.method)) {
+            sample.method = qfs_method_scaled(sample.method, -0.37F);
+            *(check_method(&contestant, &sample) ? &tally->passed : &tally->failed) += 1;
+        }
+    }
     for (size_t i = 0; i < sizeof odd / sizeof *odd; i++)
         *(check_method(&contestant, &odd[i]) ? &tally->passed : &tally->failed) += 1;
 }

@@ -17,6 +17,12 @@ def field(*arguments):
     return gguf(fields=[gguf_field(*arguments)])
 
 
+def nvfp4_beside(*scale):
+    return gguf(
+        gguf_tensor(b"a.weight", [64], Type.NVFP4), gguf_tensor(b"a.scale", *scale, offset=64)
+    )
+
+
 def counts(tensors, fields):
     return b"GGUF" + struct.pack("<IQQ", 3, tensors, fields)
 
@@ -48,7 +54,6 @@ CASES = {
     "unknown type": (one(kind=142), "unknown type 142"),
     "retired type": (one(kind=4), "unknown type 4"),
     "type of -1": (one(kind=2**32 - 1), "unknown type 4294967295"),
-    "unsupported type": (one(dims=[256], kind=Type.Q8_K), "Q8_K is not supported"),
     "rank too high": (one(dims=[1] * 17), "more dimensions than the limit"),
     "negative dimension": (one(dims=[2**64 - 1]), "negative"),
     "product overflows": (one(dims=[2**32, 2**32]), "overflows"),
@@ -59,10 +64,8 @@ CASES = {
     "overlap": (gguf(gguf_tensor(b"a", [16]), gguf_tensor(b"b", offset=32)), "overlaps"),
     "empty with a vast dimension": (one(dims=[2**53, 0]), "its shape overflows"),
     "empty with vast strides": (one(dims=[2**31, 2**31, 0]), "its shape overflows"),
-    "second scale": (
-        gguf(gguf_tensor(b"a.weight", [32], Type.Q8_0), gguf_tensor(b"a.scale", [1], offset=64)),
-        "second scale",
-    ),
+    "second scale of another size": (nvfp4_beside([2]), '"a.scale" should be floating-point'),
+    "second scale of integers": (nvfp4_beside([1], Type.I32), '"a.scale" should be floating-point'),
 }
 
 
@@ -70,6 +73,19 @@ CASES = {
 def test_refused(refused, case):
     content, cause = CASES[case]
     refused({"bad.gguf": content}, cause)
+
+
+@pytest.mark.parametrize(
+    ("stacks", "experts", "cause"),
+    [(1, 4104, "more experts than the limit"), (123, 4096, "more second scales than the limit")],
+)
+def test_limits_on_second_scales(refused, stacks, experts, cause):
+    size = 4 * experts
+    tensors = []
+    for i in range(stacks):
+        tensors.append(gguf_tensor(b"%d.weight" % i, [1, 1, experts], offset=2 * i * size))
+        tensors.append(gguf_tensor(b"%d.scale" % i, [experts], offset=(2 * i + 1) * size))
+    refused({"bad.gguf": gguf(*tensors) + bytes(2 * stacks * size)}, cause)
 
 
 def test_tensor_limit_covers_all_parts(store):

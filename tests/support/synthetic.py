@@ -6,7 +6,9 @@ import os
 import struct
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 from pathlib import Path
+from typing import Any
 
 import gguf
 import numpy as np
@@ -26,7 +28,32 @@ ITEM_BYTES = {
     "U32": 4,
     "I64": 8,
 }
-GGUF_BLOCK_TYPES = ("Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K")
+GGUF_BLOCK_TYPES = (
+    *("Q1_0", "Q2_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q8_1"),
+    *("Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "Q8_K"),
+    *("IQ1_S", "IQ1_M", "IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS", "IQ3_S", "IQ4_NL", "IQ4_XS"),
+    *("TQ1_0", "TQ2_0", "MXFP4", "NVFP4"),
+)
+# The 16-bit words of a block that are F16 scales, where that is not just the first.
+GGUF_SCALE_WORDS = {
+    **dict.fromkeys(("Q4_1", "Q5_1", "Q8_1", "Q4_K", "Q5_K"), slice(0, 2)),
+    **dict.fromkeys(("Q3_K", "Q6_K", "TQ1_0", "TQ2_0"), slice(-1, None)),
+    "Q2_K": slice(-2, None),
+}
+
+
+class NewerType(IntEnum):
+    """What ggml has and gguf-py 0.19 lacks."""
+
+    Q2_0 = 42
+
+
+def gguf_kind(type_name: str) -> Any:
+    return {**NewerType.__members__, **gguf.GGMLQuantizationType.__members__}[type_name]
+
+
+# gguf-py's writer goes by this table, whose Q8_1 is from when its two scales were F32.
+gguf.GGML_QUANT_SIZES.update({gguf_kind("Q8_1"): (32, 36), gguf_kind("Q2_0"): (64, 18)})
 
 
 def personaplex_shapes(layers: int = 32, steps: int = 16, text: int = 32000) -> Shapes:
@@ -195,16 +222,24 @@ def write_safetensors(
 
 
 def random_gguf_data(rng: np.random.Generator, type_name: str, values: int) -> NDArray[np.uint8]:
-    """Random blocks whose F16 scales are small and normal."""
-    block_values, block_bytes = gguf.GGML_QUANT_SIZES[gguf.GGMLQuantizationType[type_name]]
+    """Random blocks whose scales are small and normal."""
+    block_values, block_bytes = gguf.GGML_QUANT_SIZES[gguf_kind(type_name)]
     size = values // block_values * block_bytes
     if block_values == 1:
         return _random_content(rng, type_name, size)
     content = _random_bytes(rng, size)
-    words = content.view(np.uint16).reshape(-1, block_bytes // 2)
-    scales = {"Q2_K": slice(-2, None), "Q3_K": slice(-1, None), "Q6_K": slice(-1, None)}
-    columns = scales.get(type_name, slice(0, 1 if type_name.endswith("_0") else 2))
-    words[:, columns] = words[:, columns] & 0x0FFF | 0x1000
+    blocks = content.reshape(-1, block_bytes)
+    if type_name == "MXFP4":
+        blocks[:, 0] = blocks[:, 0] & 0x07 | 0x78
+    elif type_name == "NVFP4":
+        blocks[:, :4] = blocks[:, :4] & 0x0F | 0x10
+    elif type_name == "Q8_K":
+        blocks[:, 3] = 0x39
+    elif type_name == "IQ1_M":
+        blocks[:, -1] = blocks[:, -1] & 0x0F | 0x10
+    else:
+        scales = blocks.view(np.uint16)[:, GGUF_SCALE_WORDS.get(type_name, slice(0, 1))]
+        scales[:] = scales & 0x0FFF | 0x1000
     return content
 
 
@@ -233,7 +268,7 @@ def write_gguf(
         writer.add_key_value(f"{architecture}.{key}", value, gguf.GGUFValueType.get_type(value))
     types = {name: _gguf_type(mix, name, shape) for name, shape in shapes.items()}
     for name, shape in shapes.items():
-        kind = gguf.GGMLQuantizationType[types[name]]
+        kind = gguf_kind(types[name])
         block_values, block_bytes = gguf.GGML_QUANT_SIZES[kind]
         size = math.prod(shape) // block_values * block_bytes
         writer.add_tensor_info(name, shape, np.dtype(np.float32), size, kind)

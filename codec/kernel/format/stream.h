@@ -6,10 +6,6 @@
 
 #include "codec/kernel/run.h"
 
-enum {
-    OWN_OCTETS = OWN_LANES / 8,
-};
-
 /* The run of codes from value `at` of the job. */
 typedef struct codes stream_load_fn(const struct work *work, uint32_t at);
 

@@ -14,6 +14,11 @@
  *   codes_split_nibbles(p)               lanes 0-15 are the low nibbles of 16 bytes, 16-31 the high
  *   codes_paired_nibbles(p, high_first)  lanes 2i and 2i+1 are the nibbles of byte i of 16
  *   codes_from_bits(p)                   lane i is bit i of 4 bytes
+ *   codes_from_pairs(p)                  lane i is pair i of 8 bytes
+ *   codes_from_words(words)              the thread's lanes are the nibbles of its 32-bit words
+ *   codes_from_octets(octets)            the thread's lanes are the bytes of its 64-bit words
+ *   codes_map(c, table)                  table[code], for a table of 16 bytes
+ *   codes_ternary(c, multiplier)         (code * multiplier % 256) * 3 / 256
  *   codes_field(c, from, bits, to)       `bits` bits of each lane, moved from bit `from` to `to`
  *   codes_or(a, b)
  *   floats_from_codes(c, bias)           signed byte minus bias, which must fit a signed byte too

@@ -55,6 +55,48 @@ INLINE struct codes codes_paired_nibbles(const uint8_t *bytes, bool high_first)
     return (struct codes){{vzip1q_u8(even, odd), vzip2q_u8(even, odd)}};
 }
 
+INLINE struct codes codes_from_words(const uint32_t *words)
+{
+    uint8x16_t packed = vreinterpretq_u8_u32((uint32x4_t){words[0], words[1], words[2], words[3]});
+
+    return (struct codes){
+        {vzip1q_u8(packed & 15, packed >> 4), vzip2q_u8(packed & 15, packed >> 4)}};
+}
+
+INLINE struct codes codes_from_octets(const uint64_t *octets)
+{
+    return (struct codes){{vcombine_u8(vcreate_u8(octets[0]), vcreate_u8(octets[1])),
+                           vcombine_u8(vcreate_u8(octets[2]), vcreate_u8(octets[3]))}};
+}
+
+INLINE struct codes codes_from_pairs(const uint8_t *bytes)
+{
+    uint8x16_t packed = vcombine_u8(vld1_u8(bytes), vdup_n_u8(0));
+    uint8x16_t nibbles = vzip1q_u8(packed & 15, packed >> 4);
+
+    return (struct codes){
+        {vzip1q_u8(nibbles & 3, nibbles >> 2), vzip2q_u8(nibbles & 3, nibbles >> 2)}};
+}
+
+INLINE struct codes codes_map(struct codes c, const int8_t *table)
+{
+    uint8x16_t entries = vld1q_u8((const uint8_t *)table);
+
+    return (struct codes){{vqtbl1q_u8(entries, c.half[0]), vqtbl1q_u8(entries, c.half[1])}};
+}
+
+/* A comparison that holds gives -1. */
+INLINE struct codes codes_ternary(struct codes c, uint8_t multiplier)
+{
+    UNROLL
+    for (size_t i = 0; i < 2; i++) {
+        uint8x16_t fraction = c.half[i] * multiplier;
+
+        c.half[i] = -vcgtq_u8(fraction, vdupq_n_u8(85)) - vcgtq_u8(fraction, vdupq_n_u8(170));
+    }
+    return c;
+}
+
 INLINE struct codes codes_from_bits(const uint8_t *bytes)
 {
     uint8x16_t own_bit = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201));

@@ -8,6 +8,7 @@
 #include "codec/kernel/isa/isa.h"
 
 #define EACH_BYTE 0x0101010101010101ULL
+#define EVEN_BYTES 0x00FF00FF00FF00FFULL
 
 enum {
     VEC_LANES = 1,
@@ -58,17 +59,75 @@ INLINE struct codes codes_split_nibbles(const uint8_t *bytes)
     return c;
 }
 
+INLINE uint64_t spread_nibbles(uint64_t word, bool high_first)
+{
+    word = (word | word << 16) & 0x0000FFFF0000FFFFULL;
+    word = (word | word << 8) & EVEN_BYTES;
+    return (high_first ? word >> 4 | word << 8 : word | word << 4) & 15 * EACH_BYTE;
+}
+
 INLINE struct codes codes_paired_nibbles(const uint8_t *bytes, bool high_first)
 {
     struct codes c;
 
     UNROLL
-    for (uint32_t i = 0; i < OCTETS; i++) {
-        uint64_t pairs = load_u32(bytes + octet_lane(i) / 2);
+    for (uint32_t i = 0; i < OCTETS; i++)
+        c.octet[i] = spread_nibbles(load_u32(bytes + octet_lane(i) / 2), high_first);
+    return c;
+}
 
-        pairs = (pairs | pairs << 16) & 0x0000FFFF0000FFFFULL;
-        pairs = (pairs | pairs << 8) & 0x00FF00FF00FF00FFULL;
-        c.octet[i] = (high_first ? pairs >> 4 | pairs << 8 : pairs | pairs << 4) & 15 * EACH_BYTE;
+INLINE struct codes codes_from_words(const uint32_t *words)
+{
+    struct codes c;
+
+    UNROLL
+    for (uint32_t i = 0; i < OCTETS; i++)
+        c.octet[i] = spread_nibbles(words[i], false);
+    return c;
+}
+
+INLINE struct codes codes_from_octets(const uint64_t *octets)
+{
+    struct codes c;
+
+    memcpy(&c, octets, sizeof c);
+    return c;
+}
+
+INLINE struct codes codes_from_pairs(const uint8_t *bytes)
+{
+    struct codes c;
+
+    UNROLL
+    for (uint32_t i = 0; i < OCTETS; i++) {
+        const uint8_t *own = bytes + octet_lane(i) / 4;
+        uint64_t spread = own[0] | (uint64_t)own[1] << 32;
+
+        spread |= spread << 12;
+        c.octet[i] = (spread | spread << 6) & 3 * EACH_BYTE;
+    }
+    return c;
+}
+
+INLINE struct codes codes_map(struct codes c, const int8_t *table)
+{
+    uint8_t lanes[OWN_LANES];
+
+    memcpy(lanes, &c, sizeof lanes);
+    for (uint32_t i = 0; i < OWN_LANES; i++)
+        lanes[i] = (uint8_t)table[lanes[i]];
+    memcpy(&c, lanes, sizeof c);
+    return c;
+}
+
+INLINE struct codes codes_ternary(struct codes c, uint8_t multiplier)
+{
+    UNROLL
+    for (uint32_t i = 0; i < OCTETS; i++) {
+        uint64_t even = (c.octet[i] & EVEN_BYTES) * multiplier & EVEN_BYTES;
+        uint64_t odd = (c.octet[i] >> 8 & EVEN_BYTES) * multiplier & EVEN_BYTES;
+
+        c.octet[i] = (even * 3 >> 8 & EVEN_BYTES) | (odd * 3 & ~EVEN_BYTES);
     }
     return c;
 }

@@ -46,14 +46,59 @@ INLINE struct codes codes_split_nibbles(const uint8_t *bytes)
     return codes_field((struct codes){shifted}, 0, 4, 0);
 }
 
-INLINE struct codes codes_paired_nibbles(const uint8_t *bytes, bool high_first)
+INLINE struct codes spread_nibbles(__m128i bytes, bool high_first)
 {
-    __m256i words = _mm256_cvtepu8_epi16(load_128(bytes));
+    __m256i words = _mm256_cvtepu8_epi16(bytes);
     __m256i spread = high_first
                          ? _mm256_or_si256(_mm256_srli_epi16(words, 4), _mm256_slli_epi16(words, 8))
                          : _mm256_or_si256(words, _mm256_slli_epi16(words, 4));
 
     return codes_field((struct codes){spread}, 0, 4, 0);
+}
+
+INLINE struct codes codes_paired_nibbles(const uint8_t *bytes, bool high_first)
+{
+    return spread_nibbles(load_128(bytes), high_first);
+}
+
+INLINE struct codes codes_from_words(const uint32_t *words)
+{
+    return spread_nibbles(
+        _mm_setr_epi32((int)words[0], (int)words[1], (int)words[2], (int)words[3]), false);
+}
+
+INLINE struct codes codes_from_octets(const uint64_t *octets)
+{
+    return (struct codes){_mm256_setr_epi64x((int64_t)octets[0], (int64_t)octets[1],
+                                             (int64_t)octets[2], (int64_t)octets[3])};
+}
+
+INLINE struct codes codes_from_pairs(const uint8_t *bytes)
+{
+    __m256i spread = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)load_u64(bytes)));
+
+    spread = _mm256_or_si256(spread, _mm256_slli_epi32(spread, 12));
+    return codes_field((struct codes){_mm256_or_si256(spread, _mm256_slli_epi32(spread, 6))}, 0, 2,
+                       0);
+}
+
+INLINE struct codes codes_map(struct codes c, const int8_t *table)
+{
+    __m256i twice = _mm256_broadcastsi128_si256(load_128((const uint8_t *)table));
+
+    return (struct codes){_mm256_shuffle_epi8(twice, c.bytes)};
+}
+
+/* Bytes cannot be multiplied, so each takes its turn as the upper half of a word. */
+INLINE struct codes codes_ternary(struct codes c, uint8_t multiplier)
+{
+    __m256i even = _mm256_slli_epi16(c.bytes, 8);
+    __m256i odd = _mm256_and_si256(c.bytes, _mm256_set1_epi16(-256));
+    __m256i by = _mm256_set1_epi16(multiplier);
+
+    even = _mm256_mulhi_epu16(_mm256_mullo_epi16(even, by), _mm256_set1_epi16(3));
+    odd = _mm256_mulhi_epu16(_mm256_mullo_epi16(odd, by), _mm256_set1_epi16(3));
+    return (struct codes){_mm256_or_si256(even, _mm256_slli_epi16(odd, 8))};
 }
 
 INLINE struct codes codes_from_bits(const uint8_t *bytes)
