@@ -26,8 +26,9 @@ bool qfs_derived_read(const struct qfs_derived *derived, void *buffer, size_t si
 uint64_t qfs_derived_stage_rows(const struct qfs_derived *derived)
 {
     uint64_t granule = MAX(derived->granule, 1);
+    uint64_t bytes = derived->is_bulky ? QFS_BULKY_STAGE_BYTES : QFS_STAGE_BYTES;
 
-    return QFS_STAGE_BYTES / derived->row_bytes / granule * granule;
+    return bytes / derived->row_bytes / granule * granule;
 }
 
 bool qfs_place_read(const struct qfs_place *place, void *buffer, size_t size, uint64_t offset,

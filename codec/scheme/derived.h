@@ -22,11 +22,13 @@ struct qfs_derived {
     uint64_t rows, row_bytes;
     uint64_t granule; /* unless 0: `first` is a multiple of it, and `count` too but at the end */
     bool is_staged; /* a few rows cost nearly as much as many, so many are made and kept a while */
+    bool is_bulky;  /* if staged: it is most of a tensor, so still more rows are made together */
     uint64_t serial;
 };
 
 enum {
     QFS_STAGE_BYTES = 4 << 20,
+    QFS_BULKY_STAGE_BYTES = 32 << 20,
 };
 
 /* Keeps the rows of staged operands, for all threads. */

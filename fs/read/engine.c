@@ -24,8 +24,7 @@ struct qfs_engine *qfs_engine_new(const struct qfs_engine_options *options, GErr
     qfs_secret_init(&engine->secret);
     engine->cache = qfs_cache_new(options->cache_size, QFS_BLOCK_BYTES_MAX);
     engine->bands = qfs_cache_new((uint64_t)BANDS * QFS_BAND_BYTES_MAX, QFS_BAND_BYTES_MAX);
-    engine->stage = qfs_shared_stage_make();
-    if (!engine->cache || !engine->bands || !engine->stage.slots)
+    if (!engine->cache || !engine->bands || !qfs_shared_stage_init(&engine->stage))
         return qfs_null(qfs_fail_as(error, ENOMEM,
                                     "there is no memory for a cache of %" PRIu64
                                     " bytes; lower --cache-size",
@@ -52,7 +51,7 @@ void qfs_engine_free(struct qfs_engine *engine)
     g_clear_pointer(&engine->gpu, qfs_gpu_free);
     g_clear_pointer(&engine->cache, qfs_cache_free);
     g_clear_pointer(&engine->bands, qfs_cache_free);
-    g_clear_pointer(&engine->stage.slots, qfs_cache_free);
+    qfs_shared_stage_clear(&engine->stage);
     g_free(engine);
 }
 

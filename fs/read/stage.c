@@ -3,8 +3,9 @@
 #include <string.h>
 
 enum {
-    /* Codes, scales and zero points, for a few places in a view at once. */
-    SLOTS = 12,
+    /* Codes, and their scales and zero points, for a few places in a view at once. */
+    BULKY_SLOTS = 6,
+    SLOTS = 2 * BULKY_SLOTS,
 };
 
 /* Copies bytes that all lie in the staged rows from `first` on. */
@@ -34,6 +35,8 @@ static bool read_within(struct qfs_cache *slots, const struct qfs_derived *deriv
 static bool read_staged(struct qfs_staging *stage, const struct qfs_derived *derived, void *buffer,
                         size_t size, uint64_t offset, GError **error)
 {
+    const struct qfs_shared_stage *shared = (const struct qfs_shared_stage *)stage;
+    struct qfs_cache *slots = derived->is_bulky ? shared->bulky_slots : shared->slots;
     uint64_t rows = qfs_derived_stage_rows(derived);
     uint64_t length = rows * derived->row_bytes;
 
@@ -43,15 +46,24 @@ static bool read_staged(struct qfs_staging *stage, const struct qfs_derived *der
         uint64_t at = offset + done;
 
         piece = MIN(size - done, length - at % length);
-        if (!read_within(((struct qfs_shared_stage *)stage)->slots, derived, at / length * rows,
-                         (char *)buffer + done, piece, at, error))
+        if (!read_within(slots, derived, at / length * rows, (char *)buffer + done, piece, at,
+                         error))
             return false;
     }
     return true;
 }
 
-struct qfs_shared_stage qfs_shared_stage_make(void)
+bool qfs_shared_stage_init(struct qfs_shared_stage *stage)
 {
-    return (struct qfs_shared_stage){
-        {read_staged}, qfs_cache_new((uint64_t)SLOTS * QFS_STAGE_BYTES, QFS_STAGE_BYTES)};
+    *stage = (struct qfs_shared_stage){
+        {read_staged},
+        qfs_cache_new((uint64_t)SLOTS * QFS_STAGE_BYTES, QFS_STAGE_BYTES),
+        qfs_cache_new((uint64_t)BULKY_SLOTS * QFS_BULKY_STAGE_BYTES, QFS_BULKY_STAGE_BYTES)};
+    return stage->slots && stage->bulky_slots;
+}
+
+void qfs_shared_stage_clear(struct qfs_shared_stage *stage)
+{
+    g_clear_pointer(&stage->slots, qfs_cache_free);
+    g_clear_pointer(&stage->bulky_slots, qfs_cache_free);
 }

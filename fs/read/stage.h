@@ -7,7 +7,9 @@
 
 struct qfs_shared_stage {
     struct qfs_staging stage;
-    struct qfs_cache *slots; /* NULL if they could not be mapped */
+    struct qfs_cache *slots, *bulky_slots;
 };
 
-struct qfs_shared_stage qfs_shared_stage_make(void);
+/* Fails if the slots cannot be mapped. It must be cleared even so. */
+bool qfs_shared_stage_init(struct qfs_shared_stage *stage);
+void qfs_shared_stage_clear(struct qfs_shared_stage *stage);

@@ -1,0 +1,102 @@
+#include "codec/scheme/qweight.h"
+
+#include "codec/base/size.h"
+#include "codec/scheme/rearrange.h"
+
+enum {
+    /* Rows that make whole words of AWQ's, and whole squares for qfs_transpose_words(). */
+    GRANULE = 128,
+};
+
+bool qfs_qweight_is_awq(const struct qfs_quantization *quantization)
+{
+    return qfs_quantization_is(quantization, "awq") ||
+           (!quantization->method && qfs_json_get(quantization->settings, "w_bit"));
+}
+
+static bool is_matrix(const struct qfs_stored *stored, GError **error)
+{
+    return stored && ((stored->shape.rank == 2 && stored->values > 0) ||
+                      qfs_fail(error, "\"%s\" should be a matrix", stored->name));
+}
+
+static bool is_named(const char *layer, const char *const *leaves)
+{
+    const char *dot = strrchr(layer, '.');
+
+    return g_strv_contains(leaves, dot ? dot + 1 : layer);
+}
+
+bool qfs_qweight_claim(struct qfs_plan *plan, struct qfs_qweight *qweight, GError **error)
+{
+    static const char *const embeddings[] = {"embed_tokens",   "embed_in", "word_embeddings",
+                                             "tok_embeddings", "wte",      NULL};
+
+    /* Their rows and columns are the other way round, and nothing but a name tells of it. */
+    if (is_named(qweight->layer, embeddings))
+        return qfs_fail(error, "a quantized embedding is not supported");
+    qweight->codes = qfs_plan_require(plan, qweight->layer, ".qweight", "I32", error);
+    if (!is_matrix(qweight->codes, error))
+        return false;
+    qweight->zeros = qfs_plan_require(plan, qweight->layer, ".qzeros", "I32", error);
+    if (!is_matrix(qweight->zeros, error))
+        return false;
+    qweight->scales = qfs_plan_require(plan, qweight->layer, ".scales", NULL, error);
+    if (!is_matrix(qweight->scales, error))
+        return false;
+    qweight->groups = qweight->scales->shape.dims[0];
+    qweight->rows = qweight->scales->shape.dims[1];
+    if (qweight->scales->type->class != QFS_DTYPE_FLOAT)
+        return qfs_fail(error, "\"%s\" should hold floats", qweight->scales->name);
+    return qweight->zeros->shape.dims[0] == qweight->groups ||
+           qfs_fail(error, "its sizes disagree: \"%s\" and \"%s\" differ in their groups",
+                    qweight->zeros->name, qweight->scales->name);
+}
+
+uint64_t qfs_qweight_stated_group(const struct qfs_plan *plan, uint64_t columns, uint64_t groups)
+{
+    const cJSON *settings = plan->quantization->settings;
+    uint64_t step = 0;
+
+    if (groups == 1)
+        return columns;
+    if (!qfs_json_count(qfs_json_get(settings, "group_size"), &step))
+        qfs_json_count(qfs_json_get(settings, "q_group_size"), &step);
+    return step > 0 && qfs_size_divide_up(columns, step) == groups ? step : 0;
+}
+
+/* GPT-2's layers are Conv1D, whose weight has a row for each input. */
+static bool is_conv1d(const struct qfs_plan *plan, const char *layer)
+{
+    static const char *const models[] = {"gpt2", "openai-gpt", "imagegpt", NULL};
+    static const char *const layers[] = {"c_attn", "q_attn", "c_proj", "c_fc", NULL};
+    const char *model =
+        is_named(layer, layers)
+            ? qfs_json_string(qfs_json_get(plan->quantization->config, "model_type"))
+            : NULL;
+
+    return model && g_strv_contains(models, model);
+}
+
+bool qfs_qweight_add(struct qfs_plan *plan, const struct qfs_qweight *qweight, const char *format,
+                     struct qfs_matrix *matrix, qfs_derive_fn *derive, GError **error)
+{
+    g_autofree char *name = g_strconcat(qweight->layer, ".weight", NULL);
+    struct qfs_derived unpacked = {
+        .derive = derive,
+        .stored = qfs_place_of(qweight->codes),
+        .rows = qweight->rows,
+        .row_bytes = 4 * qfs_size_divide_up(matrix->shape.dims[1] * matrix->code.bits, 32),
+        .granule = GRANULE,
+        .is_staged = true,
+        .is_bulky = true,
+    };
+
+    matrix->codes = qweight->codes;
+    matrix->unpacked = qfs_plan_keep(plan, &unpacked, sizeof unpacked);
+    matrix->scales = (struct qfs_grid){qweight->scales, .is_transposed = true};
+    matrix->offsets.stored = qweight->zeros;
+    return qfs_plan_add_matrix(plan, name, format, matrix, error) &&
+           (!is_conv1d(plan, qweight->layer) ||
+            qfs_tensor_transpose(plan->tensors->pdata[plan->tensors->len - 1], error));
+}

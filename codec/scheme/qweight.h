@@ -1,0 +1,45 @@
+/*
+ * What GPTQ and AWQ share. Both store a layer L of N rows and K columns transposed, in G groups:
+ *
+ *   L.qweight   I32: the codes, packed in each one's own way
+ *   L.qzeros    I32, [G, N * bits / 32]: the zero points
+ *   L.scales    [G, N]
+ *
+ *   value = (code - zero point) * scale
+ */
+#pragma once
+
+#include "codec/scheme/matrix.h"
+
+#include <string.h>
+
+struct qfs_qweight {
+    const char *layer;
+    const struct qfs_stored *codes, *zeros, *scales;
+    uint64_t rows, groups; /* N and G */
+};
+
+/* Whether the model's settings are AWQ's. Its oldest files name no method. */
+bool qfs_qweight_is_awq(const struct qfs_quantization *quantization);
+
+/* Claims the three tensors of `qweight->layer`, and checks all that holds for both packings. */
+bool qfs_qweight_claim(struct qfs_plan *plan, struct qfs_qweight *qweight, GError **error);
+
+/* The group size in the settings, or 0 unless it makes `groups` groups of so many columns. */
+uint64_t qfs_qweight_stated_group(const struct qfs_plan *plan, uint64_t columns, uint64_t groups);
+
+/*
+ * Adds the layer's weight. `matrix` has its shape, tiling, code and zero points; `derive` makes
+ * rows of codes that are padded to whole words.
+ */
+bool qfs_qweight_add(struct qfs_plan *plan, const struct qfs_qweight *qweight, const char *format,
+                     struct qfs_matrix *matrix, qfs_derive_fn *derive, GError **error);
+
+/* Word number `index` of a tensor. */
+static inline uint32_t qfs_qweight_word(const uint8_t *bytes, uint64_t index)
+{
+    uint32_t word;
+
+    memcpy(&word, bytes + sizeof word * index, sizeof word);
+    return GUINT32_FROM_LE(word);
+}
