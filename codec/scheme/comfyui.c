@@ -96,14 +96,28 @@ static bool swap_nibbles(const struct qfs_derived *derived, uint64_t first, uint
 }
 
 /* cuBLAS's order: tiles of 128 rows by 4 columns, in each of which rows 32 apart lie together. */
-static float pick_tiled(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t row,
-                        uint64_t column)
+static bool untile(const struct qfs_derived *derived, uint64_t first, uint64_t count, void *rows,
+                   GError **error)
 {
-    uint64_t tile = row / TILE_ROWS * grid->parameter + column / TILE_COLUMNS;
-    uint64_t place = row % 32 * 4 + row % TILE_ROWS / 32;
+    size_t length = derived->row_bytes, padded = qfs_size_round_up(length, TILE_COLUMNS);
+    uint64_t top = first / TILE_ROWS * TILE_ROWS;
+    size_t size = (qfs_size_round_up(first + count, TILE_ROWS) - top) * padded;
+    g_autofree uint8_t *tiles = g_malloc(size);
+    uint8_t *to = rows;
 
-    return qfs_e4m3_values()[bytes[(tile * TILE_ROWS + place) * TILE_COLUMNS +
-                                   column % TILE_COLUMNS]];
+    if (!qfs_place_read(&derived->stored, tiles, size, top * padded, error))
+        return false;
+    for (uint64_t row = first - top; row < first - top + count; row++, to += length) {
+        const uint8_t *from = tiles + row / TILE_ROWS * TILE_ROWS * padded +
+                              (row % 32 * 4 + row % TILE_ROWS / 32) * TILE_COLUMNS;
+        size_t column = 0;
+
+        for (; column + TILE_COLUMNS <= length; column += TILE_COLUMNS)
+            memcpy(to + column, from + column * TILE_ROWS, TILE_COLUMNS);
+        if (column < length)
+            memcpy(to + column, from + column * TILE_ROWS, length - column);
+    }
+    return true;
 }
 
 static bool add_nvfp4(struct qfs_plan *plan, const struct qfs_stored *codes,
@@ -124,16 +138,17 @@ static bool add_nvfp4(struct qfs_plan *plan, const struct qfs_stored *codes,
         return qfs_fail(error, "\"%s\" is %s and should be F8_E4M3", scales->name,
                         scales->type->name);
 
-    uint64_t tiles_across = qfs_size_divide_up(sides[1] / NVFP4_GROUP, TILE_COLUMNS);
+    struct qfs_derived untiled = {untile, qfs_place_of(scales), sides[0], sides[1] / NVFP4_GROUP};
     struct qfs_derived swapped = {swap_nibbles, qfs_place_of(codes), sides[0], sides[1] / 2};
 
-    if (scales->size !=
-        qfs_size_multiply(qfs_size_round_up(sides[0], TILE_ROWS), tiles_across * TILE_COLUMNS))
+    if (scales->size != qfs_size_multiply(qfs_size_round_up(sides[0], TILE_ROWS),
+                                          qfs_size_round_up(untiled.row_bytes, TILE_COLUMNS)))
         return qfs_scaled_fail_tiling(&matrix, "tiles of 128 by 4 groups", error);
     matrix.unpacked = qfs_plan_keep(plan, &swapped, sizeof swapped);
     matrix.tiling = (struct qfs_tiling){.block_rows = 1, .block_columns = NVFP4_GROUP};
-    matrix.scales = (struct qfs_grid){scales, "F8_E4M3", .pick = pick_tiled,
-                                      .parameter = (uint32_t)tiles_across, .times = &factor};
+    matrix.scales.type = "F8_E4M3";
+    matrix.scales.unpacked = qfs_plan_keep(plan, &untiled, sizeof untiled);
+    matrix.scales.times = &factor;
     return qfs_scaled_add(plan, codes->name, "NVFP4", &matrix, error);
 }
 

@@ -10,6 +10,10 @@ struct gapped {
     uint32_t used_bits; /* of each word */
 };
 
+enum {
+    JOIN_SLACK = 16,
+};
+
 /* A grid's parameter: the rows of one matrix, above a flag for gaps and the width of a code. */
 enum {
     PARAMETER_BITS = 0xF,
@@ -44,19 +48,19 @@ bool qfs_compressed_packing_fits(const struct qfs_matrix *matrix, bool may_have_
            (is_packed_so(matrix, false) || (may_have_gaps && is_packed_so(matrix, true)));
 }
 
-/* Writes up to 8 bytes past the stream. */
+/* Four words make whole bytes. Both buffers need JOIN_SLACK bytes to spare. */
 static void join_words(const uint32_t *words, uint64_t count, uint32_t used_bits, uint8_t *stream)
 {
-    uint64_t pending = 0;
-    uint32_t pending_bits = 0;
+    uint64_t mask = (1U << used_bits) - 1;
 
-    for (uint64_t i = 0; i < count; i++) {
-        pending |= (uint64_t)(words[i] & ((1U << used_bits) - 1)) << pending_bits;
-        pending_bits += used_bits;
-        memcpy(stream, &pending, sizeof pending);
-        stream += pending_bits / 8;
-        pending >>= pending_bits / 8 * 8;
-        pending_bits %= 8;
+    for (uint64_t i = 0; i < count; i += 4, stream += used_bits / 2) {
+        uint64_t lower = (words[i] & mask) | (words[i + 1] & mask) << used_bits;
+        uint64_t upper = (words[i + 2] & mask) | (words[i + 3] & mask) << used_bits;
+
+        lower |= upper << 2 * used_bits;
+        upper >>= 64 - 2 * used_bits;
+        memcpy(stream, &lower, sizeof lower);
+        memcpy(stream + sizeof lower, &upper, sizeof upper);
     }
 }
 
@@ -65,11 +69,12 @@ static bool close_gaps(const struct qfs_derived *derived, uint64_t first, uint64
 {
     const struct gapped *gapped = (const struct gapped *)derived;
     size_t stored_bytes = gapped->words * sizeof(uint32_t);
-    g_autofree uint32_t *words = g_malloc(count * stored_bytes);
-    g_autofree uint8_t *stream = g_malloc(stored_bytes + sizeof(uint64_t));
+    g_autofree uint32_t *words = g_malloc(count * stored_bytes + JOIN_SLACK);
+    g_autofree uint8_t *stream = g_malloc(stored_bytes + JOIN_SLACK);
 
     if (!qfs_place_read(&derived->stored, words, count * stored_bytes, first * stored_bytes, error))
         return false;
+    memset(words + count * gapped->words, 0, JOIN_SLACK);
     for (uint64_t row = 0; row < count; row++) {
         join_words(words + row * gapped->words, gapped->words, gapped->used_bits, stream);
         memcpy((uint8_t *)rows + row * derived->row_bytes, stream, derived->row_bytes);

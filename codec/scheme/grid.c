@@ -56,6 +56,10 @@ static bool read_plain(const struct spread *spread, uint64_t first, uint64_t cou
     size_t width = spread->type->block_bytes;
     g_autofree char *bytes = g_malloc(count * columns * width);
 
+    if (spread->grid.unpacked)
+        return qfs_derived_read(spread->grid.unpacked, bytes, count * columns * width,
+                                first * columns * width, error) &&
+               qfs_numbers_to_floats(spread->type, bytes, count * columns, numbers);
     if (!spread->grid.is_transposed)
         return qfs_place_read(stored, bytes, count * columns * width, first * columns * width,
                               error) &&
@@ -76,16 +80,17 @@ static bool read_rows(const struct spread *spread, uint64_t first, uint64_t coun
                       GError **error)
 {
     size_t total = count * spread->grid.columns;
+    float times = spread->times, over = spread->over;
 
     if (spread->type &&
         !(spread->grid.pick ? read_picked : read_plain)(spread, first, count, numbers, error))
         return false;
     for (size_t i = 0; !spread->type && i < total; i++)
         numbers[i] = 1;
-    for (size_t i = 0; spread->times != 1 && i < total; i++)
-        numbers[i] *= spread->times;
-    for (size_t i = 0; spread->over != 1 && i < total; i++)
-        numbers[i] /= spread->over;
+    for (size_t i = 0; times != 1 && i < total; i++)
+        numbers[i] *= times;
+    for (size_t i = 0; over != 1 && i < total; i++)
+        numbers[i] /= over;
     return true;
 }
 
@@ -119,6 +124,7 @@ static bool derive(const struct qfs_derived *derived, uint64_t first, uint64_t c
 
 static bool check(const struct spread *spread, const struct qfs_stored *stored, GError **error)
 {
+    const struct qfs_derived *unpacked = spread->grid.unpacked;
     uint64_t needed = qfs_size_multiply(spread->grid.rows, spread->grid.columns);
 
     if (spread->grid.pick)
@@ -128,7 +134,8 @@ static bool check(const struct spread *spread, const struct qfs_stored *stored, 
     if (!qfs_numbers_to_floats(spread->type, NULL, 0, NULL))
         return qfs_fail(error, "\"%s\" is %s, which is no type for it", stored->name,
                         spread->type->name);
-    return qfs_size_multiply(needed, spread->type->block_bytes) == stored->size ||
+    return qfs_size_multiply(needed, spread->type->block_bytes) ==
+               (unpacked ? unpacked->rows * unpacked->row_bytes : stored->size) ||
            qfs_fail(error,
                     "its sizes disagree: \"%s\" has %" PRIu64
                     " entries and the shape needs %" PRIu64,
@@ -143,6 +150,7 @@ const struct qfs_derived *qfs_grid_derive(struct qfs_plan *plan, const struct qf
     const struct qfs_stored *stored = grid->stored;
     struct spread spread = {
         .grid = {.is_transposed = grid->is_transposed,
+                 .unpacked = grid->unpacked,
                  .pick = grid->pick,
                  .parameter = grid->parameter,
                  .rows = qfs_tiling_grid_rows(tiling),

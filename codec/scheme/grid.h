@@ -10,9 +10,10 @@ typedef float qfs_grid_pick_fn(const struct qfs_grid *grid, const uint8_t *bytes
                                uint64_t column);
 
 struct qfs_grid {
-    const struct qfs_stored *stored; /* NULL if there is none; not kept, so not for `pick` */
-    const char *type;                /* what its bytes are, if not what its dtype says */
-    bool is_transposed;              /* it is stored column by column */
+    const struct qfs_stored *stored;    /* NULL if there is none; not kept, so not for `pick` */
+    const char *type;                   /* what its bytes are, if not what its dtype says */
+    bool is_transposed;                 /* it is stored column by column */
+    const struct qfs_derived *unpacked; /* unless NULL: makes its bytes, row after row */
     /* For any other layout. Its scheme must have checked that the tensor is long enough. */
     qfs_grid_pick_fn *pick;
     uint32_t parameter; /* for `pick` */

@@ -32,7 +32,6 @@ static float from_e8m0(uint32_t code)
 }
 
 static float e4m3[256], e5m2[256];
-static pthread_once_t tables_once = PTHREAD_ONCE_INIT;
 
 static void make_tables(void)
 {
@@ -40,12 +39,6 @@ static void make_tables(void)
         e4m3[code] = qfs_code_level((struct qfs_code){QFS_CODE_E4M3, 8}, code);
         e5m2[code] = qfs_code_level((struct qfs_code){QFS_CODE_E5M2, 8}, code);
     }
-}
-
-const float *qfs_e4m3_values(void)
-{
-    pthread_once(&tables_once, make_tables);
-    return e4m3;
 }
 
 /* X(dtype, C type, the float that `x` stands for) */
@@ -84,7 +77,9 @@ static const struct {
 bool qfs_numbers_to_floats(const struct qfs_dtype *type, const void *bytes, size_t count,
                            float *floats)
 {
-    pthread_once(&tables_once, make_tables);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, make_tables);
     for (size_t i = 0; i < G_N_ELEMENTS(converters); i++) {
         if (qfs_dtype_is(type, converters[i].name)) {
             converters[i].convert(bytes, count, floats);

@@ -7,8 +7,5 @@
 bool qfs_numbers_to_floats(const struct qfs_dtype *type, const void *bytes, size_t count,
                            float *floats);
 
-/* What each of the 256 codes stands for. */
-const float *qfs_e4m3_values(void);
-
 /* Reads a tensor that should hold one number. */
 bool qfs_stored_number(const struct qfs_stored *stored, float *number, GError **error);
