@@ -21,6 +21,7 @@ enum {
     NVFP4_GROUP = 16,
     TILE_ROWS = 128,
     TILE_COLUMNS = 4,
+    COLUMNS_AT_ONCE = 256,
 };
 
 static char *format_in(const cJSON *layer)
@@ -96,26 +97,34 @@ static bool swap_nibbles(const struct qfs_derived *derived, uint64_t first, uint
 }
 
 /* cuBLAS's order: tiles of 128 rows by 4 columns, in each of which rows 32 apart lie together. */
+static void copy_tiled_row(const uint8_t *tiles, uint64_t row, uint8_t *to, size_t length)
+{
+    const uint8_t *from = tiles + (row % 32 * 4 + row % TILE_ROWS / 32) * TILE_COLUMNS;
+    size_t column = 0;
+
+    for (; column + TILE_COLUMNS <= length; column += TILE_COLUMNS)
+        memcpy(to + column, from + column * TILE_ROWS, TILE_COLUMNS);
+    if (column < length)
+        memcpy(to + column, from + column * TILE_ROWS, length - column);
+}
+
 static bool untile(const struct qfs_derived *derived, uint64_t first, uint64_t count, void *rows,
                    GError **error)
 {
     size_t length = derived->row_bytes, padded = qfs_size_round_up(length, TILE_COLUMNS);
-    uint64_t top = first / TILE_ROWS * TILE_ROWS;
-    size_t size = (qfs_size_round_up(first + count, TILE_ROWS) - top) * padded;
-    g_autofree uint8_t *tiles = g_malloc(size);
-    uint8_t *to = rows;
+    uint8_t tiles[TILE_ROWS * COLUMNS_AT_ONCE];
 
-    if (!qfs_place_read(&derived->stored, tiles, size, top * padded, error))
-        return false;
-    for (uint64_t row = first - top; row < first - top + count; row++, to += length) {
-        const uint8_t *from = tiles + row / TILE_ROWS * TILE_ROWS * padded +
-                              (row % 32 * 4 + row % TILE_ROWS / 32) * TILE_COLUMNS;
-        size_t column = 0;
+    for (uint64_t top = first / TILE_ROWS * TILE_ROWS; top < first + count; top += TILE_ROWS) {
+        for (size_t left = 0; left < length; left += COLUMNS_AT_ONCE) {
+            size_t size = MIN(padded - left, COLUMNS_AT_ONCE) * TILE_ROWS;
 
-        for (; column + TILE_COLUMNS <= length; column += TILE_COLUMNS)
-            memcpy(to + column, from + column * TILE_ROWS, TILE_COLUMNS);
-        if (column < length)
-            memcpy(to + column, from + column * TILE_ROWS, length - column);
+            if (!qfs_place_read(&derived->stored, tiles, size, top * padded + left * TILE_ROWS,
+                                error))
+                return false;
+            for (uint64_t row = MAX(top, first); row < MIN(top + TILE_ROWS, first + count); row++)
+                copy_tiled_row(tiles, row, (uint8_t *)rows + (row - first) * length + left,
+                               MIN(length - left, COLUMNS_AT_ONCE));
+        }
     }
     return true;
 }
