@@ -26,10 +26,16 @@ INLINE uint32_t matrix_group(const struct work *work, uint32_t value)
     return shift ? (work->job->slices[1].phase + value) >> shift : work_entry(work, 1, value);
 }
 
+/* Where the compiler can see that there are no offsets, it adds none. */
+INLINE struct matrix_terms matrix_scale_of(const struct work *work, uint32_t group)
+{
+    return (struct matrix_terms){NO_OFFSET, ((const float *)work_operand(work, 1))[group],
+                                 NO_OFFSET};
+}
+
 INLINE struct matrix_terms matrix_terms_of(const struct work *work, uint32_t group)
 {
-    struct matrix_terms terms = {NO_OFFSET, ((const float *)work_operand(work, 1))[group],
-                                 NO_OFFSET};
+    struct matrix_terms terms = matrix_scale_of(work, group);
 
     if (work->job->method.rates[2].bytes) {
         float offset = ((const float *)work_operand(work, 2))[group];
@@ -118,19 +124,41 @@ INLINE void matrix_decode_run(const struct work *work, uint32_t at, struct codes
         matrix_emit_ragged(work, at, levels_of(work, c));
 }
 
+INLINE void matrix_emit_unit(const struct work *work, uint32_t start, stream_load_fn *load,
+                             stream_levels_fn *levels_of, bool is_looked_up,
+                             struct matrix_terms terms)
+{
+    UNROLL
+    for (uint32_t i = 0; i < 2; i++)
+        matrix_emit(work, start + i * RUN, load(work, start + i * RUN), levels_of, is_looked_up,
+                    terms, terms, false);
+}
+
 INLINE void matrix_decode(const struct work *work, uint32_t unit, stream_load_fn *load,
                           stream_levels_fn *levels_of, bool is_looked_up)
 {
     uint32_t start = unit * MATRIX_UNIT;
     uint32_t group = matrix_group(work, start);
+    bool is_whole = start + MATRIX_UNIT <= work->job->values;
+    bool has_offsets = work->job->method.rates[2].bytes;
 
-    if (start + MATRIX_UNIT <= work->job->values &&
-        matrix_group(work, start + MATRIX_UNIT - 1) == group) {
+    if (is_whole && matrix_group(work, start + MATRIX_UNIT - 1) == group) {
         struct matrix_terms terms = matrix_terms_of(work, group);
 
-        matrix_emit(work, start, load(work, start), levels_of, is_looked_up, terms, terms, false);
-        matrix_emit(work, start + RUN, load(work, start + RUN), levels_of, is_looked_up, terms,
-                    terms, false);
+        if (is_looked_up || has_offsets)
+            matrix_emit_unit(work, start, load, levels_of, is_looked_up, terms);
+        else
+            matrix_emit_unit(work, start, load, levels_of, false, matrix_scale_of(work, group));
+        return;
+    }
+    /* NVFP4: each half of a run is a group. */
+    if (is_whole && is_looked_up && !has_offsets && work->job->method.settings.group_shift == 4 &&
+        work->job->slices[1].phase == 0) {
+        UNROLL
+        for (uint32_t i = 0; i < 2; i++)
+            matrix_emit(work, start + i * RUN, load(work, start + i * RUN), levels_of, true,
+                        matrix_scale_of(work, group + 2 * i),
+                        matrix_scale_of(work, group + 2 * i + 1), true);
         return;
     }
     for (uint32_t at = start; at < start + MATRIX_UNIT; at += RUN)

@@ -79,10 +79,16 @@ INLINE struct floats stream_minifloats(const struct work *work, struct codes c)
 {
     const struct qfs_settings *settings = &work->job->method.settings;
     const struct qfs_minifloat *format = &settings->minifloat;
-    uint8_t codes[OWN_LANES];
     uint16_t halves[OWN_LANES];
+#ifdef HAS_WIDEN
+    uint16_t codes[OWN_LANES];
+
+    codes_widen(c, codes);
+#else
+    uint8_t codes[OWN_LANES];
 
     memcpy(codes, &c, sizeof codes);
+#endif
     for (uint32_t i = 0; i < OWN_LANES; i++) {
         uint16_t code = codes[i];
         uint16_t sign = (uint16_t)(code * format->sign_step) & 0x8000;

@@ -3,6 +3,7 @@
 
 #define HAS_PALETTE
 #define HAS_SMALL_GATHER
+#define HAS_WIDEN
 
 enum {
     VEC_LANES = 16,
@@ -36,6 +37,12 @@ INLINE struct floats floats_from_codes(struct codes c, int bias)
 
     return (struct floats){{vec_from_bytes(_mm256_castsi256_si128(levels)),
                             vec_from_bytes(_mm256_extracti128_si256(levels, 1))}};
+}
+
+/* A compiler's own widening would leave the words in two half-width registers. */
+INLINE void codes_widen(struct codes c, uint16_t *words)
+{
+    _mm512_storeu_si512(words, _mm512_cvtepu8_epi16(c.bytes));
 }
 
 INLINE struct floats floats_load_f16(const uint8_t *bytes)
