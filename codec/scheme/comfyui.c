@@ -111,7 +111,8 @@ static void copy_tiled_row(const uint8_t *tiles, uint64_t row, uint8_t *to, size
 static bool untile(const struct qfs_derived *derived, uint64_t first, uint64_t count, void *rows,
                    GError **error)
 {
-    size_t length = derived->row_bytes, padded = qfs_size_round_up(length, TILE_COLUMNS);
+    size_t length = derived->row_bytes;
+    size_t padded = qfs_size_round_up(length, TILE_COLUMNS);
     uint8_t tiles[TILE_ROWS * COLUMNS_AT_ONCE];
 
     for (uint64_t top = first / TILE_ROWS * TILE_ROWS; top < first + count; top += TILE_ROWS) {

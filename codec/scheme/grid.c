@@ -71,6 +71,7 @@ static bool read_plain(const struct spread *spread, uint64_t first, uint64_t cou
     g_autofree float *turned = g_new(float, count *columns);
 
     qfs_numbers_to_floats(spread->type, bytes, count * columns, turned);
+    /* NOLINTNEXTLINE(readability-suspicious-call-argument): its columns are stored as rows */
     qfs_transpose_words(turned, columns, count, numbers);
     return true;
 }
@@ -80,7 +81,8 @@ static bool read_rows(const struct spread *spread, uint64_t first, uint64_t coun
                       GError **error)
 {
     size_t total = count * spread->grid.columns;
-    float times = spread->times, over = spread->over;
+    float times = spread->times;
+    float over = spread->over;
 
     if (spread->type &&
         !(spread->grid.pick ? read_picked : read_plain)(spread, first, count, numbers, error))
