@@ -151,5 +151,16 @@ INLINE struct floats small_gather(const float *table, uint32_t count, const uint
     return x;
 }
 
+INLINE void codes_to_indexes(struct codes c, uint32_t *indexes)
+{
+    __m128i halves[2] = {_mm256_castsi256_si128(c.bytes), _mm256_extracti128_si256(c.bytes, 1)};
+
+    UNROLL
+    for (size_t i = 0; i < 2; i++)
+        _mm512_storeu_si512(
+            indexes + i * VEC_LANES,
+            _mm512_and_si512(_mm512_cvtepi8_epi32(halves[i]), _mm512_set1_epi32(0xFF)));
+}
+
 #define KERNEL_TABLE qfs_kernels_avx512
 #include "codec/kernel/isa/instantiate.h"
