@@ -3,6 +3,7 @@
 #include "codec/kernel/method.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     NO_NAN = 0x100,
@@ -88,6 +89,12 @@ static struct qfs_method stream_method(enum qfs_kernel kernel, uint32_t width)
     return method;
 }
 
+static void set_scales(struct qfs_method *method, uint32_t count, uint32_t group)
+{
+    method->rates[1] = (struct qfs_rate){count * (uint32_t)sizeof(float), group};
+    method->settings.group_shift = group & (group - 1) ? 0 : (uint32_t)__builtin_ctz(group);
+}
+
 static enum qfs_kernel matrix_kernel(struct qfs_code code, uint32_t width)
 {
     if (code.bits <= 4)
@@ -106,11 +113,37 @@ struct qfs_method qfs_method_matrix(struct qfs_code code, uint32_t width, uint32
         method.settings.levels[i] = qfs_code_level(code, i);
     if (code.bits > 4)
         (is_integer(code) ? set_integers : set_minifloat)(&method.settings, code);
-    method.rates[1] = (struct qfs_rate){sizeof(float), group};
+    set_scales(&method, 1, group);
     if (offset != QFS_OFFSET_NONE)
         method.rates[2] = method.rates[1];
     method.settings.adds_offset = offset == QFS_OFFSET_ADDED;
-    method.settings.group_shift = group & (group - 1) ? 0 : (uint32_t)__builtin_ctz(group);
+    return method;
+}
+
+struct qfs_method qfs_method_palette(const float levels[QFS_PALETTE_MAX], uint32_t group)
+{
+    struct qfs_method method = stream_method(QFS_KERNEL_MATRIX_LEVELS, 8);
+
+    set_scales(&method, 1, group);
+    memcpy(method.settings.levels, levels, sizeof method.settings.levels);
+    return method;
+}
+
+struct qfs_method qfs_method_codebook(uint32_t entries, uint32_t group)
+{
+    struct qfs_method method = stream_method(QFS_KERNEL_MATRIX_CODEBOOK, 8);
+
+    set_scales(&method, 1, group);
+    method.rates[2] = (struct qfs_rate){entries * (uint32_t)sizeof(float), 0};
+    return method;
+}
+
+struct qfs_method qfs_method_binned(uint32_t bins, uint32_t group)
+{
+    struct qfs_method method = stream_method(QFS_KERNEL_BINNED, 8);
+
+    set_scales(&method, bins, group);
+    method.rates[2] = method.rates[0];
     return method;
 }
 

@@ -40,6 +40,25 @@ enum qfs_offset_use {
 struct qfs_method qfs_method_matrix(struct qfs_code code, uint32_t width, uint32_t group,
                                     enum qfs_offset_use offset);
 
+enum {
+    QFS_PALETTE_MAX = 16,
+    QFS_CODEBOOK_KERNEL_MAX = 256,
+    QFS_BINNED_GROUP_STEP = 32,
+};
+
+/* For a codebook that fits the settings. Operands: a byte for each index; an F32 scale per group.
+ */
+struct qfs_method qfs_method_palette(const float levels[QFS_PALETTE_MAX], uint32_t group);
+
+/* Operands: a byte for each index; an F32 scale per group; the codebook's F32 `entries`. */
+struct qfs_method qfs_method_codebook(uint32_t entries, uint32_t group);
+
+/*
+ * Operands: signed bytes; `bins` F32 scales per group; a byte for each value's bin. `group` is a
+ * multiple of QFS_BINNED_GROUP_STEP, and no less than `bins`.
+ */
+struct qfs_method qfs_method_binned(uint32_t bins, uint32_t group);
+
 /*
  * Operands: integer codes; `groups` F32 scales per row; as many F32 zero points; an I32 group for
  * each of the `columns`. There are at most QFS_ACT_ORDER_COLUMNS_MAX, and no more groups than that.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codec/kernel/format/act_order.h"
+#include "codec/kernel/format/binned.h"
 #include "codec/kernel/format/bnb4.h"
 #include "codec/kernel/format/float.h"
 #include "codec/kernel/format/int4.h"

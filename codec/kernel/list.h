@@ -51,6 +51,8 @@
     X(MATRIX_INTEGERS, matrix_integers_decode, 64, 1, 0, 0) \
     X(MATRIX_FP8, matrix_fp8_decode, 64, 1, 0, 0)           \
     X(MATRIX_FP6, matrix_fp6_decode, 64, 1, 0, 0)           \
+    X(MATRIX_CODEBOOK, matrix_codebook_decode, 64, 1, 0, 0) \
+    X(BINNED, binned_decode, 32, 1, 0, 0)                   \
     X(ACT_ORDER, act_order_decode, 32, 1, 0, 0)             \
     X(TURBO2, turbo2_decode, 0, 1, 0, 0)
 

@@ -17,57 +17,69 @@ enum {
     VERSION = 1,
 };
 
-/* Matrix kernels take codes times scales and nothing else, with no scales for padding. */
+/* Matrix kernels take levels times scales and nothing else, with no scales for padding. */
 static bool fits_matrix(const struct qfs_described_draft *draft)
 {
     const struct qfs_described *weight = &draft->weight;
 
-    return weight->code.bits && draft->scales && !draft->rotation &&
-           weight->outlier_positions.stride == 0 && weight->columns <= QFS_COLUMNS_MAX &&
+    return draft->scales && !draft->rotation && weight->outlier_positions.stride == 0 &&
+           weight->columns <= QFS_COLUMNS_MAX &&
            draft->padded_columns - weight->columns <= QFS_ROW_PADDING_MAX &&
            weight->scales.stride <= qfs_size_divide_up(weight->columns, weight->group);
 }
 
-static bool add_matrix(const struct qfs_described_draft *draft, GError **error)
+static struct qfs_matrix matrix_of(const struct qfs_described_draft *draft)
 {
     const struct qfs_described *weight = &draft->weight;
-    struct qfs_matrix matrix = {
+
+    return (struct qfs_matrix){
         .shape = draft->shape,
-        .tiling = {.rows = weight->rows,
-                   .columns = weight->columns,
-                   .block_rows = weight->scales.stride ? 1 : weight->rows,
-                   .block_columns = weight->group},
+        .tiling = {1, weight->rows, weight->columns, weight->scales.stride ? 1 : weight->rows,
+                   MIN(weight->group, weight->columns)},
         .code = weight->code,
         .codes = draft->codes,
-        .scales = {draft->scales, weight->scales.type->name, .times = &weight->factor},
+        .scales = {draft->scales, draft->scales ? weight->scales.type->name : NULL,
+                   .times = &weight->factor},
     };
-
-    return qfs_plan_add_matrix(draft->plan, draft->name, draft->format, &matrix, error);
 }
 
-static void add_values(const struct qfs_described_draft *draft)
+static void set_general(const struct qfs_described_draft *draft, struct qfs_recipe *recipe)
 {
     const struct qfs_derived *values = qfs_described_values(draft->plan, &draft->weight);
-    struct qfs_recipe recipe = {.values = values->rows};
 
     if (draft->rotation)
         values = qfs_described_rotated(draft->plan, values, draft->rotation);
-    recipe.operands[0] = (struct qfs_span){values->stored.source, 0, values};
-    qfs_method_for_type("F32", &recipe.method);
+    recipe->operands[0] = (struct qfs_span){values->stored.source, 0, values};
+    qfs_method_for_type("F32", &recipe->method);
+}
+
+/* Chooses the fastest way that fits. All give the same bits. */
+static bool add_claimed(const struct qfs_described_draft *draft, GError **error)
+{
+    const struct qfs_described *weight = &draft->weight;
+    struct qfs_matrix matrix = matrix_of(draft);
+    struct qfs_recipe recipe = {.values = weight->rows * weight->columns};
+
+    if (fits_matrix(draft) && weight->code.bits)
+        return qfs_plan_add_matrix(draft->plan, draft->name, draft->format, &matrix, error);
+    if (fits_matrix(draft) && qfs_described_fits_codebook(weight)) {
+        if (!qfs_described_codebook(draft, &matrix.scales, &matrix.tiling, &recipe, error))
+            return false;
+    } else if (!draft->rotation && qfs_described_fits_binned(weight)) {
+        qfs_described_binned(draft, &recipe);
+    } else {
+        set_general(draft, &recipe);
+    }
     qfs_plan_add_recipe(draft->plan, draft->name, draft->format, &draft->shape, &recipe);
+    return true;
 }
 
 static bool add_weight(struct qfs_plan *plan, const cJSON *settings, GError **error)
 {
     struct qfs_described_draft draft = {plan, settings->string, settings};
 
-    if (!qfs_described_claim(&draft, error))
-        return false;
     plan->quantized = true;
-    if (fits_matrix(&draft))
-        return add_matrix(&draft, error);
-    add_values(&draft);
-    return true;
+    return qfs_described_claim(&draft, error) && add_claimed(&draft, error);
 }
 
 static cJSON *parse(const char *text, GError **error)

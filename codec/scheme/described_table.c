@@ -109,6 +109,24 @@ bool qfs_table_read_integers(const struct qfs_table *table, struct qfs_window wi
     return true;
 }
 
+bool qfs_table_read_bytes(const struct qfs_table *table, struct qfs_window window, uint8_t *bytes,
+                          GError **error)
+{
+    size_t width = table->type->block_bytes;
+    size_t count = qfs_window_size(window);
+
+    if (width == 1)
+        return qfs_table_read(table, window, bytes, error);
+
+    g_autofree uint8_t *entries = g_malloc(count * width);
+
+    if (!qfs_table_read(table, window, entries, error))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        bytes[i] = entries[i * width];
+    return true;
+}
+
 bool qfs_table_read_indices(const struct qfs_table *table, struct qfs_window window, uint32_t count,
                             uint32_t *indices, GError **error)
 {

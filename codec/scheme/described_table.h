@@ -4,7 +4,7 @@
 #include "codec/container/container.h"
 
 enum {
-    QFS_WINDOW_VALUES_MAX = 16 << 10,
+    QFS_WINDOW_VALUES_MAX = 64 << 10,
 };
 
 /* Whole rows of a matrix, or a part of one row. */
@@ -39,6 +39,10 @@ bool qfs_table_read_floats(const struct qfs_table *table, struct qfs_window wind
 /* For integers of any dtype. A negative one comes out above INT64_MAX. */
 bool qfs_table_read_integers(const struct qfs_table *table, struct qfs_window window,
                              uint64_t *integers, GError **error);
+
+/* The lowest byte of each integer. */
+bool qfs_table_read_bytes(const struct qfs_table *table, struct qfs_window window, uint8_t *bytes,
+                          GError **error);
 
 /* Fails unless each is from 0 to `count` - 1. If `indices` is NULL, it only checks. */
 bool qfs_table_read_indices(const struct qfs_table *table, struct qfs_window window, uint32_t count,

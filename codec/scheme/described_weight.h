@@ -3,7 +3,7 @@
 
 #include "codec/kernel/code.h"
 #include "codec/scheme/described_table.h"
-#include "codec/scheme/plan.h"
+#include "codec/scheme/grid.h"
 
 /* Where a value comes from, before any scale. */
 enum qfs_described_kind {
@@ -48,6 +48,14 @@ struct qfs_described_draft {
 
 /* Claims the weight's buffers and checks them, every index included. */
 bool qfs_described_claim(struct qfs_described_draft *draft, GError **error);
+
+/* Each pair says whether a kernel takes the weight, and sets a recipe's method and operands. */
+bool qfs_described_fits_codebook(const struct qfs_described *weight);
+bool qfs_described_codebook(const struct qfs_described_draft *draft, const struct qfs_grid *scales,
+                            const struct qfs_tiling *tiling, struct qfs_recipe *recipe,
+                            GError **error);
+bool qfs_described_fits_binned(const struct qfs_described *weight);
+void qfs_described_binned(const struct qfs_described_draft *draft, struct qfs_recipe *recipe);
 
 /* An operand with an F32 for each value. */
 const struct qfs_derived *qfs_described_values(struct qfs_plan *plan,

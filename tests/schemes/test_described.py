@@ -16,7 +16,7 @@ from tests.support.tensors import assert_same, without_negative_zero
 
 SMALL = (5, 24)
 # Two blocks each. In the second, a row is longer than what is derived at once.
-SHAPES = ((150, 960), (8, 17280))
+SHAPES = ((150, 960), (2, 66240))
 INDEX_TYPES = (torch.int8, torch.int16, torch.int32, torch.int64, torch.uint16, torch.uint32)
 
 
@@ -33,10 +33,12 @@ def weights_of(shape):
         "fp8_scales_for_padding": d.fp8(shape, "fp8_e4m3").scaled(16).cut(rows, columns - 41),
         "binned": d.binned(shape, 64, 4),
         "binned_padded": d.binned(shape, 50, 100).cut(rows, columns - 3),
+        "binned_scales_for_padding": d.binned((rows, columns + 5), 96, 3).cut(rows, columns),
         "binned_many": d.binned(shape, 96, 40),
         "codebook_16": d.codebook(shape, 11).scaled(32, "scale_e8m0"),
         "codebook_256": d.codebook(shape, 256).scaled(20, "scale_fp8").cut(rows, columns - 7),
         "codebook_200": d.codebook(shape, 200).scaled(64),
+        "residual_three": d.residual(shape, (5, 8, 3), torch.int16).scaled().cut(rows, columns - 3),
         "codebook_large": d.codebook(shape, 5000, torch.int16).scaled(),
         "residual": d.residual(shape, (16, 5, 9)).scaled("row").cut(rows, columns - 1),
         "residual_small": d.residual(shape, (16, 7)).scaled(64),
@@ -56,7 +58,7 @@ def every_kind():
     weights |= {
         "rank_1": d.integers((1, 100)).scaled(32).cut(99),
         "rank_4": d.codebook((6, 36), 4).scaled("row").cut(6, 4, 3, 3),
-        "one_column": d.residual((20000, 1), (3, 3)).scaled(),
+        "one_column": d.residual((70000, 1), (3, 3)).scaled(),
         "no_outliers": d.integers(SMALL).scaled().with_outliers(0),
         "only_outliers": d.integers(SMALL).scaled().with_outliers(120),
         "long_padding": d.integers((3, 6000)).scaled("row").cut(3, 10),

@@ -2,7 +2,7 @@
  * What most checkpoint conventions come to, once codec/scheme/matrix.h has put their operands in
  * order. Operand 0 is a stream of codes; operands 1 and 2 have an F32 for each group of any size.
  *
- *   value = level * scale                    with no operand 2
+ *   value = level * scale                    with no operand 2, or if that is a codebook
  *   value = (level - offset) * scale
  *   value = level * scale + offset           with settings.adds_offset
  */
@@ -37,7 +37,7 @@ INLINE struct matrix_terms matrix_terms_of(const struct work *work, uint32_t gro
 {
     struct matrix_terms terms = matrix_scale_of(work, group);
 
-    if (work->job->method.rates[2].bytes) {
+    if (work->job->method.rates[2].values) {
         float offset = ((const float *)work_operand(work, 2))[group];
 
         if (work->job->method.settings.adds_offset)
@@ -140,7 +140,7 @@ INLINE void matrix_decode(const struct work *work, uint32_t unit, stream_load_fn
     uint32_t start = unit * MATRIX_UNIT;
     uint32_t group = matrix_group(work, start);
     bool is_whole = start + MATRIX_UNIT <= work->job->values;
-    bool has_offsets = work->job->method.rates[2].bytes;
+    bool has_offsets = work->job->method.rates[2].values;
 
     if (is_whole && matrix_group(work, start + MATRIX_UNIT - 1) == group) {
         struct matrix_terms terms = matrix_terms_of(work, group);
@@ -149,6 +149,14 @@ INLINE void matrix_decode(const struct work *work, uint32_t unit, stream_load_fn
             matrix_emit_unit(work, start, load, levels_of, is_looked_up, terms);
         else
             matrix_emit_unit(work, start, load, levels_of, false, matrix_scale_of(work, group));
+        return;
+    }
+    /* MXFP6 and MXFP8: each run is a group. */
+    if (is_whole && !is_looked_up && !has_offsets && work->job->method.settings.group_shift == 5) {
+        UNROLL
+        for (uint32_t i = 0; i < 2; i++)
+            matrix_emit(work, start + i * RUN, load(work, start + i * RUN), levels_of, false,
+                        matrix_scale_of(work, group + i), matrix_scale_of(work, group + i), false);
         return;
     }
     /* NVFP4: each half of a run is a group. */
@@ -187,10 +195,15 @@ INLINE void matrix_integers_decode(const struct work *work, uint32_t unit, uint3
 
 INLINE void matrix_fp8_decode(const struct work *work, uint32_t unit, uint32_t part)
 {
-    matrix_decode(work, unit, stream_load_bytes, stream_minifloats, false);
+    matrix_decode(work, unit, stream_load_bytes, stream_fp8, false);
 }
 
 INLINE void matrix_fp6_decode(const struct work *work, uint32_t unit, uint32_t part)
 {
-    matrix_decode(work, unit, stream_load_any, stream_minifloats, false);
+    matrix_decode(work, unit, stream_load_sixes, stream_fp6, false);
+}
+
+INLINE void matrix_codebook_decode(const struct work *work, uint32_t unit, uint32_t part)
+{
+    matrix_decode(work, unit, stream_load_bytes, stream_codebook, false);
 }

@@ -6,6 +6,13 @@
 
 #include "codec/kernel/run.h"
 
+/* A thread's codes, eight to a word. Compilers do not reliably vectorise an array of them. */
+#ifdef __CUDACC__
+typedef uint64_t stream_words;
+#else
+typedef uint64_t stream_words __attribute__((vector_size(OWN_LANES)));
+#endif
+
 /* The run of codes from value `at` of the job. */
 typedef struct codes stream_load_fn(const struct work *work, uint32_t at);
 
@@ -23,27 +30,36 @@ INLINE struct codes stream_load_bytes(const struct work *work, uint32_t at)
 }
 
 /* Eight codes fill `bits` bytes. Halving them three times gives each a byte of its own. */
-INLINE struct codes stream_load_any(const struct work *work, uint32_t at)
+INLINE struct codes stream_load_width(const struct work *work, uint32_t at, uint32_t bits)
 {
-    uint32_t bits = work->job->method.settings.code_bits;
     const uint8_t *bytes =
         (const uint8_t *)work_operand(work, 0) + (size_t)(at + first_lane()) / 8 * bits;
     uint64_t four = (1ULL << 4 * bits) - 1;
     uint64_t two = ((1ULL << 2 * bits) - 1) * 0x0000000100000001ULL;
     uint64_t one = ((1ULL << bits) - 1) * 0x0001000100010001ULL;
-    uint64_t octets[OWN_OCTETS];
+    uint64_t words[OWN_OCTETS];
+    stream_words x;
     struct codes c;
 
+    UNROLL
     for (uint32_t i = 0; i < OWN_OCTETS; i++)
-        octets[i] = load_u64(bytes + (size_t)i * bits);
-    for (uint32_t i = 0; i < OWN_OCTETS; i++) {
-        uint64_t x = (octets[i] & four) | (octets[i] >> 4 * bits & four) << 32;
-
-        x = (x & two) | (x >> 2 * bits & two) << 16;
-        octets[i] = (x & one) | (x >> bits & one) << 8;
-    }
-    memcpy(&c, octets, sizeof c);
+        words[i] = load_u64(bytes + (size_t)i * bits);
+    memcpy(&x, words, sizeof x);
+    x = (x & four) | (x << (32 - 4 * bits) & four << 32);
+    x = (x & two) | (x << (16 - 2 * bits) & two << 16);
+    x = (x & one) | (x << (8 - bits) & one << 8);
+    memcpy(&c, &x, sizeof c);
     return c;
+}
+
+INLINE struct codes stream_load_any(const struct work *work, uint32_t at)
+{
+    return stream_load_width(work, at, work->job->method.settings.code_bits);
+}
+
+INLINE struct codes stream_load_sixes(const struct work *work, uint32_t at)
+{
+    return stream_load_width(work, at, 6);
 }
 
 /* For codes that are looked up: whatever their width, there are only 16 levels. */
@@ -58,24 +74,48 @@ INLINE struct floats stream_looked_up(const struct work *work, struct codes c)
     return floats_look_up(work->job->method.settings.levels, c);
 }
 
+/* table[code]. A code that is out of range takes the last. */
+INLINE struct floats stream_gather(const float *table, uint32_t count, struct codes c)
+{
+    uint32_t indexes[OWN_LANES];
+
+#ifdef HAS_SMALL_GATHER
+    codes_to_indexes(c, indexes);
+#else
+    uint8_t codes[OWN_LANES];
+
+    memcpy(codes, &c, sizeof codes);
+    for (uint32_t i = 0; i < OWN_LANES; i++)
+        indexes[i] = codes[i];
+#endif
+    return floats_gather(table, count, indexes);
+}
+
+/* codebook[code], where operand 2 is the codebook. */
+INLINE struct floats stream_codebook(const struct work *work, struct codes c)
+{
+    return stream_gather((const float *)work_operand(work, 2),
+                         work->job->method.rates[2].bytes / (uint32_t)sizeof(float), c);
+}
+
 /* (code XOR settings.code_flip) as a signed byte, plus settings.scale_offset. */
 INLINE struct floats stream_integers(const struct work *work, struct codes c)
 {
     const struct qfs_settings *settings = &work->job->method.settings;
-    uint64_t octets[OWN_OCTETS];
+    stream_words x;
 
-    memcpy(octets, &c, sizeof octets);
-    for (uint32_t i = 0; i < OWN_OCTETS; i++)
-        octets[i] ^= settings->code_flip * 0x0101010101010101ULL;
-    memcpy(&c, octets, sizeof c);
+    memcpy(&x, &c, sizeof x);
+    x ^= (uint64_t)settings->code_flip * 0x0101010101010101;
+    memcpy(&c, &x, sizeof c);
     return floats_affine(floats_from_codes(c, 0), affine_whole(1, settings->scale_offset));
 }
 
 /*
  * A small float is an F16 with fewer bits and another exponent bias, which settings.factor makes up
- * for. That keeps subnormals. The codes that match `nan_code` under `nan_mask` are NaN.
+ * for. That keeps subnormals. If it `has_nan`, that is the codes that match `nan_code` under
+ * `nan_mask`.
  */
-INLINE struct floats stream_minifloats(const struct work *work, struct codes c)
+INLINE struct floats stream_minifloats(const struct work *work, struct codes c, bool has_nan)
 {
     const struct qfs_settings *settings = &work->job->method.settings;
     const struct qfs_minifloat *format = &settings->minifloat;
@@ -94,8 +134,19 @@ INLINE struct floats stream_minifloats(const struct work *work, struct codes c)
         uint16_t sign = (uint16_t)(code * format->sign_step) & 0x8000;
         uint16_t magnitude = (uint16_t)((code & format->magnitude_mask) * format->magnitude_step);
 
-        halves[i] =
-            (uint16_t)(code & format->nan_mask) == format->nan_code ? 0x7E00 : sign | magnitude;
+        halves[i] = has_nan && (uint16_t)(code & format->nan_mask) == format->nan_code
+                        ? 0x7E00
+                        : sign | magnitude;
     }
     return floats_affine(floats_from_halves(halves), affine_whole(settings->factor, NO_OFFSET));
+}
+
+INLINE struct floats stream_fp8(const struct work *work, struct codes c)
+{
+    return stream_minifloats(work, c, true);
+}
+
+INLINE struct floats stream_fp6(const struct work *work, struct codes c)
+{
+    return stream_minifloats(work, c, false);
 }
