@@ -13,6 +13,7 @@ pkg_check_modules(FUSE REQUIRED IMPORTED_TARGET fuse3>=3.10)
 
 add_subdirectory(codec/kernel)
 add_subdirectory(codec)
+add_subdirectory(codec/encode)
 add_subdirectory(cache)
 add_subdirectory(gpu)
 add_subdirectory(fs)

@@ -35,7 +35,7 @@ build_with_new_libfuse() {
 }
 
 step "Packages"
-examples/install-packages.sh libcmocka-dev libsimde-dev python3-venv
+examples/install-packages.sh libcmocka-dev libsimde-dev python3-venv time
 if needs_qemu; then
     examples/install-packages.sh gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 fi

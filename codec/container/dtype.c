@@ -55,13 +55,20 @@ static const struct qfs_dtype types[] = {
     {"Q2_0", QFS_DTYPE_BLOCK, 64, 18, 42},
 };
 
-const struct qfs_dtype *qfs_dtype_by_safetensors_name(const char *name)
+const struct qfs_dtype *qfs_dtype_by_name(const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
-        if (types[i].class != QFS_DTYPE_BLOCK && qfs_dtype_is(&types[i], name))
+        if (qfs_dtype_is(&types[i], name))
             return &types[i];
     }
     return NULL;
+}
+
+const struct qfs_dtype *qfs_dtype_by_safetensors_name(const char *name)
+{
+    const struct qfs_dtype *type = qfs_dtype_by_name(name);
+
+    return type && type->class != QFS_DTYPE_BLOCK ? type : NULL;
 }
 
 const struct qfs_dtype *qfs_dtype_by_gguf_id(uint32_t id)

@@ -19,6 +19,8 @@ struct qfs_dtype {
     int gguf_id; /* -1 if GGUF lacks the type */
 };
 
+const struct qfs_dtype *qfs_dtype_by_name(const char *name);
+
 /* Both return NULL for a type that the container does not have. */
 const struct qfs_dtype *qfs_dtype_by_safetensors_name(const char *name);
 const struct qfs_dtype *qfs_dtype_by_gguf_id(uint32_t id);

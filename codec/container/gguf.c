@@ -8,10 +8,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum {
-    DEFAULT_ALIGNMENT = 32,
-};
-
 const uint8_t qfs_gguf_number_sizes[QFS_GGUF_TYPE_COUNT] = {
     [QFS_GGUF_U8] = 1,  [QFS_GGUF_I8] = 1,  [QFS_GGUF_BOOL] = 1, [QFS_GGUF_U16] = 2,
     [QFS_GGUF_I16] = 2, [QFS_GGUF_U32] = 4, [QFS_GGUF_I32] = 4,  [QFS_GGUF_F32] = 4,
@@ -84,6 +80,7 @@ static bool read_field(struct qfs_cursor *cursor, GHashTable *fields, GError **e
             ? !qfs_cursor_integer(cursor, qfs_gguf_number_sizes[field.type], &field.bits, error)
             : !skip_values(cursor, field.type, 1, 0, error))
         return false;
+    field.size = cursor->at - field.offset;
     g_hash_table_insert(fields, g_steal_pointer(&key), g_memdup2(&field, sizeof field));
     return true;
 }
@@ -159,7 +156,7 @@ static bool find_alignment(GHashTable *fields, uint64_t *alignment, GError **err
 {
     const struct qfs_gguf_field *field = g_hash_table_lookup(fields, "general.alignment");
 
-    *alignment = field ? field->bits : DEFAULT_ALIGNMENT;
+    *alignment = field ? field->bits : QFS_GGUF_ALIGNMENT;
     if (field && (field->type != QFS_GGUF_U32 || __builtin_popcountll(field->bits) != 1))
         return qfs_fail(error, "its general.alignment is not a 32-bit power of two");
     return true;

@@ -6,6 +6,10 @@
 
 #include "codec/container/container.h"
 
+enum {
+    QFS_GGUF_ALIGNMENT = 32, /* unless general.alignment says otherwise */
+};
+
 enum qfs_gguf_type {
     QFS_GGUF_U8,
     QFS_GGUF_I8,
@@ -31,7 +35,7 @@ struct qfs_gguf_field {
     enum qfs_gguf_type type;
     uint64_t bits; /* of a number */
     const struct qfs_source *source;
-    uint64_t offset; /* of the value */
+    uint64_t offset, size; /* of the value */
 };
 
 bool qfs_gguf_read(struct qfs_container *container, const struct qfs_source *source,

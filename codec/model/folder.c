@@ -1,5 +1,6 @@
 #include "codec/model/folder.h"
 
+#include "codec/model/carried.h"
 #include "codec/model/config.h"
 #include "codec/model/tokenizer/tokenizer.h"
 
@@ -111,7 +112,8 @@ GArray *qfs_folder_documents(struct qfs_model *model, struct qfs_sources *source
         qfs_documents_add_json(documents, QFS_CONFIG_NAME, config);
     if (shards->len > 0)
         add_index(documents, model, shards);
-    return qfs_tokenizer_add_documents(model, sources, documents, error) &&
+    return qfs_carried_add_documents(model, documents, error) &&
+                   qfs_tokenizer_add_documents(model, sources, documents, error) &&
                    qfs_sources_check_lookups(sources, error)
                ? g_steal_pointer(&documents)
                : NULL;

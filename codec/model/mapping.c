@@ -1,9 +1,11 @@
 #include "codec/model/mapping.h"
 
 #include "codec/container/gguf_field.h"
+#include "codec/model/carried.h"
 #include "codec/scheme/rearrange.h"
 
 static qfs_mapping_fn *const mappings[] = {
+    qfs_mapping_carried,
     qfs_mapping_moshi,
     qfs_mapping_architecture,
 };

@@ -18,6 +18,7 @@ struct qfs_model {
     uint64_t stored_size; /* of its weight files */
     bool needs_view;      /* false if it is plain bf16 safetensors already */
     bool side_files;      /* whether the files beside it are taken to be its own */
+    bool is_carrying;     /* it holds the files of its folder itself */
     bool for_diffusers;
     const struct qfs_dialect *dialect; /* of a GGUF file's tokenizer, if it is known */
 };

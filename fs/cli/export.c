@@ -78,7 +78,7 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
     g_autoptr(qfs_opened) opened = qfs_opened_new(arguments->operands[0], arguments->model, error);
     g_autoptr(qfs_engine) engine = opened ? qfs_engine_new(&arguments->engine, error) : NULL;
     g_autoptr(qfs_output_file) output =
-        engine ? qfs_output_open(output_path, opened->sources, error) : NULL;
+        engine ? qfs_output_open(output_path, opened->sources, 0, error) : NULL;
 
     if (!output)
         return false;

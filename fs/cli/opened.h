@@ -10,7 +10,8 @@ struct qfs_opened {
     struct qfs_image *image;
 };
 
-/* `path` is the model's file, or any of its parts. */
+/* `path` is the model's file, any of its parts, or a folder that has model.safetensors or its
+ * index. */
 struct qfs_opened *qfs_opened_new(const char *path, struct qfs_model_options options,
                                   GError **error);
 void qfs_opened_free(struct qfs_opened *opened);

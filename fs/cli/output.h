@@ -3,23 +3,39 @@
 
 #include "codec/base/source.h"
 
+enum qfs_output_flags {
+    QFS_OUTPUT_SEEKS = 1,  /* it must be a regular file */
+    QFS_OUTPUT_IS_NEW = 2, /* it must replace nothing */
+};
+
 struct qfs_output_file {
     int fd;
-    char *path;       /* for messages */
-    char *target;     /* what commit renames over; NULL for a stream, which is written directly */
-    char *temporary;  /* the name that the unfinished file has, or will have for a moment */
-    bool named;       /* whether it has that name now */
-    size_t unstarted; /* bytes that the disk has not been asked to write */
+    unsigned flags;
+    char *path;      /* for messages */
+    char *target;    /* what commit renames over; NULL for a stream, which is written directly */
+    char *temporary; /* the name that the unfinished file has, or will have for a moment */
+    bool named;      /* whether it has that name now */
+    _Atomic size_t unstarted; /* bytes that the disk has not been asked to write */
 };
 
 /* `path` may be "-" for standard output. Fails if it is one of `sources`, under whatever name. */
 struct qfs_output_file *qfs_output_open(const char *path, const struct qfs_sources *sources,
-                                        GError **error);
+                                        unsigned flags, GError **error);
 
 bool qfs_output_write(struct qfs_output_file *output, const void *bytes, size_t size,
                       GError **error);
 
-/* Puts the file on the disk, and then in its place. */
+/* Gives it its size, so that a full disk shows at once. What is never written is zero. */
+bool qfs_output_reserve(struct qfs_output_file *output, uint64_t size, GError **error);
+
+/* Any thread may call this. */
+bool qfs_output_write_at(struct qfs_output_file *output, const void *bytes, size_t size,
+                         uint64_t offset, GError **error);
+
+/* Puts the file on the disk. */
+bool qfs_output_flush(struct qfs_output_file *output, GError **error);
+
+/* Does that too, and then puts it in its place. */
 bool qfs_output_commit(struct qfs_output_file *output, GError **error);
 
 /* Discards the file unless it was committed. */

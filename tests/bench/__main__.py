@@ -7,10 +7,12 @@ from pathlib import Path
 from tests.bench import (
     containers,
     folders,
+    formats,
     kernels,
     latency,
     loads,
     publish,
+    quantizing,
     reading,
     reuse,
     scripts,
@@ -19,6 +21,8 @@ from tests.bench.measure import Settings, Tables
 
 SUITES = {
     "kernels": kernels.run,
+    "formats": formats.run,
+    "quantizing": quantizing.run,
     "latency": latency.run,
     "reuse": reuse.run,
     "containers": containers.run,

@@ -47,7 +47,7 @@ def _against_transformers(settings: Settings) -> Row:
     }
 
 
-def _llama(path: Path) -> None:
+def write_llama(path: Path, kind: str = "Q4_K") -> None:
     shapes: synthetic.Shapes = {"token_embd.weight": (32003, 2048), "output_norm.weight": (2048,)}
     layer: synthetic.Shapes = {"attn_norm": (2048,), "ffn_norm": (2048,), "ffn_down": (2048, 5632)}
     layer |= dict.fromkeys(("attn_q", "attn_k", "attn_v", "attn_output"), (2048, 2048))
@@ -61,7 +61,7 @@ def _llama(path: Path) -> None:
         "attention.head_count": 16,
         "attention.layer_norm_rms_epsilon": 1e-5,
     }
-    synthetic.write_gguf(path, "Q4_K", shapes, architecture="llama", fields=fields)
+    synthetic.write_gguf(path, kind, shapes, architecture="llama", fields=fields)
 
 
 def _gpt2(path: Path) -> None:
@@ -116,7 +116,7 @@ def run(settings: Settings) -> Tables:
     return {
         "From a GGUF file to a first answer": [_against_transformers(settings)],
         "The cost of mapping": [
-            _against_raw(settings, "Llama: rows reordered", _llama),
+            _against_raw(settings, "Llama: rows reordered", write_llama),
             _against_raw(settings, "GPT-2: transposed", _gpt2),
         ],
     }

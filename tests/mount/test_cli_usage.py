@@ -18,6 +18,7 @@ OPTIONS = {
     ],
     "unmount": ["--lazy"],
     "warm": ["PATH"],
+    "quantize": ["--type", "--keep", "--pure", "--profile", "--list-profiles", "--force", "--json"],
     "bench": ["--json", "--device", "[MODEL]"],
     "status": ["--json"],
     "ls": ["--json"],

@@ -1,13 +1,5 @@
 /* The kernels in plain C: the reference for every other level. */
-#include "codec/kernel/isa/soft_half.h"
-#include "codec/kernel/isa/whole_run.h"
-
-INLINE void store_octet(uint16_t *out, const uint16_t values[8])
-{
-    memcpy(out, values, 8 * sizeof *values);
-}
-
-#include "codec/kernel/isa/portable.h"
+#include "codec/kernel/isa/scalar.h"
 
 #define KERNEL_TABLE qfs_kernels_scalar
 #include "codec/kernel/isa/instantiate.h"

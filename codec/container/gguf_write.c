@@ -1,0 +1,93 @@
+#include "codec/container/gguf_write.h"
+
+#include "codec/base/size.h"
+
+#include <string.h>
+
+enum {
+    VERSION = 3,
+    COUNTS_AT = 8,
+};
+
+static void append_integer(GString *bytes, uint64_t number, size_t size)
+{
+    g_string_append_len(bytes, (const char *)&(uint64_t){GUINT64_TO_LE(number)}, (gssize)size);
+}
+
+static void append_text(GString *bytes, const void *text, size_t size)
+{
+    append_integer(bytes, size, 8);
+    g_string_append_len(bytes, text, (gssize)size);
+}
+
+struct qfs_gguf_writer qfs_gguf_begin(uint64_t alignment)
+{
+    GString *bytes = g_string_new("GGUF");
+
+    append_integer(bytes, VERSION, 4);
+    append_integer(bytes, 0, 8);
+    append_integer(bytes, 0, 8);
+    return (struct qfs_gguf_writer){bytes, .alignment = alignment};
+}
+
+static void begin_field(struct qfs_gguf_writer *writer, const char *key, enum qfs_gguf_type type)
+{
+    append_text(writer->bytes, key, strlen(key));
+    append_integer(writer->bytes, type, 4);
+    writer->fields++;
+}
+
+void qfs_gguf_add_u32(struct qfs_gguf_writer *writer, const char *key, uint32_t number)
+{
+    begin_field(writer, key, QFS_GGUF_U32);
+    append_integer(writer->bytes, number, 4);
+}
+
+void qfs_gguf_add_text(struct qfs_gguf_writer *writer, const char *key, const void *text,
+                       size_t size)
+{
+    begin_field(writer, key, QFS_GGUF_STRING);
+    append_text(writer->bytes, text, size);
+}
+
+bool qfs_gguf_add_field(struct qfs_gguf_writer *writer, const char *key,
+                        const struct qfs_gguf_field *field, GError **error)
+{
+    begin_field(writer, key, field->type);
+    g_string_set_size(writer->bytes, writer->bytes->len + field->size);
+    return qfs_source_read(field->source, writer->bytes->str + writer->bytes->len - field->size,
+                           field->size, field->offset, error);
+}
+
+uint64_t qfs_gguf_add_tensor(struct qfs_gguf_writer *writer, const char *name,
+                             const struct qfs_dtype *type, const struct qfs_shape *shape)
+{
+    uint64_t offset = writer->data_size;
+    uint64_t size =
+        qfs_size_multiply(qfs_shape_values(shape) / type->block_values, type->block_bytes);
+
+    append_text(writer->bytes, name, strlen(name));
+    append_integer(writer->bytes, shape->rank, 4);
+    for (uint32_t i = shape->rank; i-- > 0;)
+        append_integer(writer->bytes, shape->dims[i], 8);
+    append_integer(writer->bytes, (uint64_t)type->gguf_id, 4);
+    append_integer(writer->bytes, offset, 8);
+    writer->tensors++;
+    writer->data_size = qfs_size_add(offset, qfs_size_round_up(size, writer->alignment));
+    return offset;
+}
+
+GBytes *qfs_gguf_end(struct qfs_gguf_writer *writer, GError **error)
+{
+    g_autoptr(GString) bytes = g_steal_pointer(&writer->bytes);
+    const uint64_t counts[] = {GUINT64_TO_LE(writer->tensors), GUINT64_TO_LE(writer->fields)};
+    uint64_t size = qfs_size_round_up(bytes->len, writer->alignment);
+
+    if (size > QFS_HEADER_BYTES_MAX)
+        return qfs_null(qfs_fail(error, "its header would be over the limit of %d bytes",
+                                 QFS_HEADER_BYTES_MAX));
+    memcpy(bytes->str + COUNTS_AT, counts, sizeof counts);
+    while (bytes->len < size)
+        g_string_append_c(bytes, '\0');
+    return g_string_free_to_bytes(g_steal_pointer(&bytes));
+}

@@ -1,0 +1,23 @@
+/* Fills in a draft: reads, encodes and writes its tensors a slice at a time, on all threads. */
+#pragma once
+
+#include "codec/encode/draft.h"
+#include "fs/read/engine.h"
+#include "fs/read/image.h"
+
+/* Sums of squares: of a tensor's values, and of how far off they decode from what was written. */
+struct qfs_loss {
+    double signal, noise;
+};
+
+struct qfs_fill_sink {
+    /* Any thread may call these, the second only one at a time. */
+    bool (*write)(void *context, const void *bytes, size_t size, uint64_t offset, GError **error);
+    void (*advance)(void *context, uint64_t view_bytes_done);
+    void *context;
+};
+
+/* The draft's tensors are the image's, in their order. `losses` has a zeroed entry for each. */
+bool qfs_fill(const struct qfs_draft *draft, const struct qfs_image *image,
+              struct qfs_engine *engine, struct qfs_fill_sink sink, struct qfs_loss *losses,
+              GError **error);

@@ -1,0 +1,25 @@
+import json
+
+import pytest
+from safetensors.torch import save_file
+
+from tests.mount.conftest import level_env, repeatable
+from tests.support.mount import qfs
+
+__all__ = ["level_env", "repeatable"]
+
+
+@pytest.fixture
+def quantize(tmp_path, store):
+    """quantize(tensors or a path, type, *options) writes and gives the model "m"."""
+
+    def run(source, kind, *options, env=None):
+        if isinstance(source, dict):
+            save_file(source, tmp_path / "source.safetensors")
+            source = tmp_path / "source.safetensors"
+        output = store / ("m.safetensors" if kind in ("int4", "turbo2bit", "nf4") else "m.gguf")
+        command = ["quantize", source, "--type", kind, "-o", output, "--force", "--json", *options]
+        run.report = json.loads(qfs(*command, env=env).stdout)
+        return output
+
+    return run
