@@ -5,6 +5,12 @@
 #include "codec/model/parts.h"
 #include "fs/store/quarantine.h"
 
+enum {
+    /* Together, about five seconds. */
+    HELD_TRIES = 10,
+    HELD_PAUSE_STEP_US = 100 * 1000,
+};
+
 struct qfs_asset *qfs_asset_new_held(struct qfs_sources *sources, const char *file,
                                      struct qfs_content_request request, unsigned users)
 {
@@ -99,6 +105,22 @@ bool qfs_asset_examine(struct qfs_asset *asset)
     return true;
 }
 
+/* The files cannot be opened afresh, so a failure that may pass is worth waiting for. */
+static void examine_patiently(struct qfs_asset *asset)
+{
+    qfs_asset_examine(asset);
+    for (gulong tries = 1;
+         tries < HELD_TRIES && asset->retry_at && qfs_sources_verify(asset->sources, NULL);
+         tries++) {
+        g_usleep(tries * HELD_PAUSE_STEP_US);
+        g_clear_pointer(&asset->problem, g_free);
+        qfs_summary_clear(&asset->summary);
+        asset->retry_at = 0;
+        asset->kind = QFS_ASSET_UNREAD;
+        qfs_asset_examine(asset);
+    }
+}
+
 void qfs_asset_expect(struct qfs_asset *asset, enum qfs_asset_kind kind, unsigned member,
                       uint64_t size)
 {
@@ -109,7 +131,7 @@ void qfs_asset_expect(struct qfs_asset *asset, enum qfs_asset_kind kind, unsigne
         asset->kind = kind;
         return;
     }
-    qfs_asset_examine(asset);
+    examine_patiently(asset);
     if (asset->problem || (asset->content && member < summary->members->len &&
                            g_array_index(summary->members, struct qfs_member, member).size == size))
         return;
