@@ -3,10 +3,17 @@ import json
 import pytest
 from safetensors.torch import save_file
 
-from tests.mount.conftest import level_env, repeatable
+from tests.mount.conftest import repeatable
 from tests.support.mount import qfs
+from tests.support.real_model import LLAMA_CPP
 
-__all__ = ["level_env", "repeatable"]
+__all__ = ["repeatable"]
+
+
+@pytest.fixture
+def ggml():
+    if not LLAMA_CPP.is_dir():
+        pytest.skip(f"llama.cpp is not in {LLAMA_CPP}; tests/run.sh installs it with micromamba")
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def weights():
 
 
 @pytest.mark.parametrize("kind", TYPES)
-def test_the_error_is_no_more_than_ggml_s(quantize, weights, kind):
+def test_the_error_is_no_more_than_ggml_s(ggml, quantize, weights, kind):
     tensors = stored(quantize(weights, kind.lower()))
     noise, signal, ratios = 0, 0, {}
     for name, original in weights.items():

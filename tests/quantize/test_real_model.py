@@ -54,7 +54,7 @@ def perplexity(model):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["Q4_K_M", "Q3_K_M", "Q6_K"])
-def test_perplexity_is_that_of_llama_quantize(store, kind):
+def test_perplexity_is_that_of_llama_quantize(ggml, store, kind):
     qfs("quantize", real_model.quantized_gguf("BF16"), "--type", kind, "-o", store / "m.gguf")
     ours, theirs = perplexity(store / "m.gguf"), perplexity(real_model.quantized_gguf(kind))
     print(f"{kind}: {ours} against {theirs}")
