@@ -8,5 +8,8 @@ target_link_libraries(qfs_store PUBLIC qfs_codec qfs_encode qfs_cache qfs_gpu)
 file(GLOB program_sources CONFIGURE_DEPENDS supervisor/*.c fuse/*.c cli/*.c)
 add_executable(qfs ${program_sources})
 target_link_libraries(qfs PRIVATE qfs_store PkgConfig::FUSE)
-target_compile_definitions(qfs PRIVATE FUSE_USE_VERSION=35 QFS_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(qfs PRIVATE FUSE_USE_VERSION=35 QFS_VERSION="${PROJECT_VERSION}"
+                           QFS_HAS_CUDA=$<BOOL:$<TARGET_PROPERTY:qfs_gpu,QFS_HAS_CUDA>>)
 set_target_properties(qfs PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+include(install.cmake)

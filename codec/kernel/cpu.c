@@ -21,6 +21,11 @@ static const struct {
     size_t index;
 } caps[] = {{"scalar", 0}, {"avx2", 1}, {"neon", 1}, {"avx512", 2}};
 
+const char *qfs_cpu_built_in(size_t index)
+{
+    return index < sizeof levels / sizeof *levels ? levels[index].name : NULL;
+}
+
 const struct qfs_cpu_level *qfs_cpu_levels(size_t *count)
 {
     *count = sizeof levels / sizeof *levels;

@@ -18,6 +18,10 @@ struct qfs_cpu_level {
     qfs_kernel_fn *const *kernels; /* indexed by enum qfs_kernel */
 };
 
+/* The name of a level that this build has, whether or not this CPU can run it; NULL past the last.
+ */
+const char *qfs_cpu_built_in(size_t index);
+
 /* The levels that this CPU can run, slowest first. The first is scalar C. */
 const struct qfs_cpu_level *qfs_cpu_levels(size_t *count);
 

@@ -1,5 +1,6 @@
 #include "fs/cli/command.h"
 #include "fs/cli/fstab.h"
+#include "fs/cli/version.h"
 #include "fs/log.h"
 
 #include <locale.h>
@@ -57,7 +58,7 @@ int main(int argc, char **argv)
         strcmp(argv[1], "help") == 0) {
         print_usage(stdout);
     } else if (strcmp(argv[1], "--version") == 0) {
-        printf("qfs " QFS_VERSION "\n");
+        qfs_version_print();
     } else {
         qfs_log("there is no command \"%s\" (see `qfs --help`)", argv[1]);
         return QFS_EXIT_USAGE;

@@ -24,6 +24,11 @@ static char *find_mount_point(const char *path, GError **error)
 
     g_autofree char *resolved = qfs_mount_point_resolve(path, error);
 
+    if (!resolved && (*error)->code == ENOENT) {
+        g_clear_error(error);
+        return qfs_null(qfs_fail_as(
+            error, ENOENT, "%s: there is no such mount point; make it with `mkdir -p`", path));
+    }
     if (!resolved)
         return NULL;
     if (qfs_mount_point_is_qfs(resolved) && qfs_mount_point_is_dead(resolved) &&

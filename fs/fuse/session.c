@@ -133,6 +133,26 @@ static void on_ready(void *context)
     options->announce(options->context);
 }
 
+/* libfuse or fusermount3 has logged its own view of the cause. This adds the likely cure. */
+static bool fail_to_mount(const struct qfs_server *server, const char *mount_point, GError **error)
+{
+    const char *cure = "";
+
+    if (server->is_handed_over)
+        cure = "; it must be an open /dev/fuse that has been mounted";
+    else if (access("/dev/fuse", R_OK | W_OK) != 0)
+        cure = errno == ENOENT ? ", as there is no /dev/fuse; run `modprobe fuse`, or give the "
+                                 "container --device /dev/fuse"
+                               : ", as you may not open /dev/fuse; its usual mode is 0666";
+    else if (getuid() == 0)
+        cure = "; in a container, mounting needs --cap-add SYS_ADMIN";
+    else if (access(mount_point, W_OK) != 0)
+        cure = "; choose a folder that you may write to, or mount as root";
+    else if (server->tree->options.shared)
+        cure = "; to let other users in, put user_allow_other in /etc/fuse.conf or mount as root";
+    return qfs_fail(error, "%s: cannot mount it%s", mount_point, cure);
+}
+
 static bool mount_and_serve(struct qfs_server *server, struct qfs_supervisor *supervisor,
                             const struct qfs_session_options *options, GError **error)
 {
@@ -142,7 +162,7 @@ static bool mount_and_serve(struct qfs_server *server, struct qfs_supervisor *su
         return qfs_fail_as(error, EINVAL, "-o %s: these mount options are not valid",
                            options->fuse_options);
     if (fuse_session_mount(session, options->mount_point) != 0)
-        return qfs_fail(error, "%s: cannot mount it", options->mount_point);
+        return fail_to_mount(server, options->mount_point, error);
     supervisor->connection = fuse_session_fd(session);
 
     bool ok = begin(session, server, options, error) && qfs_supervisor_run(supervisor, error);

@@ -50,7 +50,7 @@ FAILURES = {
     "export store/m.gguf -o mnt": (1, "mnt: cannot write it"),
     "mount gone mnt": (1, "gone: cannot open the store"),
     "mount store/m.gguf mnt": (1, "not a directory"),
-    "mount store gone": (1, "gone: cannot use it as a mount point"),
+    "mount store gone": (1, "gone: there is no such mount point"),
     "mount store store/m.gguf": (1, "not a directory"),
     "mount -o nonsense store mnt": (1, "nonsense"),
     "mount --device cuda store mnt": (1, "--device cuda cannot use a GPU"),
@@ -77,7 +77,8 @@ def test_help_of_a_command(command):
 
 
 def test_version():
-    assert re.fullmatch(rb"qfs \d+\.\d+\.\d+\n", qfs("--version").stdout)
+    text = qfs("--version", env={"QFS_CPU": "scalar"}).stdout.decode()
+    assert re.fullmatch(r"qfs [\d.]+, on libfuse 3.*\nbuilt in: scalar.*\nin use: scalar.*\n", text)
 
 
 @pytest.mark.parametrize("line", FAILURES)

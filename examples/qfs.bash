@@ -1,0 +1,18 @@
+# shellcheck shell=bash
+# Completion for qfs. Commands and options come from its own help, so they never fall behind.
+
+_qfs() {
+    local word=${COMP_WORDS[COMP_CWORD]} choices=
+    if [ "$COMP_CWORD" -eq 1 ]; then
+        choices=$("$1" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\).*/\1/p')
+    elif [ "$3" = --device ]; then
+        choices='auto cpu cuda'
+    elif [ "$3" = --profile ]; then
+        choices=$("$1" quantize --list-profiles | sed '1d; s/ .*//')
+    elif [[ $word == -* ]]; then
+        choices=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null | grep '^  -' | grep -o -- '--[a-z-]*')
+    fi
+    mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
+}
+
+complete -o default -F _qfs qfs
