@@ -175,7 +175,7 @@ static bool find_view(struct bench *bench, const char *model, GError **error)
     if (!listing)
         return false;
 
-    g_autoptr(GArray) items = qfs_catalog_items(tree->catalog, ".", listing, NULL);
+    g_autoptr(GArray) items = qfs_items_find(tree->catalog, ".", listing, NULL);
 
     for (guint i = 0; i < items->len; i++) {
         const struct qfs_item *item = &g_array_index(items, struct qfs_item, i);

@@ -71,7 +71,7 @@ static bool add_directory(struct qfs_tree *tree, const struct qfs_entry *directo
     if (!listing)
         return false;
 
-    g_autoptr(GArray) items = qfs_catalog_items(tree->catalog, directory->path, listing, NULL);
+    g_autoptr(GArray) items = qfs_items_find(tree->catalog, directory->path, listing, NULL);
     bool check_fit = has_side_files(listing);
 
     for (guint i = 0; i < items->len; i++)

@@ -1,16 +1,10 @@
-/* The models in a store, and the names that their views get. Thread-safe. */
+/* Remembers what has been read of a store, for as long as it holds and is of use. Thread-safe. */
 #pragma once
 
 #include "fs/store/asset.h"
 #include "fs/store/listing.h"
 
 struct qfs_catalog;
-
-/* A model, sound or broken. */
-struct qfs_item {
-    struct qfs_asset *asset;
-    char *label; /* the X of X-bf16.safetensors */
-};
 
 /* `root` stays the caller's. With `log_problems`, each broken model is logged as it is found. */
 struct qfs_catalog *qfs_catalog_new(const struct qfs_root *root, struct qfs_model_options options,
@@ -21,12 +15,9 @@ void qfs_catalog_free(struct qfs_catalog *catalog);
 struct qfs_listing *qfs_catalog_listing(struct qfs_catalog *catalog, const char *folder,
                                         GError **error);
 
-/*
- * The models (struct qfs_item) in a folder, sorted by label: all of them, or only the one with a
- * given `label`. Reads the headers of those that are new or have changed, and of no others.
- */
-GArray *qfs_catalog_items(struct qfs_catalog *catalog, const char *folder,
-                          const struct qfs_listing *listing, const char *label);
+/* The model that a file leads, examined. Its header is read only if it is new or has changed. */
+struct qfs_asset *qfs_catalog_model(struct qfs_catalog *catalog, const char *folder,
+                                    const char *file);
 
 /* The documents of the folder of a model, examined. */
 struct qfs_asset *qfs_catalog_documents(struct qfs_catalog *catalog, const struct qfs_asset *model);

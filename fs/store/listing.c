@@ -8,7 +8,8 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
-static void add_candidate(struct qfs_listing *listing, const char *file)
+/* `seen` has the first part of each model so far. */
+static void add_candidate(struct qfs_listing *listing, GHashTable *seen, const char *file)
 {
     struct qfs_model_name name;
 
@@ -25,7 +26,7 @@ static void add_candidate(struct qfs_listing *listing, const char *file)
         members = g_ptr_array_new_with_free_func(g_free);
         g_hash_table_insert(listing->families, g_steal_pointer(&family), members);
     }
-    if (!g_ptr_array_find_with_equal_func(members, first, g_str_equal, NULL))
+    if (!g_hash_table_contains(seen, first) && g_hash_table_add(seen, first))
         g_ptr_array_add(members, g_steal_pointer(&first));
 }
 
@@ -58,6 +59,7 @@ struct qfs_listing *qfs_listing_read(const struct qfs_root *root, const char *fo
     /* The Hugging Face cache notes there, as empty files, what a repository does not have. */
     g_autofree char *enclosed = g_strconcat("/", folder, "/", NULL);
     bool has_models = !strstr(enclosed, "/.no_exist/");
+    g_autoptr(GHashTable) seen = g_hash_table_new(qfs_text_hash, g_str_equal);
     const struct dirent *item;
 
     while (errno = 0, (item = readdir(directory))) {
@@ -66,7 +68,7 @@ struct qfs_listing *qfs_listing_read(const struct qfs_root *root, const char *fo
         g_ptr_array_add(listing->names, g_strdup(item->d_name));
         if (has_models &&
             (item->d_type == DT_REG || item->d_type == DT_LNK || item->d_type == DT_UNKNOWN))
-            add_candidate(listing, item->d_name);
+            add_candidate(listing, seen, item->d_name);
     }
     if (errno)
         return qfs_null(qfs_fail_errno(error, "%s: cannot list it", folder));

@@ -101,7 +101,7 @@ static void add_unless_taken(GPtrArray *entries, struct qfs_tree *tree, enum qfs
 static void add_item_entries(GPtrArray *entries, struct qfs_tree *tree, const char *folder,
                              const struct qfs_listing *listing, const char *label)
 {
-    g_autoptr(GArray) items = qfs_catalog_items(tree->catalog, folder, listing, label);
+    g_autoptr(GArray) items = qfs_items_find(tree->catalog, folder, listing, label);
 
     for (guint i = 0; i < items->len; i++) {
         const struct qfs_item *item = &g_array_index(items, struct qfs_item, i);
@@ -173,7 +173,7 @@ static GPtrArray *list_model_folder(struct qfs_tree *tree, const struct qfs_entr
     if (!listing)
         return NULL;
 
-    g_autoptr(GArray) items = qfs_catalog_items(tree->catalog, folder, listing, label);
+    g_autoptr(GArray) items = qfs_items_find(tree->catalog, folder, listing, label);
     const struct qfs_item *item = (const void *)items->data;
 
     if (items->len == 0 || item->asset->problem)

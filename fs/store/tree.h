@@ -1,8 +1,8 @@
 /* What a mount shows: the store as it is, plus entries beside each model. Thread-safe. */
 #pragma once
 
-#include "fs/store/catalog.h"
 #include "fs/store/entry.h"
+#include "fs/store/items.h"
 
 #define QFS_FOLDER_SUFFIX "-bf16"
 #define QFS_VIEW_SUFFIX QFS_FOLDER_SUFFIX ".safetensors"

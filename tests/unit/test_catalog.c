@@ -1,4 +1,4 @@
-#include "fs/store/catalog.h"
+#include "fs/store/items.h"
 #include "tests/unit/models.h"
 
 #include <fcntl.h>
@@ -13,7 +13,7 @@ static GArray *items_of(struct qfs_catalog *catalog, const char *label)
 {
     g_autoptr(qfs_listing) listing = qfs_listing_read(NULL, ".", NULL);
 
-    return qfs_catalog_items(catalog, ".", listing, label);
+    return qfs_items_find(catalog, ".", listing, label);
 }
 
 /* `expected` lists the labels in order, with a "!" after that of a broken model. */
