@@ -6,7 +6,8 @@
 
 enum {
     PASSING_SLOTS = 24,
-    /* One passing block in so many stays, so that the cache comes to hold what is being read now.
+    /*
+     * One passing block in so many stays, so that the cache comes to hold what is being read now.
      */
     PASSING_PER_KEPT = 16,
 };

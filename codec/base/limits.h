@@ -1,4 +1,4 @@
-/* What qfs refuses to parse. Each is far above real models; docs/formats.md lists them. */
+/* What qfs refuses to parse. Each is far above real models; docs/refusals.md lists them. */
 #pragma once
 
 enum {

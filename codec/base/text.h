@@ -15,7 +15,8 @@ void qfs_text_append_json_len(GString *json, const char *text, size_t size);
 /* If `text` ends with one of `suffixes` (which end with NULL), a copy without it; else NULL. */
 char *qfs_text_strip_suffix(const char *text, const char *const *suffixes);
 
-/* A GHashFunc for names from files: g_str_hash() is so easy to collide that a header could stall.
+/*
+ * A GHashFunc for names from files: g_str_hash() is so easy to collide that a header could stall.
  */
 guint qfs_text_hash(gconstpointer text);
 

@@ -1,4 +1,5 @@
-/* Writes the header of a GGUF file of version 3: begin, add the fields, add the tensors, and end.
+/*
+ * Writes the header of a GGUF file of version 3: begin, add the fields, add the tensors, and end.
  */
 #pragma once
 

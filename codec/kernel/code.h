@@ -46,7 +46,8 @@ enum {
     QFS_BINNED_GROUP_STEP = 32,
 };
 
-/* For a codebook that fits the settings. Operands: a byte for each index; an F32 scale per group.
+/*
+ * For a codebook that fits the settings. Operands: a byte for each index; an F32 scale per group.
  */
 struct qfs_method qfs_method_palette(const float levels[QFS_PALETTE_MAX], uint32_t group);
 

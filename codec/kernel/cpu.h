@@ -18,7 +18,8 @@ struct qfs_cpu_level {
     qfs_kernel_fn *const *kernels; /* indexed by enum qfs_kernel */
 };
 
-/* The name of a level that this build has, whether or not this CPU can run it; NULL past the last.
+/*
+ * The name of a level that this build has, whether or not this CPU can run it; NULL past the last.
  */
 const char *qfs_cpu_built_in(size_t index);
 

@@ -69,7 +69,8 @@ static void dequantize(cJSON *object)
 
 static void make_bf16(cJSON *config, const struct qfs_model *model)
 {
-    /* moshi hands every key to a constructor, and diffusers warns of those that it does not know.
+    /*
+     * moshi hands every key to a constructor, and diffusers warns of those that it does not know.
      */
     bool takes_dtype = !qfs_json_get(config, "dep_q") && !model->for_diffusers;
 

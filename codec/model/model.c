@@ -104,7 +104,8 @@ static bool check_names(const GPtrArray *tensors, GError **error)
     return true;
 }
 
-/* An empty tensor has no bytes to bound its other dimensions, which loaders multiply all the same.
+/*
+ * An empty tensor has no bytes to bound its other dimensions, which loaders multiply all the same.
  */
 static bool has_sound_shape(const struct qfs_tensor *tensor)
 {

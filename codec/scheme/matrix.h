@@ -15,7 +15,8 @@ struct qfs_matrix {
     struct qfs_code code;
     /* Row after row, each a stream with the lowest bits first that is padded to the same length. */
     const struct qfs_stored *codes;
-    /* For any other packing: makes such rows out of `codes`, each padded to whole bytes at least.
+    /*
+     * For any other packing: makes such rows out of `codes`, each padded to whole bytes at least.
      */
     const struct qfs_derived *unpacked;
 

@@ -47,7 +47,8 @@ bool qfs_tensor_reshape(struct qfs_tensor *tensor, const struct qfs_shape *shape
     return true;
 }
 
-/* Whether a job may begin at every multiple of `values`. A lone operand needs only whole entries.
+/*
+ * Whether a job may begin at every multiple of `values`. A lone operand needs only whole entries.
  */
 static bool can_start_every(const struct qfs_method *method, uint64_t values)
 {

@@ -31,7 +31,8 @@ void qfs_forecast_free(struct qfs_forecast *forecast);
 /* Whether a read says anything of its reader. Those at the header do not. */
 bool qfs_forecast_is_evidence(const struct qfs_view *view, struct qfs_range read);
 
-/* Notes such a read, which missed the page cache. Returns true if there may be something new to do.
+/*
+ * Notes such a read, which missed the page cache. Returns true if there may be something new to do.
  */
 bool qfs_forecast_note(struct qfs_forecast *forecast, struct qfs_range read);
 

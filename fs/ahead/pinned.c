@@ -107,7 +107,8 @@ int qfs_pinned_fill(int space, struct qfs_engine *engine, const struct qfs_image
                     GError **error)
 {
     struct fill fill = {.engine = engine, .image = image};
-    /* Unlike the page cache, this memory cannot be given back: filling it would get someone killed.
+    /*
+     * Unlike the page cache, this memory cannot be given back: filling it would get someone killed.
      */
     bool fits = qfs_room_check(qfs_room_measure(""), image->view->size, error);
     qfs_autoclose int fd = fits ? qfs_pinned_create(space, error) : -1;

@@ -89,7 +89,8 @@ struct qfs_room qfs_room_measure(const char *prefix)
 {
     g_autofree char *totals = read_lines(prefix, "proc/meminfo");
     g_autofree char *memberships = read_lines(prefix, "proc/self/cgroup");
-    /* "Available" counts mapped files, which are a running server's weights; but not shared memory.
+    /*
+     * "Available" counts mapped files, which are a running server's weights; but not shared memory.
      */
     uint64_t mapped = less(number_after(totals, "Mapped:"), number_after(totals, "Shmem:"));
     struct qfs_room room = {less(number_after(totals, "MemAvailable:"), mapped) * 1024, UINT64_MAX};

@@ -78,7 +78,7 @@ static bool parse(const struct qfs_command *command, int argc, char **argv,
     gboolean json = FALSE;
     gboolean raw_names = FALSE;
     const GOptionEntry name_options[] = {{"raw-names", 0, 0, G_OPTION_ARG_NONE, &raw_names,
-                                          "Keep GGUF's tensor names and row order"},
+                                          "Keep the stored tensor names and row order"},
                                          {0}};
     const GOptionEntry json_options[] = {{"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON"},
                                          {0}};

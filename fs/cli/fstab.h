@@ -1,4 +1,5 @@
-/* Under the name mount.fuse.qfs, the program is the helper that mount(8) runs for a line of fstab.
+/*
+ * Under the name mount.fuse.qfs, the program is the helper that mount(8) runs for a line of fstab.
  */
 #pragma once
 

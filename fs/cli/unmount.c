@@ -19,7 +19,8 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
     /* Files left open on a dead mount will never work again, so they should not hold it. */
     bool detach = lazy || qfs_mount_point_is_dead(mount_point);
 
-    /* For a moment after the last reader has left, the daemon's own run-ahead may hold the mount.
+    /*
+     * For a moment after the last reader has left, the daemon's own run-ahead may hold the mount.
      */
     for (int tries = 1; !qfs_mount_point_clear(path, mount_point, detach, error); tries++) {
         if ((*error)->code != EBUSY || tries == BUSY_TRIES)

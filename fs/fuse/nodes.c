@@ -207,7 +207,8 @@ static struct qfs_entry *peek(struct qfs_nodes *nodes, uint64_t number, GBytes *
     return node->entry ? qfs_entry_ref(node->entry) : NULL;
 }
 
-/* Every request on the node comes by here first, so until this ends its handles stay as they are.
+/*
+ * Every request on the node comes by here first, so until this ends its handles stay as they are.
  */
 static void revive(struct qfs_nodes *nodes, uint64_t number)
 {

@@ -24,7 +24,8 @@ void qfs_nodes_remember(struct qfs_nodes *nodes, struct qfs_entry *entry);
 
 void qfs_nodes_forget(struct qfs_nodes *nodes, uint64_t number, uint64_t lookups);
 
-/* A new reference to the entry of an inode. NULL if it is neither open nor in the store any more.
+/*
+ * A new reference to the entry of an inode. NULL if it is neither open nor in the store any more.
  */
 struct qfs_entry *qfs_nodes_get(struct qfs_nodes *nodes, uint64_t number);
 

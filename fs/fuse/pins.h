@@ -31,7 +31,8 @@ void qfs_pins_free(struct qfs_pins *pins);
 
 bool qfs_pins_match(const struct qfs_pins *pins, const struct qfs_entry *entry);
 
-/* Takes over an open of a matching view, whose handle has been added, and answers it now or later.
+/*
+ * Takes over an open of a matching view, whose handle has been added, and answers it now or later.
  */
 void qfs_pins_open(struct qfs_pins *pins, fuse_req_t request, struct qfs_entry *view,
                    const struct fuse_file_info *file);

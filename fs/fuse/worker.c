@@ -78,7 +78,8 @@ bool qfs_worker_run(struct fuse_session *session, struct qfs_server *server,
 {
     struct qfs_engine_options engine_options = options->engine;
 
-    /* A card that has failed must not keep the mount down, nor must starting it hold up requests.
+    /*
+     * A card that has failed must not keep the mount down, nor must starting it hold up requests.
      */
     if (supervisor->restarts > 0 && engine_options.device == QFS_DEVICE_CUDA)
         engine_options.device = QFS_DEVICE_AUTO;

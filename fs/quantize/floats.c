@@ -73,7 +73,8 @@ bool qfs_floats_read(struct qfs_floats *floats, const struct qfs_image *image, u
         const struct qfs_extent *extent = qfs_view_find(image->view, at);
 
         piece = MIN(count - done, (extent->offset + extent->size - at) / width);
-        /* What is copied is exact already, and so are the few formats that are stored transposed.
+        /*
+         * What is copied is exact already, and so are the few formats that are stored transposed.
          */
         if (qfs_extent_has_blocks(extent)
                 ? !decode(floats, extent->recipe, (at - extent->offset) / width, &piece,

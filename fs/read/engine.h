@@ -1,4 +1,5 @@
-/* What all readers in a process share: the devices that decode, the block cache and the counters.
+/*
+ * What all readers in a process share: the devices that decode, the block cache and the counters.
  */
 #pragma once
 

@@ -15,7 +15,8 @@ void qfs_feed_free(struct qfs_feed *feed);
  */
 bool qfs_feed_begin(struct qfs_feed *feed, size_t output_bytes);
 
-/* Reads the input of the job at `at` of a recipe, and returns it. Making room may run earlier jobs.
+/*
+ * Reads the input of the job at `at` of a recipe, and returns it. Making room may run earlier jobs.
  */
 void *qfs_feed_fetch(struct qfs_feed *feed, const struct qfs_recipe *recipe, uint64_t at,
                      const struct qfs_job *job, GError **error);

@@ -184,7 +184,8 @@ static bool decode_cached(struct qfs_reader *reader, const struct qfs_block *blo
     return true;
 }
 
-/* One request is too little for a GPU, so it gets a window as one batch, which lands in the cache.
+/*
+ * One request is too little for a GPU, so it gets a window as one batch, which lands in the cache.
  */
 static void decode_window(struct qfs_reader *reader, const struct qfs_image *image, uint64_t start)
 {

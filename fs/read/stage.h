@@ -1,4 +1,5 @@
-/* Keeps the staged rows of derived operands for a while, so that each is made once for all threads.
+/*
+ * Keeps the staged rows of derived operands for a while, so that each is made once for all threads.
  */
 #pragma once
 

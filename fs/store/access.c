@@ -15,7 +15,8 @@ enum {
     ALL = 5,
 };
 
-/* Those who have any of `bits` in the mode may do everything; with no `bits`, the mode says what.
+/*
+ * Those who have any of `bits` in the mode may do everything; with no `bits`, the mode says what.
  */
 static struct rule rule_of(const struct stat *stat, mode_t bits)
 {

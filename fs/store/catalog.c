@@ -169,7 +169,8 @@ static struct qfs_asset *current_model(struct qfs_catalog *catalog, const char *
     for (unsigned tries = 1;; tries++) {
         struct qfs_asset *asset = recall_model(catalog, folder, file, documents, stale);
 
-        /* One that was replaced while it was being examined has failed, and is worth another try.
+        /*
+         * One that was replaced while it was being examined has failed, and is worth another try.
          */
         if ((examine(catalog, asset) && !asset->retry_at) || tries == EXAMINATIONS_MAX ||
             qfs_asset_is_current(asset))

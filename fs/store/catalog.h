@@ -22,7 +22,8 @@ struct qfs_asset *qfs_catalog_model(struct qfs_catalog *catalog, const char *fol
 /* The documents of the folder of a model, examined. */
 struct qfs_asset *qfs_catalog_documents(struct qfs_catalog *catalog, const struct qfs_asset *model);
 
-/* Keeps an asset's content for a while after its last user, since loaders open a file repeatedly.
+/*
+ * Keeps an asset's content for a while after its last user, since loaders open a file repeatedly.
  */
 void qfs_catalog_keep_warm(struct qfs_catalog *catalog, struct qfs_asset *asset);
 

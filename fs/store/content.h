@@ -1,4 +1,5 @@
-/* The files that qfs makes of a model, in memory; and the little that is kept while they are not.
+/*
+ * The files that qfs makes of a model, in memory; and the little that is kept while they are not.
  */
 #pragma once
 

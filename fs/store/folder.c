@@ -8,7 +8,8 @@ static const struct qfs_member *member_at(const struct qfs_asset *asset, guint i
     return &g_array_index(asset->summary.members, struct qfs_member, index);
 }
 
-/* A whole view is the same inode as the one beside the folder, so that the two share their pages.
+/*
+ * A whole view is the same inode as the one beside the folder, so that the two share their pages.
  */
 static void add_weights(GPtrArray *entries, struct qfs_tree *tree, const char *folder,
                         const char *path, const struct qfs_item *item)

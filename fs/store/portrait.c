@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-/* GVariant's spelling of: stat, kind, member; path; the asset's folder and file; an error's text.
+/*
+ * GVariant's spelling of: stat, kind, member; path; the asset's folder and file; an error's text.
  */
 #define FORMAT "(ayuuayayayay)"
 

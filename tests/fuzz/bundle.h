@@ -11,6 +11,7 @@
 
 #include <glib.h>
 
-/* Writes the files into the working directory. Returns their names, which remove them when freed.
+/*
+ * Writes the files into the working directory. Returns their names, which remove them when freed.
  */
 GPtrArray *bundle_unpack(const char *bytes, size_t size);

@@ -131,7 +131,8 @@ static void check_documents(struct qfs_model *model, struct qfs_sources *sources
 
         g_autoptr(cJSON) json = cJSON_ParseWithLength(text, size);
 
-        /* cJSON refuses Python's words for numbers, and qfs an escaped NUL; a text may have both.
+        /*
+         * cJSON refuses Python's words for numbers, and qfs an escaped NUL; a text may have both.
          */
         if (!json)
             json = qfs_json_parse_python(text, size, NULL);

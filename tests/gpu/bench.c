@@ -1,4 +1,5 @@
-/* Times the kernels and the pipeline on a real card, beside the limits of its memory and its bus.
+/*
+ * Times the kernels and the pipeline on a real card, beside the limits of its memory and its bus.
  */
 #include "codec/kernel/sample.h"
 #include "gpu/pipeline.h"

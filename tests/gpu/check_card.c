@@ -1,4 +1,5 @@
-/* Holds a real card against scalar C. Since qfs would hide a failure, this counts the GPU's bytes.
+/*
+ * Holds a real card against scalar C. Since qfs would hide a failure, this counts the GPU's bytes.
  */
 #include "codec/kernel/method.h"
 #include "tests/gpu/support.h"

@@ -1,4 +1,4 @@
-"""Quantizations that qfs does not decode get an error, and never a view of their packed bytes."""
+"""Quantizations that are unknown, or that lack their settings, get an error, and never a view of their packed bytes."""
 
 import pytest
 import torch
@@ -15,14 +15,14 @@ LAYERS = {
     "EXL3": ({"trellis": torch.int16, "suh": F16}, "EXL3"),
     "compressed-tensors": ({"weight_packed": I32, "weight_scale": F16}, "compressed-tensors"),
     "scaled FP8": ({"weight": FP8, "weight_scale_inv": F32}, "FP8"),
-    "bare FP8": ({"weight": FP8}, "F8_E4M3 is not supported"),
+    "bare FP8": ({"weight": torch.float8_e5m2fnuz}, "F8_E5M2FNUZ"),
     "ComfyUI": ({"weight": FP8, "scale_weight": F32}, "ComfyUI"),
     "LLM.int8": ({"weight": I8, "SCB": F32}, "LLM.int8"),
     "MXFP4": ({"down_proj_blocks": U8, "down_proj_scales": U8}, "MXFP4"),
     "HQQ": ({"W_q": U8, "scale": F16, "zero": F16}, "HQQ"),
     "torchao": ({"_weight_qdata": I8, "_weight_scale": F32}, "torchao"),
     "quanto": ({"weight._data": I8, "weight._scale": F16}, "quanto"),
-    "MLX": ({"weight": torch.uint32, "scales": F16, "biases": F16}, "U32 codes"),
+    "MLX": ({"weight": torch.uint32, "scales": F16, "biases": F16}, "MLX"),
     "codes with no scales": ({"weight": U8}, "U8 codes"),
     "unheard-of codes": ({"codes": torch.int16, "scales": F16}, "I16 codes"),
 }

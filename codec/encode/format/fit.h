@@ -56,7 +56,8 @@ INLINE void fit_load(struct fit_shape shape, const float *values, float unit,
     for (uint32_t i = 0; i < size; i++) {
         EACH_GROUP(g) block->values[i * shape.groups + g] = values[g * size + i] * inverse;
     }
-    EACH_GROUP(g) {
+    EACH_GROUP(g)
+    {
         block->low[g] = block->weight[g] = block->weighted[g] = 0;
         block->high[g] = block->values[g];
     }
@@ -129,7 +130,8 @@ INLINE void fit_keep_better(struct fit_shape shape, const struct fit_block *bloc
     }
 }
 
-/* Takes the codes that `tried` gives, and the least-squares line for them, with no offset above 0.
+/*
+ * Takes the codes that `tried` gives, and the least-squares line for them, with no offset above 0.
  */
 INLINE void fit_try(struct fit_shape shape, const struct fit_block *block,
                     const struct fit_lines *tried, struct fit_lines *best)

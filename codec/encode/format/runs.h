@@ -1,4 +1,5 @@
-/* GGUF's blocks of 32. The scale comes from the extremes alone, by the formulas that define them.
+/*
+ * GGUF's blocks of 32. The scale comes from the extremes alone, by the formulas that define them.
  */
 #pragma once
 

@@ -87,7 +87,8 @@ INLINE void matrix_emit_palettes(const struct work *work, uint32_t at, struct co
 }
 #endif
 
-/* Outputs a whole run, whose halves have the terms `low` and `high`. They differ only if `split`.
+/*
+ * Outputs a whole run, whose halves have the terms `low` and `high`. They differ only if `split`.
  */
 INLINE void matrix_emit(const struct work *work, uint32_t at, struct codes c,
                         stream_levels_fn *levels_of, bool is_looked_up, struct matrix_terms low,

@@ -15,7 +15,8 @@ INLINE size_t unit_bytes(size_t unit_values, size_t block_values, size_t block_b
     return block_values ? unit_values / block_values * block_bytes : CACHE_LINE / 2;
 }
 
-/* On input that has left the cache, the processor's own prefetching leaves a kernel at half speed.
+/*
+ * On input that has left the cache, the processor's own prefetching leaves a kernel at half speed.
  */
 INLINE void prefetch_unit(const void *input, uint32_t unit, size_t bytes)
 {

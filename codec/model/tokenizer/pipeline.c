@@ -217,7 +217,8 @@ static bool is_phi3_marker(const GString *text)
 
 static void append_added_tokens(GString *json, const struct qfs_vocabulary *vocabulary)
 {
-    /* A piece with a space mark is found only in normalized text; but a prefix would join it too.
+    /*
+     * A piece with a space mark is found only in normalized text; but a prefix would join it too.
      */
     bool may_normalize = vocabulary->dialect->is_sentencepiece && !vocabulary->adds_space;
     bool strips = is_phi3(vocabulary);

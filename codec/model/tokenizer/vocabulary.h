@@ -1,4 +1,5 @@
-/* The tokens of a GGUF file, made fit for JSON: distinct, not empty, and UTF-8, with NUL allowed.
+/*
+ * The tokens of a GGUF file, made fit for JSON: distinct, not empty, and UTF-8, with NUL allowed.
  */
 #pragma once
 
