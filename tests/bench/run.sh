@@ -7,5 +7,5 @@ cd "$(dirname "$0")/../.."
 . tests/setup.sh
 
 build_in "$build" . -DQFS_TESTS=ON >/dev/null
-build_with_new_libfuse >/dev/null
+build_with_new_libfuse -DQFS_TESTS=OFF >/dev/null
 TQDM_DISABLE=1 QFS=$build/libfuse-3.18/qfs "$venv/bin/python" -m tests.bench --build "$build" "$@"

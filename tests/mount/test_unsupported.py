@@ -1,4 +1,4 @@
-"""Quantizations that are unknown, or that lack their settings, get an error, and never a view of their packed bytes."""
+"""A quantization that is unknown or lacks its settings gets an error, and never a view."""
 
 import pytest
 import torch
