@@ -29,6 +29,7 @@ struct qfs_cache {
     size_t slot_count, slots_touched, slot_size;
     char *memory;
     uint64_t hits, misses;
+    uint64_t uses_at_sweep;
 };
 
 static guint key_hash(const void *key)
@@ -43,40 +44,52 @@ static gboolean key_equal(const void *a, const void *b)
 
 struct qfs_cache *qfs_cache_new(uint64_t capacity, size_t slot_size)
 {
-    size_t count = capacity / slot_size;
-    g_autofree struct qfs_slot *slots = g_try_new0(struct qfs_slot, count);
-    void *memory = NULL;
-
-    if (count > 0) {
-        memory = slots ? mmap(NULL, count * slot_size, PROT_READ | PROT_WRITE,
-                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-                       : MAP_FAILED;
-        if (memory == MAP_FAILED)
-            return NULL;
-        /* Faulting a slot in by small pages costs more than decoding into it. */
-        madvise(memory, count * slot_size, MADV_HUGEPAGE);
-    }
-
     struct qfs_cache *cache = g_new(struct qfs_cache, 1);
 
     *cache = (struct qfs_cache){
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .claim_ended = PTHREAD_COND_INITIALIZER,
         .by_key = g_hash_table_new(key_hash, key_equal),
-        .slots = g_steal_pointer(&slots),
-        .slot_count = count,
+        .slot_count = capacity / slot_size,
         .slot_size = slot_size,
-        .memory = memory,
     };
     return cache;
 }
 
-void qfs_cache_free(struct qfs_cache *cache)
+bool qfs_cache_map(struct qfs_cache *cache)
+{
+    if (cache->memory || cache->slot_count == 0)
+        return true;
+
+    g_autofree struct qfs_slot *slots = g_try_new0(struct qfs_slot, cache->slot_count);
+    void *memory = slots ? mmap(NULL, qfs_cache_capacity(cache), PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                         : MAP_FAILED;
+
+    if (memory == MAP_FAILED)
+        return false;
+    /* Faulting a slot in by small pages costs more than decoding into it. */
+    madvise(memory, qfs_cache_capacity(cache), MADV_HUGEPAGE);
+    cache->memory = memory;
+    cache->slots = g_steal_pointer(&slots);
+    return true;
+}
+
+static void unmap(struct qfs_cache *cache)
 {
     if (cache->memory)
-        munmap(cache->memory, cache->slot_count * cache->slot_size);
+        munmap(g_steal_pointer(&cache->memory), qfs_cache_capacity(cache));
+    g_clear_pointer(&cache->slots, g_free);
+    cache->slots_touched = 0;
+    g_hash_table_remove_all(cache->by_key);
+    g_queue_init(&cache->kept);
+    g_queue_init(&cache->passing);
+}
+
+void qfs_cache_free(struct qfs_cache *cache)
+{
+    unmap(cache);
     g_hash_table_unref(cache->by_key);
-    g_free(cache->slots);
     g_free(cache);
 }
 
@@ -135,7 +148,7 @@ enum qfs_cache_result qfs_cache_acquire(struct qfs_cache *cache, struct qfs_key 
                    key.high % PASSING_PER_KEPT != 0;
 
     cache->misses++;
-    found = take_slot(cache);
+    found = qfs_cache_map(cache) ? take_slot(cache) : NULL;
     if (!found)
         return QFS_CACHE_FULL;
     found->key = key;
@@ -168,6 +181,17 @@ void qfs_cache_release(struct qfs_cache *cache, struct qfs_slot *slot)
         g_queue_push_tail_link(slot->queue, &slot->link);
         pthread_cond_broadcast(&cache->claim_ended);
     }
+}
+
+void qfs_cache_sweep(struct qfs_cache *cache)
+{
+    QFS_LOCK_SCOPE(&cache->lock);
+    bool is_idle = cache->uses_at_sweep == cache->hits + cache->misses &&
+                   cache->kept.length + cache->passing.length == cache->slots_touched;
+
+    cache->uses_at_sweep = cache->hits + cache->misses;
+    if (is_idle)
+        unmap(cache);
 }
 
 struct qfs_cache_stats qfs_cache_stats(struct qfs_cache *cache)

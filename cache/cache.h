@@ -16,7 +16,7 @@ enum qfs_cache_result {
     QFS_CACHE_HIT,     /* the slot is held: read it, and release it */
     QFS_CACHE_CLAIMED, /* the slot is held: fill and publish it, and release it in any case */
     QFS_CACHE_BUSY,    /* another thread is filling it */
-    QFS_CACHE_FULL,    /* every slot is held */
+    QFS_CACHE_FULL,    /* every slot is held, or there is no memory for any */
 };
 
 enum qfs_cache_flags {
@@ -29,9 +29,12 @@ struct qfs_cache_stats {
     uint64_t used_bytes, capacity_bytes;
 };
 
-/* Holds as many slots as fit in `capacity`, perhaps none. Returns NULL if that cannot be mapped. */
+/* Holds as many slots as fit in `capacity`, perhaps none. */
 struct qfs_cache *qfs_cache_new(uint64_t capacity, size_t slot_size);
 void qfs_cache_free(struct qfs_cache *cache);
+
+/* Maps its memory now, and not at its first use. Call it before other threads have the cache. */
+bool qfs_cache_map(struct qfs_cache *cache);
 
 uint64_t qfs_cache_capacity(const struct qfs_cache *cache);
 
@@ -44,5 +47,8 @@ void qfs_cache_publish(struct qfs_cache *cache, struct qfs_slot *slot);
 
 /* A claim that was not published passes to the next thread that asks. */
 void qfs_cache_release(struct qfs_cache *cache, struct qfs_slot *slot);
+
+/* Empties it and gives back its memory, unless it has been used since the call before. */
+void qfs_cache_sweep(struct qfs_cache *cache);
 
 struct qfs_cache_stats qfs_cache_stats(struct qfs_cache *cache);

@@ -6,7 +6,7 @@
 #include <malloc.h>
 
 enum {
-    SWEEPS_PER_NODE_SWEEP = 15,
+    SWEEPS_PER_SLOW_SWEEP = 15,
     NODES_BEFORE_PRUNING = 256,
 };
 
@@ -41,8 +41,10 @@ static void sweep_until_stopped(struct qfs_server *server, const sigset_t *stop_
          sweeps++) {
         if (server->pins)
             qfs_pins_sweep(server->pins, server->nodes);
-        if (sweeps % SWEEPS_PER_NODE_SWEEP == 0)
+        if (sweeps % SWEEPS_PER_SLOW_SWEEP == 0) {
             qfs_nodes_sweep(server->nodes);
+            qfs_engine_sweep(server->engine);
+        }
         prune_nodes(server->nodes, &nodes_kept, stop_signals);
         qfs_catalog_sweep(server->tree->catalog);
         malloc_trim(0);

@@ -24,7 +24,8 @@ struct qfs_engine *qfs_engine_new(const struct qfs_engine_options *options, GErr
     qfs_secret_init(&engine->secret);
     engine->cache = qfs_cache_new(options->cache_size, QFS_BLOCK_BYTES_MAX);
     engine->bands = qfs_cache_new((uint64_t)BANDS * QFS_BAND_BYTES_MAX, QFS_BAND_BYTES_MAX);
-    if (!engine->cache || !engine->bands || !qfs_shared_stage_init(&engine->stage))
+    qfs_shared_stage_init(&engine->stage);
+    if (!qfs_cache_map(engine->cache))
         return qfs_null(qfs_fail_as(error, ENOMEM,
                                     "there is no memory for a cache of %" PRIu64
                                     " bytes; lower --cache-size",
@@ -53,6 +54,13 @@ void qfs_engine_free(struct qfs_engine *engine)
     g_clear_pointer(&engine->bands, qfs_cache_free);
     qfs_shared_stage_clear(&engine->stage);
     g_free(engine);
+}
+
+void qfs_engine_sweep(struct qfs_engine *engine)
+{
+    qfs_cache_sweep(engine->bands);
+    qfs_cache_sweep(engine->stage.slots);
+    qfs_cache_sweep(engine->stage.bulky_slots);
 }
 
 bool qfs_engine_prefers_gpu(struct qfs_engine *engine, size_t output_bytes)

@@ -38,6 +38,9 @@ struct qfs_engine {
 struct qfs_engine *qfs_engine_new(const struct qfs_engine_options *options, GError **error);
 void qfs_engine_free(struct qfs_engine *engine);
 
+/* Gives back the memory for rearranging matrices, if that was idle since the call before. */
+void qfs_engine_sweep(struct qfs_engine *engine);
+
 /* Whether jobs with this much output should be gathered for the GPU. */
 bool qfs_engine_prefers_gpu(struct qfs_engine *engine, size_t output_bytes);
 

@@ -53,13 +53,12 @@ static bool read_staged(struct qfs_staging *stage, const struct qfs_derived *der
     return true;
 }
 
-bool qfs_shared_stage_init(struct qfs_shared_stage *stage)
+void qfs_shared_stage_init(struct qfs_shared_stage *stage)
 {
     *stage = (struct qfs_shared_stage){
         {read_staged},
         qfs_cache_new((uint64_t)SLOTS * QFS_STAGE_BYTES, QFS_STAGE_BYTES),
         qfs_cache_new((uint64_t)BULKY_SLOTS * QFS_BULKY_STAGE_BYTES, QFS_BULKY_STAGE_BYTES)};
-    return stage->slots && stage->bulky_slots;
 }
 
 void qfs_shared_stage_clear(struct qfs_shared_stage *stage)

@@ -11,6 +11,5 @@ struct qfs_shared_stage {
     struct qfs_cache *slots, *bulky_slots;
 };
 
-/* Fails if the slots cannot be mapped. It must be cleared even so. */
-bool qfs_shared_stage_init(struct qfs_shared_stage *stage);
+void qfs_shared_stage_init(struct qfs_shared_stage *stage);
 void qfs_shared_stage_clear(struct qfs_shared_stage *stage);

@@ -50,7 +50,11 @@ static struct plan {
     _Atomic int seen;
 } * plan;
 
-__attribute__((constructor)) static void map_plan(void)
+typedef int main_fn(int argc, char **argv, char **environment);
+
+static main_fn *program_main;
+
+static int map_plan_and_run(int argc, char **argv, char **environment)
 {
     const char *path = getenv("FAULT_PLAN");
     int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
@@ -59,6 +63,20 @@ __attribute__((constructor)) static void map_plan(void)
         plan = mmap(NULL, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         close(fd);
     }
+    return program_main(argc, argv, environment);
+}
+
+/* The plan starts with main(): the CUDA runtime's constructors do not check their allocations. */
+int start_main(main_fn *run, int argc, char **argv, void *init, void *fini, void *loader_fini,
+               void *stack_end) __asm__("__libc_start_main");
+
+int start_main(main_fn *run, int argc, char **argv, void *init, void *fini, void *loader_fini,
+               void *stack_end)
+{
+    __typeof__(&start_main) next = (__typeof__(&start_main))dlsym(RTLD_NEXT, "__libc_start_main");
+
+    program_main = run;
+    return next(map_plan_and_run, argc, argv, init, fini, loader_fini, stack_end);
 }
 
 static bool fails(enum call call)

@@ -35,7 +35,7 @@ def test_side_files_come_along_and_other_weights_do_not(store, mount):
     kept = ["tokenizer.json", "tokenizer.model", "merges.txt", "modeling_x.py", "chat.jinja"]
     dropped = ["pytorch_model.bin", "pytorch_model.bin.index.json", "x.PTH", "quantize_config.json"]
     dropped += ["vocab.json.incomplete", ".gitattributes", "original/params.json"]
-    write_files(store, {name: name.encode() for name in kept + dropped})
+    write_files(store, {name: name.encode() for name in kept} | dict.fromkeys(dropped, b"{}"))
     write_files(store, {"m.safetensors": tiny(), "consolidated.safetensors": tiny(2)})
     folder = mount() / names.folder("m")
     assert set(os.listdir(folder)) == {"model.safetensors", *kept}

@@ -69,6 +69,25 @@ static void the_least_recently_used_block_goes(void **state)
     qfs_cache_free(cache);
 }
 
+static void a_sweep_empties_only_an_idle_cache(void **state)
+{
+    struct qfs_cache *cache = qfs_cache_new(SLOT, SLOT);
+
+    use(cache, 1, QFS_CACHE_CLAIMED);
+    qfs_cache_sweep(cache);
+
+    struct qfs_slot *slot = expect(cache, 1, QFS_CACHE_HIT);
+
+    qfs_cache_sweep(cache);
+    qfs_cache_sweep(cache);
+    assert_true(holds(cache, slot, 1));
+    qfs_cache_release(cache, slot);
+    qfs_cache_sweep(cache);
+    assert_int_equal(qfs_cache_stats(cache).used_bytes, 0);
+    use(cache, 1, QFS_CACHE_CLAIMED);
+    qfs_cache_free(cache);
+}
+
 static void a_held_block_is_never_evicted(void **state)
 {
     struct qfs_cache *cache = qfs_cache_new(SLOT, SLOT);
@@ -206,6 +225,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_least_recently_used_block_goes),
         cmocka_unit_test(a_stream_does_not_flush_a_full_cache),
+        cmocka_unit_test(a_sweep_empties_only_an_idle_cache),
         cmocka_unit_test(a_held_block_is_never_evicted),
         cmocka_unit_test(a_cache_without_slots_is_always_full),
         cmocka_unit_test(an_abandoned_slot_is_reused_first),
