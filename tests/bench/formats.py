@@ -9,7 +9,9 @@ from tests.bench.measure import Contestant, Row, Settings, Tables, preload, race
 from tests.schemes.layouts import every_layout
 from tests.support import synthetic
 
+# GPTQ and AWQ have no quantized embedding.
 SHAPES = synthetic.llama_shapes(layers=1, hidden=4096, feed_forward=14336, vocabulary=4096)
+del SHAPES["model.embed_tokens.weight"]
 # So many sources stay in the page cache together.
 AT_ONCE = 12
 
