@@ -92,22 +92,26 @@ static struct qfs_method stream_method(enum qfs_kernel kernel, uint32_t width)
 static void set_scales(struct qfs_method *method, uint32_t count, uint32_t group)
 {
     method->rates[1] = (struct qfs_rate){count * (uint32_t)sizeof(float), group};
-    method->settings.group_shift = group & (group - 1) ? 0 : (uint32_t)__builtin_ctz(group);
 }
 
-static enum qfs_kernel matrix_kernel(struct qfs_code code, uint32_t width)
+static enum qfs_kernel matrix_kernel(struct qfs_code code, uint32_t width,
+                                     enum qfs_offset_use offset)
 {
+    if (width == 4)
+        return offset == QFS_OFFSET_NONE ? QFS_KERNEL_MATRIX_SCALED_NIBBLES
+                                         : QFS_KERNEL_MATRIX_NIBBLES;
     if (code.bits <= 4)
-        return width == 4 ? QFS_KERNEL_MATRIX_NIBBLES : QFS_KERNEL_MATRIX_LEVELS;
+        return QFS_KERNEL_MATRIX_LEVELS;
     if (is_integer(code))
         return width == 8 ? QFS_KERNEL_MATRIX_BYTES : QFS_KERNEL_MATRIX_INTEGERS;
-    return width == 8 ? QFS_KERNEL_MATRIX_FP8 : QFS_KERNEL_MATRIX_FP6;
+    return width == 8 && offset == QFS_OFFSET_NONE ? QFS_KERNEL_MATRIX_FP8
+                                                   : QFS_KERNEL_MATRIX_FLOATS;
 }
 
 struct qfs_method qfs_method_matrix(struct qfs_code code, uint32_t width, uint32_t group,
                                     enum qfs_offset_use offset)
 {
-    struct qfs_method method = stream_method(matrix_kernel(code, width), width);
+    struct qfs_method method = stream_method(matrix_kernel(code, width, offset), width);
 
     for (uint32_t i = 0; code.bits <= 4 && i < 16; i++)
         method.settings.levels[i] = qfs_code_level(code, i);
@@ -116,7 +120,8 @@ struct qfs_method qfs_method_matrix(struct qfs_code code, uint32_t width, uint32
     set_scales(&method, 1, group);
     if (offset != QFS_OFFSET_NONE)
         method.rates[2] = method.rates[1];
-    method.settings.adds_offset = offset == QFS_OFFSET_ADDED;
+    method.settings.subtracted_mask = offset == QFS_OFFSET_SUBTRACTED ? UINT32_MAX : 0;
+    method.settings.added_mask = offset == QFS_OFFSET_ADDED ? UINT32_MAX : 0;
     return method;
 }
 

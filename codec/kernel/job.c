@@ -13,11 +13,13 @@ uint32_t qfs_job_stride(const struct qfs_method *method)
 struct qfs_job qfs_job_cut(const struct qfs_method *method, uint64_t first, uint32_t values,
                            enum qfs_output output)
 {
+    uint32_t group = method->rates[1].values;
     struct qfs_job job = {
         .method = *method,
         .output = output,
         .values = values,
         .units = divide_up(values, method->unit_values),
+        .group_shift = group && !(group & (group - 1)) ? (uint32_t)__builtin_ctz(group) : 0,
     };
     uint32_t end = 0;
 

@@ -22,7 +22,7 @@ enum {
     /* Slices start on this boundary of an input that is itself aligned to it. */
     QFS_SLICE_ALIGNMENT = 64,
     /* Kernels load whole vectors, so an input ends with this many bytes that they may read. */
-    QFS_INPUT_SLACK = 256,
+    QFS_INPUT_SLACK = 512,
     QFS_ACT_ORDER_COLUMNS_MAX = 64 * 1024,
     /* A byte, a scale and an offset for each value; with act-order, also for two rows more. */
     QFS_JOB_INPUT_MAX = QFS_JOB_VALUES_MAX * 9 + QFS_ACT_ORDER_COLUMNS_MAX * 20 + 4096,
@@ -56,8 +56,7 @@ struct qfs_settings {
     float divisor;
     uint32_t transform_width;
     uint32_t code_bits, code_flip;
-    uint32_t group_shift; /* unless 0: the group's size is this power of two */
-    uint32_t adds_offset;
+    uint32_t subtracted_mask, added_mask; /* all ones, for the use that an offset has */
     struct qfs_minifloat minifloat;
     /* For any stored type: each decoded F32 is multiplied by this before it is rounded. */
     uint32_t has_second_scale;
@@ -85,7 +84,8 @@ struct qfs_job {
     uint32_t output; /* enum qfs_output */
     uint32_t values;
     uint32_t units;
-    uint32_t input_size; /* slack included; a multiple of QFS_SLICE_ALIGNMENT */
+    uint32_t input_size;  /* slack included; a multiple of QFS_SLICE_ALIGNMENT */
+    uint32_t group_shift; /* unless 0: an entry of operand 1 covers this power of two of values */
     struct qfs_slice slices[QFS_OPERANDS_MAX];
 };
 

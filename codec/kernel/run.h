@@ -21,12 +21,13 @@ struct work {
     void *output;
     enum qfs_output type;
     bool is_scaled; /* by settings.second_scale */
+    uint32_t span;  /* see job_span() */
 };
 
 INLINE struct work work_of(const struct qfs_job *job, const void *input, void *output,
-                           enum qfs_output type, bool is_scaled)
+                           enum qfs_output type, bool is_scaled, uint32_t span)
 {
-    struct work work = {job, (const uint8_t *)input, output, type, is_scaled};
+    struct work work = {job, (const uint8_t *)input, output, type, is_scaled, span};
 
     return work;
 }
@@ -35,6 +36,26 @@ INLINE struct work work_of(const struct qfs_job *job, const void *input, void *o
 INLINE bool job_is_scaled(const struct qfs_job *job, uint32_t block_values)
 {
     return block_values && job->method.settings.has_second_scale;
+}
+
+/*
+ * For kernels whose unit is two runs, and whose operand 1 has an entry for each group: 16, 32 or 64
+ * if every unit is whole, and made of spans so long that lie in one group each. Otherwise 0.
+ */
+INLINE uint32_t job_span(const struct qfs_job *job, uint32_t unit_values, uint32_t block_values)
+{
+    uint32_t shift = job->group_shift;
+
+    if (block_values || unit_values != 2 * RUN || shift < 4 ||
+        (job->values | job->slices[1].phase) % (2 * RUN) != 0)
+        return 0;
+    return shift < 6 ? 1U << shift : 2 * RUN;
+}
+
+/* The group of a value, where the job has a span. */
+INLINE uint32_t work_group(const struct work *work, uint32_t value)
+{
+    return (work->job->slices[1].phase + value) >> work->job->group_shift;
 }
 
 /* Which eight lanes of a run, from 0 to 3, are this thread's i-th. */

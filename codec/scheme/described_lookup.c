@@ -120,7 +120,7 @@ bool qfs_described_codebook(const struct qfs_described_draft *draft, const struc
 {
     const struct qfs_described *weight = &draft->weight;
     uint64_t entries = folded_entries(weight);
-    uint64_t group = qfs_size_common_divisor(tiling->columns, tiling->block_columns);
+    uint64_t group = qfs_tiling_group(tiling);
     const struct qfs_derived *spread =
         qfs_grid_derive(draft->plan, scales, tiling, group, 1, draft->codes, error);
 

@@ -7,6 +7,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum {
+    FAST_GROUP_MIN = 16,
+};
+
 struct spread {
     struct qfs_derived derived;
     struct qfs_grid grid;
@@ -25,6 +29,17 @@ uint64_t qfs_tiling_grid_rows(const struct qfs_tiling *tiling)
 uint64_t qfs_tiling_grid_columns(const struct qfs_tiling *tiling)
 {
     return qfs_size_divide_up(tiling->columns, tiling->block_columns);
+}
+
+/*
+ * Kernels know nothing of rows, so groups must end where those do; and powers of two are fastest.
+ */
+uint64_t qfs_tiling_group(const struct qfs_tiling *tiling)
+{
+    uint64_t group = qfs_size_common_divisor(tiling->columns, tiling->block_columns);
+    uint64_t power = group & -group;
+
+    return power >= FAST_GROUP_MIN ? power : group;
 }
 
 static uint64_t grid_row_of(const struct qfs_tiling *tiling, uint64_t row)
@@ -118,8 +133,10 @@ static bool derive(const struct qfs_derived *derived, uint64_t first, uint64_t c
 
         if (spread->repeats == 1)
             memcpy(to, from, derived->row_bytes);
-        for (size_t i = 0; spread->repeats > 1 && i < length; i++)
-            to[i] = from[i / spread->repeats];
+        for (size_t i = 0; spread->repeats > 1 && i < length; from++) {
+            for (size_t end = MIN(i + spread->repeats, length); i < end; i++)
+                to[i] = *from;
+        }
     }
     return true;
 }

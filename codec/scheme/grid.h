@@ -33,6 +33,9 @@ struct qfs_tiling {
 uint64_t qfs_tiling_grid_rows(const struct qfs_tiling *tiling);
 uint64_t qfs_tiling_grid_columns(const struct qfs_tiling *tiling);
 
+/* How many values a kernel should take to share a scale. */
+uint64_t qfs_tiling_group(const struct qfs_tiling *tiling);
+
 /*
  * An operand with, for each row of the matrices, an F32 for every `group` columns, or for each of
  * the grid's columns if that is 0. With no tensor, each is `otherwise`.

@@ -158,9 +158,7 @@ bool qfs_plan_add_matrix(struct qfs_plan *plan, const char *name, const char *fo
         !check_groups(matrix, &tiling, &is_shuffled, error))
         return false;
 
-    /* Kernels know nothing of rows, so groups must be small enough to end where rows do. */
-    uint64_t group =
-        is_shuffled ? 0 : qfs_size_common_divisor(tiling.columns, tiling.block_columns);
+    uint64_t group = is_shuffled ? 0 : qfs_tiling_group(&tiling);
     bool has_offsets = is_shuffled || matrix->offsets.stored;
 
     if (!place_grid(plan, matrix, &matrix->scales, &tiling, group, &spans[1], error) ||

@@ -70,7 +70,8 @@ static bool check_job(const struct contestant *contestant, const char *name,
 
 static bool check_method(const struct contestant *contestant, const struct qfs_sample *sample)
 {
-    static const uint32_t lengths[] = {1, 31, 32, 33, 63, 65, 129, 1000, 4097, 16385, UINT32_MAX};
+    static const uint32_t lengths[] = {1,  31,  32,   33,   63,    64,
+                                       65, 129, 1000, 4097, 16385, UINT32_MAX};
     const struct qfs_method *method = &sample->method;
     uint32_t stride = qfs_job_stride(method);
     /* A stored type has only whole blocks; other methods may end anywhere. */
@@ -110,6 +111,13 @@ void harness_check(const char *label, harness_run_fn *run, const void *context,
         {"UINT4/48",
          qfs_method_matrix((struct qfs_code){QFS_CODE_UNSIGNED, 4}, 4, 48, QFS_OFFSET_SUBTRACTED)},
         {"E5M2/80", qfs_method_matrix((struct qfs_code){QFS_CODE_E5M2, 8}, 8, 80, QFS_OFFSET_NONE)},
+        {"E4M3/16",
+         qfs_method_matrix((struct qfs_code){QFS_CODE_E4M3, 8}, 8, 16, QFS_OFFSET_SUBTRACTED)},
+        {"UINT7/32",
+         qfs_method_matrix((struct qfs_code){QFS_CODE_UNSIGNED, 7}, 7, 32, QFS_OFFSET_NONE)},
+        {"UINT1/16",
+         qfs_method_matrix((struct qfs_code){QFS_CODE_UNSIGNED, 1}, 1, 16, QFS_OFFSET_ADDED)},
+        {"INT4/16", qfs_method_int4(16)},
         {"act-order/50", qfs_method_act_order((struct qfs_code){QFS_CODE_UNSIGNED, 3}, 8, 50, 3)},
         {"act-order/max", qfs_method_act_order((struct qfs_code){QFS_CODE_SIGNED, 8}, 8,
                                                QFS_ACT_ORDER_COLUMNS_MAX, 1000)},

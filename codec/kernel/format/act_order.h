@@ -8,21 +8,17 @@
 
 #include "codec/kernel/format/stream.h"
 
-INLINE struct floats act_order_gather(const struct work *work, int operand, uint32_t at)
+/* For a run that lies in two rows, or ends the job. */
+INLINE struct floats act_order_gather_ragged(const struct work *work, int operand, uint32_t at)
 {
-    const struct qfs_rate *rate = &work->job->method.rates[operand];
+    const struct qfs_rate *rate = &work->job->method.rates[1];
     const float *rows = (const float *)work_operand(work, operand);
     const uint32_t *groups = (const uint32_t *)work_operand(work, 3);
     uint32_t count = rate->bytes / (uint32_t)sizeof(float);
-    uint32_t position = work->job->slices[operand].phase + at;
-    uint32_t row = position / rate->values;
-    uint32_t column = position % rate->values;
     float lanes[OWN_LANES];
 
-    if (__builtin_expect(column + RUN <= rate->values, 1))
-        return floats_gather(rows + (size_t)row * count, count, groups + column + first_lane());
     for (uint32_t i = 0; i < OWN_LANES; i++) {
-        uint32_t own = position + first_lane() + i;
+        uint32_t own = work->job->slices[1].phase + at + first_lane() + i;
         uint32_t group = groups[own % rate->values];
 
         lanes[i] =
@@ -33,17 +29,32 @@ INLINE struct floats act_order_gather(const struct work *work, int operand, uint
     return floats_from_lanes(lanes);
 }
 
-INLINE void act_order_decode(const struct work *work, uint32_t unit, uint32_t part)
+INLINE struct floats act_order_apply(struct floats x, struct floats scales, struct floats offsets)
 {
-    uint32_t at = unit * RUN;
-    struct floats x = stream_integers(work, work->job->method.settings.code_bits == 4
-                                                ? stream_load_nibbles(work, at)
-                                                : stream_load_any(work, at));
-    struct floats scales = act_order_gather(work, 1, at);
-    struct floats offsets = act_order_gather(work, 2, at);
-
     UNROLL
     for (uint32_t i = 0; i < OWN_VECS; i++)
         x.v[i] = (x.v[i] - offsets.v[i]) * scales.v[i];
-    emit_until(work, at, work->job->values, x);
+    return x;
+}
+
+INLINE void act_order_decode(const struct work *work, uint32_t unit, uint32_t part)
+{
+    const struct qfs_rate *rate = &work->job->method.rates[1];
+    uint32_t at = unit * RUN;
+    uint32_t position = work->job->slices[1].phase + at;
+    uint32_t count = rate->bytes / (uint32_t)sizeof(float);
+    uint32_t column = position % rate->values;
+    size_t row = (size_t)(position / rate->values) * count;
+    const uint32_t *groups = (const uint32_t *)work_operand(work, 3) + column + first_lane();
+    struct floats x = stream_integers(work, stream_load_any(work, at));
+
+    if (__builtin_expect(column + RUN <= rate->values && at + RUN <= work->job->values, 1))
+        emit(work, at,
+             act_order_apply(
+                 x, floats_gather((const float *)work_operand(work, 1) + row, count, groups),
+                 floats_gather((const float *)work_operand(work, 2) + row, count, groups)));
+    else
+        emit_until(work, at, work->job->values,
+                   act_order_apply(x, act_order_gather_ragged(work, 1, at),
+                                   act_order_gather_ragged(work, 2, at)));
 }

@@ -3,8 +3,8 @@
  * order. Operand 0 is a stream of codes; operands 1 and 2 have an F32 for each group of any size.
  *
  *   value = level * scale                    with no operand 2, or if that is a codebook
- *   value = (level - offset) * scale
- *   value = level * scale + offset           with settings.adds_offset
+ *   value = (level - offset) * scale         with settings.subtracted_mask
+ *   value = level * scale + offset           with settings.added_mask
  */
 #pragma once
 
@@ -14,50 +14,66 @@ enum {
     MATRIX_UNIT = 2 * RUN,
 };
 
+/* What the compiler may take for granted. */
+enum {
+    MATRIX_LOOKED_UP = 1, /* levels are settings.levels */
+    MATRIX_NO_OFFSETS = 2,
+};
+
 /* value = (level + before) * scale + after */
 struct matrix_terms {
     float before, scale, after;
 };
 
-INLINE uint32_t matrix_group(const struct work *work, uint32_t value)
+/* With a branch here, compilers would leave every constant of a kernel inside its loop. */
+INLINE struct matrix_terms matrix_terms_of(const struct work *work, unsigned traits, uint32_t group)
 {
-    uint32_t shift = work->job->method.settings.group_shift;
-
-    return shift ? (work->job->slices[1].phase + value) >> shift : work_entry(work, 1, value);
-}
-
-/* Where the compiler can see that there are no offsets, it adds none. */
-INLINE struct matrix_terms matrix_scale_of(const struct work *work, uint32_t group)
-{
-    return (struct matrix_terms){NO_OFFSET, ((const float *)work_operand(work, 1))[group],
+    const struct qfs_settings *settings = &work->job->method.settings;
+    const uint32_t *offsets =
+        (const uint32_t *)work_operand(work, work->job->method.rates[2].values ? 2 : 1);
+    uint32_t sign = float_bits(NO_OFFSET);
+    struct matrix_terms terms = {NO_OFFSET, ((const float *)work_operand(work, 1))[group],
                                  NO_OFFSET};
-}
 
-INLINE struct matrix_terms matrix_terms_of(const struct work *work, uint32_t group)
-{
-    struct matrix_terms terms = matrix_scale_of(work, group);
-
-    if (work->job->method.rates[2].values) {
-        float offset = ((const float *)work_operand(work, 2))[group];
-
-        if (work->job->method.settings.adds_offset)
-            terms.after = offset;
-        else
-            terms.before = -offset;
+    if (!(traits & MATRIX_NO_OFFSETS)) {
+        terms.before = float_from_bits((offsets[group] & settings->subtracted_mask) ^ sign);
+        terms.after = float_from_bits(((offsets[group] ^ sign) & settings->added_mask) ^ sign);
     }
     return terms;
 }
 
-/* A run with no whole group in each half, or at the end of the job: each lane has its own terms. */
-INLINE void matrix_emit_ragged(const struct work *work, uint32_t at, struct floats levels)
+INLINE struct floats matrix_apply(struct floats levels, struct matrix_terms low,
+                                  struct matrix_terms high)
 {
+    return floats_affine(floats_affine(levels, affine_halves(1, low.before, 1, high.before)),
+                         affine_halves(low.scale, low.after, high.scale, high.after));
+}
+
+/* A run of a job with no span. Where it crosses groups, each lane has terms of its own. */
+INLINE void matrix_emit_uneven(const struct work *work, uint32_t at, struct floats levels,
+                               unsigned traits)
+{
+    uint32_t size = work->job->method.rates[1].values;
+    uint32_t value = at + first_lane();
+    uint32_t group = work_entry(work, 1, value);
+    uint32_t group_end = (group + 1) * size - work->job->slices[1].phase;
     float lanes[OWN_LANES];
 
-    memcpy(lanes, &levels, sizeof lanes);
-    for (uint32_t i = 0, value = at + first_lane(); i < OWN_LANES && value < work->job->values;
-         i++, value++) {
-        struct matrix_terms terms = matrix_terms_of(work, matrix_group(work, value));
+    if (value >= work->job->values)
+        return;
 
+    struct matrix_terms terms = matrix_terms_of(work, traits, group);
+
+    if (value + OWN_LANES <= group_end) {
+        emit_until(work, at, work->job->values, matrix_apply(levels, terms, terms));
+        return;
+    }
+    memcpy(lanes, &levels, sizeof lanes);
+    for (uint32_t i = 0; i < OWN_LANES && value < work->job->values; i++, value++) {
+        if (value == group_end) {
+            terms = matrix_terms_of(work, traits, ++group);
+            group_end += size;
+        }
         lanes[i] = (lanes[i] + terms.before) * terms.scale + terms.after;
     }
     emit_until(work, at, work->job->values, floats_from_lanes(lanes));
@@ -91,120 +107,76 @@ INLINE void matrix_emit_palettes(const struct work *work, uint32_t at, struct co
  * Outputs a whole run, whose halves have the terms `low` and `high`. They differ only if `split`.
  */
 INLINE void matrix_emit(const struct work *work, uint32_t at, struct codes c,
-                        stream_levels_fn *levels_of, bool is_looked_up, struct matrix_terms low,
+                        stream_levels_fn *levels_of, unsigned traits, struct matrix_terms low,
                         struct matrix_terms high, bool split)
 {
 #ifdef HAS_PALETTE
-    if (is_looked_up && work->type == QFS_OUTPUT_BF16) {
+    if ((traits & MATRIX_LOOKED_UP) && work->type == QFS_OUTPUT_BF16) {
         matrix_emit_palettes(work, at, c, low, high, split);
         return;
     }
 #endif
-    struct floats moved =
-        floats_affine(levels_of(work, c), affine_halves(1, low.before, 1, high.before));
-
-    emit(work, at,
-         floats_affine(moved, affine_halves(low.scale, low.after, high.scale, high.after)));
-}
-
-INLINE void matrix_decode_run(const struct work *work, uint32_t at, struct codes c,
-                              stream_levels_fn *levels_of, bool is_looked_up)
-{
-    uint32_t low = matrix_group(work, at);
-    uint32_t high = matrix_group(work, at + RUN - 1);
-    bool is_whole = at + RUN <= work->job->values;
-
-    if (is_whole && low == high)
-        matrix_emit(work, at, c, levels_of, is_looked_up, matrix_terms_of(work, low),
-                    matrix_terms_of(work, low), false);
-    else if (is_whole && matrix_group(work, at + RUN / 2 - 1) == low &&
-             matrix_group(work, at + RUN / 2) == high)
-        matrix_emit(work, at, c, levels_of, is_looked_up, matrix_terms_of(work, low),
-                    matrix_terms_of(work, high), true);
-    else
-        matrix_emit_ragged(work, at, levels_of(work, c));
-}
-
-INLINE void matrix_emit_unit(const struct work *work, uint32_t start, stream_load_fn *load,
-                             stream_levels_fn *levels_of, bool is_looked_up,
-                             struct matrix_terms terms)
-{
-    UNROLL
-    for (uint32_t i = 0; i < 2; i++)
-        matrix_emit(work, start + i * RUN, load(work, start + i * RUN), levels_of, is_looked_up,
-                    terms, terms, false);
+    emit(work, at, matrix_apply(levels_of(work, c), low, high));
 }
 
 INLINE void matrix_decode(const struct work *work, uint32_t unit, stream_load_fn *load,
-                          stream_levels_fn *levels_of, bool is_looked_up)
+                          stream_levels_fn *levels_of, unsigned traits)
 {
     uint32_t start = unit * MATRIX_UNIT;
-    uint32_t group = matrix_group(work, start);
-    bool is_whole = start + MATRIX_UNIT <= work->job->values;
-    bool has_offsets = work->job->method.rates[2].values;
+    bool split = work->span < RUN;
 
-    if (is_whole && matrix_group(work, start + MATRIX_UNIT - 1) == group) {
-        struct matrix_terms terms = matrix_terms_of(work, group);
+    if (!work->span) {
+        for (uint32_t at = start; at < start + MATRIX_UNIT; at += RUN)
+            matrix_emit_uneven(work, at, levels_of(work, load(work, at)), traits);
+        return;
+    }
+    UNROLL
+    for (uint32_t i = 0; i < 2; i++) {
+        uint32_t group = work_group(work, start) + i * RUN / work->span;
 
-        if (is_looked_up || has_offsets)
-            matrix_emit_unit(work, start, load, levels_of, is_looked_up, terms);
-        else
-            matrix_emit_unit(work, start, load, levels_of, false, matrix_scale_of(work, group));
-        return;
+        matrix_emit(work, start + i * RUN, load(work, start + i * RUN), levels_of, traits,
+                    matrix_terms_of(work, traits, group),
+                    matrix_terms_of(work, traits, group + split), split);
     }
-    /* MXFP6 and MXFP8: each run is a group. */
-    if (is_whole && !is_looked_up && !has_offsets && work->job->method.settings.group_shift == 5) {
-        UNROLL
-        for (uint32_t i = 0; i < 2; i++)
-            matrix_emit(work, start + i * RUN, load(work, start + i * RUN), levels_of, false,
-                        matrix_scale_of(work, group + i), matrix_scale_of(work, group + i), false);
-        return;
-    }
-    /* NVFP4: each half of a run is a group. */
-    if (is_whole && is_looked_up && !has_offsets && work->job->method.settings.group_shift == 4 &&
-        work->job->slices[1].phase == 0) {
-        UNROLL
-        for (uint32_t i = 0; i < 2; i++)
-            matrix_emit(work, start + i * RUN, load(work, start + i * RUN), levels_of, true,
-                        matrix_scale_of(work, group + 2 * i),
-                        matrix_scale_of(work, group + 2 * i + 1), true);
-        return;
-    }
-    for (uint32_t at = start; at < start + MATRIX_UNIT; at += RUN)
-        matrix_decode_run(work, at, load(work, at), levels_of, is_looked_up);
 }
 
 INLINE void matrix_nibbles_decode(const struct work *work, uint32_t unit, uint32_t part)
 {
-    matrix_decode(work, unit, stream_load_nibbles, stream_looked_up, true);
+    matrix_decode(work, unit, stream_load_nibbles, stream_looked_up, MATRIX_LOOKED_UP);
+}
+
+INLINE void matrix_scaled_nibbles_decode(const struct work *work, uint32_t unit, uint32_t part)
+{
+    matrix_decode(work, unit, stream_load_nibbles, stream_looked_up,
+                  MATRIX_LOOKED_UP | MATRIX_NO_OFFSETS);
 }
 
 INLINE void matrix_levels_decode(const struct work *work, uint32_t unit, uint32_t part)
 {
-    matrix_decode(work, unit, stream_load_small, stream_looked_up, true);
+    matrix_decode(work, unit, stream_load_small, stream_looked_up, MATRIX_LOOKED_UP);
 }
 
 INLINE void matrix_bytes_decode(const struct work *work, uint32_t unit, uint32_t part)
 {
-    matrix_decode(work, unit, stream_load_bytes, stream_integers, false);
+    matrix_decode(work, unit, stream_load_bytes, stream_integers, 0);
 }
 
 INLINE void matrix_integers_decode(const struct work *work, uint32_t unit, uint32_t part)
 {
-    matrix_decode(work, unit, stream_load_any, stream_integers, false);
+    matrix_decode(work, unit, stream_load_any, stream_integers, 0);
 }
 
 INLINE void matrix_fp8_decode(const struct work *work, uint32_t unit, uint32_t part)
 {
-    matrix_decode(work, unit, stream_load_bytes, stream_fp8, false);
+    matrix_decode(work, unit, stream_load_bytes, stream_minifloats, MATRIX_NO_OFFSETS);
 }
 
-INLINE void matrix_fp6_decode(const struct work *work, uint32_t unit, uint32_t part)
+INLINE void matrix_floats_decode(const struct work *work, uint32_t unit, uint32_t part)
 {
-    matrix_decode(work, unit, stream_load_sixes, stream_fp6, false);
+    matrix_decode(work, unit, stream_load_any, stream_minifloats, 0);
 }
 
 INLINE void matrix_codebook_decode(const struct work *work, uint32_t unit, uint32_t part)
 {
-    matrix_decode(work, unit, stream_load_bytes, stream_codebook, false);
+    matrix_decode(work, unit, stream_load_bytes, stream_codebook, MATRIX_NO_OFFSETS);
 }

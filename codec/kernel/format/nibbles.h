@@ -43,22 +43,15 @@ INLINE void nibbles_decode_ragged(const struct work *work, uint32_t at, bool hig
     emit_until(work, at, end, floats_from_lanes(lanes));
 }
 
-/* Decodes `runs` runs under one table if they lie in one group and in the job. */
-INLINE bool nibbles_decode_even(const struct work *work, uint32_t at, uint32_t runs,
+/* Decodes `runs` runs that lie in one group, under one table. */
+INLINE void nibbles_decode_even(const struct work *work, uint32_t at, uint32_t runs, uint32_t group,
                                 bool high_first, nibbles_scale_fn *scale_of)
 {
-    uint32_t group = work_entry(work, 1, at);
-    uint32_t group_end =
-        (group + 1) * work->job->method.rates[1].values - work->job->slices[1].phase;
-
-    if (at + runs * RUN > group_end || at + runs * RUN > work->job->values)
-        return false;
     struct table table = table_make(work->job->method.settings.levels, scale_of(work, group, at));
 
     UNROLL
     for (uint32_t i = 0; i < runs; i++, at += RUN)
         emit_lookup(work, at, codes_paired_nibbles(nibbles_at(work, at), high_first), table);
-    return true;
 }
 
 INLINE void nibbles_decode(const struct work *work, uint32_t unit, bool high_first,
@@ -66,10 +59,18 @@ INLINE void nibbles_decode(const struct work *work, uint32_t unit, bool high_fir
 {
     uint32_t start = unit * NIBBLES_UNIT;
 
-    if (__builtin_expect(nibbles_decode_even(work, start, 2, high_first, scale_of), 1))
+    if (work->span == NIBBLES_UNIT) {
+        nibbles_decode_even(work, start, 2, work_group(work, start), high_first, scale_of);
         return;
+    }
     for (uint32_t at = start; at < start + NIBBLES_UNIT; at += RUN) {
-        if (!nibbles_decode_even(work, at, 1, high_first, scale_of))
+        uint32_t group = work->span ? work_group(work, at) : work_entry(work, 1, at);
+        uint32_t group_end =
+            (group + 1) * work->job->method.rates[1].values - work->job->slices[1].phase;
+
+        if (work->span == RUN || (at + RUN <= group_end && at + RUN <= work->job->values))
+            nibbles_decode_even(work, at, 1, group, high_first, scale_of);
+        else
             nibbles_decode_ragged(work, at, high_first, scale_of);
     }
 }

@@ -30,10 +30,14 @@ INLINE struct codes stream_load_bytes(const struct work *work, uint32_t at)
 }
 
 /* Eight codes fill `bits` bytes. Halving them three times gives each a byte of its own. */
-INLINE struct codes stream_load_width(const struct work *work, uint32_t at, uint32_t bits)
+INLINE struct codes stream_load_any(const struct work *work, uint32_t at)
 {
+    uint32_t bits = work->job->method.settings.code_bits;
     const uint8_t *bytes =
         (const uint8_t *)work_operand(work, 0) + (size_t)(at + first_lane()) / 8 * bits;
+#ifdef HAS_UNPACK
+    return codes_unpack(bytes, bits);
+#else
     uint64_t four = (1ULL << 4 * bits) - 1;
     uint64_t two = ((1ULL << 2 * bits) - 1) * 0x0000000100000001ULL;
     uint64_t one = ((1ULL << bits) - 1) * 0x0001000100010001ULL;
@@ -50,16 +54,7 @@ INLINE struct codes stream_load_width(const struct work *work, uint32_t at, uint
     x = (x & one) | (x << (8 - bits) & one << 8);
     memcpy(&c, &x, sizeof c);
     return c;
-}
-
-INLINE struct codes stream_load_any(const struct work *work, uint32_t at)
-{
-    return stream_load_width(work, at, work->job->method.settings.code_bits);
-}
-
-INLINE struct codes stream_load_sixes(const struct work *work, uint32_t at)
-{
-    return stream_load_width(work, at, 6);
+#endif
 }
 
 /* For codes that are looked up: whatever their width, there are only 16 levels. */
@@ -112,10 +107,9 @@ INLINE struct floats stream_integers(const struct work *work, struct codes c)
 
 /*
  * A small float is an F16 with fewer bits and another exponent bias, which settings.factor makes up
- * for. That keeps subnormals. If it `has_nan`, that is the codes that match `nan_code` under
- * `nan_mask`.
+ * for. That keeps subnormals. The codes that match `nan_code` under `nan_mask` are NaN.
  */
-INLINE struct floats stream_minifloats(const struct work *work, struct codes c, bool has_nan)
+INLINE struct floats stream_minifloats(const struct work *work, struct codes c)
 {
     const struct qfs_settings *settings = &work->job->method.settings;
     const struct qfs_minifloat *format = &settings->minifloat;
@@ -134,19 +128,8 @@ INLINE struct floats stream_minifloats(const struct work *work, struct codes c, 
         uint16_t sign = (uint16_t)(code * format->sign_step) & 0x8000;
         uint16_t magnitude = (uint16_t)((code & format->magnitude_mask) * format->magnitude_step);
 
-        halves[i] = has_nan && (uint16_t)(code & format->nan_mask) == format->nan_code
-                        ? 0x7E00
-                        : sign | magnitude;
+        halves[i] =
+            (uint16_t)(code & format->nan_mask) == format->nan_code ? 0x7E00 : sign | magnitude;
     }
     return floats_affine(floats_from_halves(halves), affine_whole(settings->factor, NO_OFFSET));
-}
-
-INLINE struct floats stream_fp8(const struct work *work, struct codes c)
-{
-    return stream_minifloats(work, c, true);
-}
-
-INLINE struct floats stream_fp6(const struct work *work, struct codes c)
-{
-    return stream_minifloats(work, c, false);
 }

@@ -3,9 +3,11 @@
 
 #define HAS_PALETTE
 #define HAS_LINEAR_STORE
+#define HAS_SMALL_GATHER
 
 enum {
     VEC_LANES = 8,
+    SMALL_GATHER_MAX = 128,
 };
 
 typedef __m256 vec;
@@ -158,6 +160,41 @@ INLINE void palette_store(uint16_t *run, struct palette palette, struct codes c)
 
     _mm256_storeu_si256((void *)run, _mm256_unpacklo_epi8(low, high));
     _mm256_storeu_si256((void *)(run + 16), _mm256_unpackhi_epi8(low, high));
+}
+
+/* Each step looks into 8 entries, for the lanes whose index is not below them. */
+INLINE struct floats small_gather(const float *table, uint32_t count, const uint32_t *indexes)
+{
+    __m256i own[4];
+    struct floats x;
+
+    UNROLL
+    for (size_t i = 0; i < 4; i++) {
+        own[i] = _mm256_min_epu32(_mm256_loadu_si256((const void *)(indexes + i * VEC_LANES)),
+                                  _mm256_set1_epi32((int)count - 1));
+        x.v[i] = _mm256_permutevar8x32_ps(_mm256_loadu_ps(table), own[i]);
+    }
+    for (uint32_t from = VEC_LANES; from < count; from += VEC_LANES) {
+        UNROLL
+        for (size_t i = 0; i < 4; i++) {
+            own[i] = _mm256_sub_epi32(own[i], _mm256_set1_epi32(VEC_LANES));
+            x.v[i] =
+                _mm256_blendv_ps(_mm256_permutevar8x32_ps(_mm256_loadu_ps(table + from), own[i]),
+                                 x.v[i], _mm256_castsi256_ps(own[i]));
+        }
+    }
+    return x;
+}
+
+INLINE void codes_to_indexes(struct codes c, uint32_t *indexes)
+{
+    uint8_t bytes[RUN];
+
+    memcpy(bytes, &c, sizeof bytes);
+    UNROLL
+    for (size_t at = 0; at < RUN; at += VEC_LANES)
+        _mm256_storeu_si256((void *)(indexes + at),
+                            _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)load_u64(bytes + at))));
 }
 
 #define KERNEL_TABLE qfs_kernels_avx2

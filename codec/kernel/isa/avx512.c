@@ -7,7 +7,7 @@
 
 enum {
     VEC_LANES = 16,
-    SMALL_GATHER_MAX = 512,
+    SMALL_GATHER_MAX = 256,
 };
 
 typedef __m512 vec;
@@ -125,28 +125,38 @@ INLINE void palette_store(uint16_t *run, struct palette palette, struct codes c)
     _mm512_storeu_si512(run, _mm512_permutexvar_epi16(_mm512_cvtepu8_epi16(words), palette.words));
 }
 
-/* Each step looks into 32 entries, and keeps the lanes whose index is not below them. */
+INLINE vec look_up_32(const float *table, __m512i indexes)
+{
+    return _mm512_permutex2var_ps(_mm512_loadu_ps(table), indexes,
+                                  _mm512_loadu_ps(table + VEC_LANES));
+}
+
+INLINE vec pick_by_bit(vec clear, vec set, __m512i indexes, int bit)
+{
+    return _mm512_mask_blend_ps(_mm512_test_epi32_mask(indexes, _mm512_set1_epi32(bit)), clear,
+                                set);
+}
+
+INLINE vec look_up_128(const float *table, __m512i indexes)
+{
+    return pick_by_bit(
+        pick_by_bit(look_up_32(table, indexes), look_up_32(table + 32, indexes), indexes, 32),
+        pick_by_bit(look_up_32(table + 64, indexes), look_up_32(table + 96, indexes), indexes, 32),
+        indexes, 64);
+}
+
 INLINE struct floats small_gather(const float *table, uint32_t count, const uint32_t *indexes)
 {
     struct floats x;
-    __m512i own[2];
 
     UNROLL
     for (size_t i = 0; i < 2; i++) {
-        own[i] = _mm512_min_epu32(_mm512_loadu_si512(indexes + i * VEC_LANES),
-                                  _mm512_set1_epi32((int)count - 1));
-        x.v[i] = _mm512_permutex2var_ps(_mm512_loadu_ps(table), own[i],
-                                        _mm512_loadu_ps(table + VEC_LANES));
-    }
-    for (uint32_t from = RUN; from < count; from += RUN) {
-        UNROLL
-        for (size_t i = 0; i < 2; i++) {
-            vec found = _mm512_permutex2var_ps(_mm512_loadu_ps(table + from), own[i],
-                                               _mm512_loadu_ps(table + from + VEC_LANES));
+        __m512i own = _mm512_min_epu32(_mm512_loadu_si512(indexes + i * VEC_LANES),
+                                       _mm512_set1_epi32((int)count - 1));
 
-            x.v[i] = _mm512_mask_blend_ps(
-                _mm512_cmpgt_epi32_mask(own[i], _mm512_set1_epi32((int)from - 1)), x.v[i], found);
-        }
+        x.v[i] = count <= 32 ? look_up_32(table, own) : look_up_128(table, own);
+        if (count > 128)
+            x.v[i] = pick_by_bit(x.v[i], look_up_128(table + 128, own), own, 128);
     }
     return x;
 }

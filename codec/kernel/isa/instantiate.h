@@ -27,32 +27,39 @@ INLINE void prefetch_unit(const void *input, uint32_t unit, size_t bytes)
 #define PRAGMA(text) _Pragma(#text)
 
 /*
- * The output type is a constant in each loop, and so is the part once unrolled: shifts fold, and
- * parts share their loads. `restrict` is what lets them, since the stores could alias anything.
- * Stored types have a loop apart for a second scale, so that tensors with none pay nothing for it.
- * Only the loop that most tensors take is unrolled; the others would be most of the code.
+ * What is the same for a whole job is a constant in each loop, and so is the part once unrolled:
+ * branches and shifts fold, and parts share their loads. `restrict` is what lets them, since the
+ * stores could alias anything. Only the loops that most tensors take are unrolled.
  */
-#define KERNEL_LOOP(function, parts, bytes, type, is_scaled, unrolled)   \
-    for (uint32_t unit = 0; unit < job->units; unit++) {                 \
-        struct work work = work_of(job, input, output, type, is_scaled); \
-        prefetch_unit(input, unit, bytes);                               \
-        PRAGMA(GCC unroll(unrolled))                                     \
-        for (uint32_t part = 0; part < (parts); part++)                  \
-            function(&work, unit, part);                                 \
+#define KERNEL_LOOP(function, parts, type, is_scaled, span, unrolled)           \
+    for (uint32_t unit = 0; unit < job.units; unit++) {                         \
+        struct work work = work_of(&job, input, output, type, is_scaled, span); \
+        prefetch_unit(input, unit, bytes);                                      \
+        PRAGMA(GCC unroll(unrolled))                                            \
+        for (uint32_t part = 0; part < (parts); part++)                         \
+            function(&work, unit, part);                                        \
     }
 
-#define KERNEL_FUNCTION(name, function, unit_values, parts, block_values, block_bytes)     \
-    static void run_##name(const struct qfs_job *restrict job, const void *restrict input, \
-                           void *restrict output)                                          \
-    {                                                                                      \
-        const size_t bytes = unit_bytes(unit_values, block_values, block_bytes);           \
-        const bool is_scaled = job_is_scaled(job, block_values);                           \
-        if (job->output != QFS_OUTPUT_BF16)                                                \
-            KERNEL_LOOP(function, parts, bytes, QFS_OUTPUT_F32, is_scaled, 1)              \
-        else if (is_scaled)                                                                \
-            KERNEL_LOOP(function, parts, bytes, QFS_OUTPUT_BF16, true, 1)                  \
-        else                                                                               \
-            KERNEL_LOOP(function, parts, bytes, QFS_OUTPUT_BF16, false, 8)                 \
+#define KERNEL_FUNCTION(name, function, unit_values, parts, block_values, block_bytes) \
+    static void run_##name(const struct qfs_job *given, const void *restrict input,    \
+                           void *restrict output)                                      \
+    {                                                                                  \
+        const struct qfs_job job = *given;                                             \
+        const size_t bytes = unit_bytes(unit_values, block_values, block_bytes);       \
+        const bool is_scaled = job_is_scaled(&job, block_values);                      \
+        const uint32_t span = job_span(&job, unit_values, block_values);               \
+        if (job.output != QFS_OUTPUT_BF16)                                             \
+            KERNEL_LOOP(function, parts, QFS_OUTPUT_F32, is_scaled, 0, 1)              \
+        else if (is_scaled)                                                            \
+            KERNEL_LOOP(function, parts, QFS_OUTPUT_BF16, true, 0, 1)                  \
+        else if (span == 64)                                                           \
+            KERNEL_LOOP(function, parts, QFS_OUTPUT_BF16, false, 64, 8)                \
+        else if (span == 32)                                                           \
+            KERNEL_LOOP(function, parts, QFS_OUTPUT_BF16, false, 32, 8)                \
+        else if (span == 16)                                                           \
+            KERNEL_LOOP(function, parts, QFS_OUTPUT_BF16, false, 16, 8)                \
+        else                                                                           \
+            KERNEL_LOOP(function, parts, QFS_OUTPUT_BF16, false, 0, 8)                 \
     }
 
 #define KERNEL_POINTER(name, ...) run_##name,

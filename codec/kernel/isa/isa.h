@@ -38,8 +38,12 @@
  *
  * One that can hold a table in registers defines HAS_SMALL_GATHER, SMALL_GATHER_MAX and:
  *
- *   small_gather(table, count, indexes)  as floats_gather(); may read 31 entries past the table
+ *   small_gather(table, count, indexes)  as floats_gather(); may read 127 entries past the table
  *   codes_to_indexes(c, indexes)         writes each lane as such an index
+ *
+ * One with a byte shuffle defines HAS_UNPACK and:
+ *
+ *   codes_unpack(p, bits)                lane i is code i of a stream, lowest bits first
  *
  * One whose registers hold a run of 16-bit words defines HAS_WIDEN and:
  *

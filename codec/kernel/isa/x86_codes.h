@@ -5,6 +5,8 @@
 
 #include <immintrin.h>
 
+#define HAS_UNPACK
+
 struct codes {
     __m256i bytes;
 };
@@ -80,6 +82,47 @@ INLINE struct codes codes_from_pairs(const uint8_t *bytes)
     spread = _mm256_or_si256(spread, _mm256_slli_epi32(spread, 12));
     return codes_field((struct codes){_mm256_or_si256(spread, _mm256_slli_epi32(spread, 6))}, 0, 2,
                        0);
+}
+
+/* For a code that starts at a bit: its two bytes, and the factor that moves it to the upper one. */
+#define UNPACK_BYTES(bit) ((bit) / 8 * 0x0101 + 0x0100)
+#define UNPACK_FACTOR(bit) (256 >> (bit) % 8)
+
+/* Of every other code in sixteen, from the one at bit `at`. */
+#define UNPACK_EACH(of, bits, at)                                                    \
+    {                                                                                \
+        of(at), of((at) + 2 * (bits)), of((at) + 4 * (bits)), of((at) + 6 * (bits)), \
+            of((at) + 8 * (bits)), of((at) + 10 * (bits)), of((at) + 12 * (bits)),   \
+            of((at) + 14 * (bits))                                                   \
+    }
+#define UNPACK_HALF(bits, at)                                                     \
+    {                                                                             \
+        UNPACK_EACH(UNPACK_BYTES, bits, at), UNPACK_EACH(UNPACK_FACTOR, bits, at) \
+    }
+#define UNPACK(bits) [bits] = {UNPACK_HALF(bits, 0), UNPACK_HALF(bits, bits)}
+
+CONSTANT struct unpacking {
+    uint16_t bytes[8], factors[8];
+} unpackings[][2] = {UNPACK(1), UNPACK(2), UNPACK(3), UNPACK(4),
+                     UNPACK(5), UNPACK(6), UNPACK(7), UNPACK(8)};
+
+INLINE __m256i unpack_half(__m256i stream, const struct unpacking *how)
+{
+    __m256i bytes = _mm256_broadcastsi128_si256(load_128((const uint8_t *)how->bytes));
+    __m256i factors = _mm256_broadcastsi128_si256(load_128((const uint8_t *)how->factors));
+
+    return _mm256_mullo_epi16(_mm256_shuffle_epi8(stream, bytes), factors);
+}
+
+INLINE struct codes codes_unpack(const uint8_t *bytes, uint32_t bits)
+{
+    __m256i stream = _mm256_inserti128_si256(_mm256_castsi128_si256(load_128(bytes)),
+                                             load_128(bytes + (size_t)2 * bits), 1);
+    __m256i even = _mm256_srli_epi16(unpack_half(stream, &unpackings[bits][0]), 8);
+    __m256i odd =
+        _mm256_and_si256(unpack_half(stream, &unpackings[bits][1]), _mm256_set1_epi16(-256));
+
+    return codes_field((struct codes){_mm256_or_si256(even, odd)}, 0, bits, 0);
 }
 
 INLINE struct codes codes_map(struct codes c, const int8_t *table)
