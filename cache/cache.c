@@ -103,17 +103,18 @@ void *qfs_cache_data(const struct qfs_cache *cache, const struct qfs_slot *slot)
     return cache->memory + (size_t)(slot - cache->slots) * cache->slot_size;
 }
 
-/* An untouched slot if there is one, or else the least recently used of one of the queues. */
+/* A passing block's slot if there are enough, or an untouched one, or the least recently used. */
 static struct qfs_slot *take_slot(struct qfs_cache *cache)
 {
-    if (cache->slots_touched < cache->slot_count) {
+    bool enough_passing = cache->passing.length > MIN(PASSING_SLOTS, cache->slot_count / 6);
+
+    if (!enough_passing && cache->slots_touched < cache->slot_count) {
         struct qfs_slot *fresh = &cache->slots[cache->slots_touched++];
 
         fresh->link.data = fresh;
         return fresh;
     }
 
-    bool enough_passing = cache->passing.length > MIN(PASSING_SLOTS, cache->slot_count / 4);
     GList *oldest = g_queue_pop_tail_link(
         enough_passing || cache->kept.length == 0 ? &cache->passing : &cache->kept);
     struct qfs_slot *slot = oldest ? oldest->data : NULL;
@@ -166,6 +167,13 @@ void qfs_cache_publish(struct qfs_cache *cache, struct qfs_slot *slot)
 
     slot->published = true;
     pthread_cond_broadcast(&cache->claim_ended);
+}
+
+void qfs_cache_pass(struct qfs_cache *cache, struct qfs_slot *slot)
+{
+    QFS_LOCK_SCOPE(&cache->lock);
+
+    slot->queue = &cache->passing;
 }
 
 void qfs_cache_release(struct qfs_cache *cache, struct qfs_slot *slot)

@@ -45,6 +45,11 @@ void *qfs_cache_data(const struct qfs_cache *cache, const struct qfs_slot *slot)
 
 void qfs_cache_publish(struct qfs_cache *cache, struct qfs_slot *slot);
 
+/*
+ * A held block has been read to its end, so its slot may soon be reused, even if others are free.
+ */
+void qfs_cache_pass(struct qfs_cache *cache, struct qfs_slot *slot);
+
 /* A claim that was not published passes to the next thread that asks. */
 void qfs_cache_release(struct qfs_cache *cache, struct qfs_slot *slot);
 

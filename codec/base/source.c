@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/uio.h>
 
 struct qfs_identity qfs_identity_of(const struct stat *stat)
 {
@@ -272,6 +273,15 @@ void qfs_request_pages(int fd, uint64_t offset, uint64_t size)
     for (uint64_t at = 0; at < size; at += step)
         posix_fadvise(fd, (off_t)(offset + at), (off_t)MIN(size - at, widest - at % widest),
                       POSIX_FADV_WILLNEED);
+}
+
+/* Asking for cached pages costs a third of reading them, so the last byte speaks for the rest. */
+void qfs_source_request(const struct qfs_source *source, uint64_t offset, uint64_t size)
+{
+    struct iovec last = {&(char){0}, 1};
+
+    if (size > 0 && preadv2(source->fd, &last, 1, (off_t)(offset + size - 1), RWF_NOWAIT) != 1)
+        qfs_request_pages(source->fd, offset, size);
 }
 
 char *qfs_source_read_text(const struct qfs_source *source, size_t size, uint64_t offset,

@@ -81,6 +81,9 @@ char *qfs_source_read_text(const struct qfs_source *source, size_t size, uint64_
 /* Has the kernel start reading a range of a file into the page cache, and does not wait for it. */
 void qfs_request_pages(int fd, uint64_t offset, uint64_t size);
 
+/* The same for a source, unless that range seems to be cached. */
+void qfs_source_request(const struct qfs_source *source, uint64_t offset, uint64_t size);
+
 /* What tells one state of a file from another, free of padding so that it can be hashed. */
 struct qfs_identity {
     uint64_t device, inode, size;

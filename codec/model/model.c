@@ -181,7 +181,7 @@ static bool decodes_anything(const GPtrArray *tensors)
     for (guint i = 0; i < tensors->len; i++) {
         const struct qfs_tensor *tensor = tensors->pdata[i];
 
-        if (!g_array_index(tensor->recipes, struct qfs_recipe, 0).verbatim)
+        if (!tensor->recipes[0].verbatim)
             return true;
     }
     return false;

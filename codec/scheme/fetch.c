@@ -72,6 +72,13 @@ static bool read_slice(const struct qfs_recipe *recipe, struct operand operand,
     return qfs_gathering_flush(&gathering, error);
 }
 
+bool qfs_recipe_read_operand(const struct qfs_recipe *recipe, int index, uint64_t at, void *buffer,
+                             size_t size, GError **error)
+{
+    return read_slice(recipe, (struct operand){&recipe->operands[index]},
+                      recipe->method.rates[index], at, buffer, size, error);
+}
+
 bool qfs_recipe_fetch(const struct qfs_recipe *recipe, uint64_t at, const struct qfs_job *job,
                       struct qfs_staging *stage, void *input, GError **error)
 {
@@ -100,14 +107,19 @@ static void request_derived(const struct qfs_derived *derived, uint64_t from, ui
     double ratio = (double)stored->size / (double)(derived->rows * derived->row_bytes);
 
     if (!derived->is_staged)
-        qfs_request_pages(stored->source->fd, stored->offset + (uint64_t)((double)from * ratio),
-                          (uint64_t)((double)(to - from) * ratio));
+        qfs_source_request(stored->source, stored->offset + (uint64_t)((double)from * ratio),
+                           (uint64_t)((double)(to - from) * ratio));
     else if (from == 0)
-        qfs_request_pages(stored->source->fd, stored->offset, stored->size);
+        qfs_source_request(stored->source, stored->offset, stored->size);
 }
 
 void qfs_recipe_request(const struct qfs_recipe *recipe, uint64_t start, uint64_t end)
 {
+    /* The first rows of a transposed matrix take values from all of it. */
+    if (recipe->transposed_from && start > 0)
+        return;
+    if (recipe->transposed_from)
+        end = recipe->values;
     for (int i = 0; i < QFS_OPERANDS_MAX && recipe->operands[i].source; i++) {
         struct qfs_rate rate = recipe->method.rates[i];
         uint64_t from = qfs_rate_offset(rate, recipe->first + start);
@@ -118,7 +130,7 @@ void qfs_recipe_request(const struct qfs_recipe *recipe, uint64_t start, uint64_
         if (span->derived)
             request_derived(span->derived, from, to);
         else
-            qfs_request_pages(span->source->fd, span->offset + from, to - from);
+            qfs_source_request(span->source, span->offset + from, to - from);
     }
 }
 

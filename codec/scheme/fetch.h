@@ -17,3 +17,7 @@ void qfs_recipe_request(const struct qfs_recipe *recipe, uint64_t start, uint64_
 
 /* Decodes a small floating tensor, such as a table of settings, to unrounded floats. */
 GArray *qfs_tensor_floats(const struct qfs_tensor *tensor, GError **error);
+
+/* Reads `size` bytes of one operand, from the recipe's value `at` on. Verifies no source. */
+bool qfs_recipe_read_operand(const struct qfs_recipe *recipe, int index, uint64_t at, void *buffer,
+                             size_t size, GError **error);

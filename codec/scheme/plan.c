@@ -90,7 +90,7 @@ bool qfs_plan_check_values(const struct qfs_shape *shape, uint64_t recorded, GEr
 static void plan_append(struct qfs_plan *plan, struct qfs_tensor *tensor,
                         const struct qfs_recipe *recipe)
 {
-    g_array_append_vals(tensor->recipes, recipe, 1);
+    qfs_tensor_add_recipes(tensor, recipe, 1);
     tensor->kept = g_ptr_array_ref(plan->kept);
     tensor->stored_size = plan->claimed_size;
     plan->claimed_size = 0;

@@ -7,11 +7,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-static struct qfs_recipe *recipe_at(const struct qfs_tensor *tensor, guint index)
-{
-    return &g_array_index(tensor->recipes, struct qfs_recipe, index);
-}
-
 /* For when `tensor` is given recipes of `other`, which is of the same model. */
 static void share_kept(struct qfs_tensor *tensor, const struct qfs_tensor *other)
 {
@@ -34,7 +29,7 @@ struct qfs_tensor *qfs_tensor_copy(const struct qfs_tensor *tensor, const char *
     struct qfs_tensor *copy = new_from(tensor, name, &tensor->shape);
 
     copy->stored_size = tensor->stored_size;
-    g_array_append_vals(copy->recipes, tensor->recipes->data, tensor->recipes->len);
+    qfs_tensor_add_recipes(copy, tensor->recipes, tensor->recipe_count);
     return copy;
 }
 
@@ -79,7 +74,7 @@ static bool append_cut(struct qfs_tensor *part, struct qfs_recipe recipe, uint64
         return qfs_fail(error, "it cannot be cut where it has to be");
     recipe.first += start;
     recipe.values = end - start;
-    g_array_append_val(part->recipes, recipe);
+    qfs_tensor_add_recipes(part, &recipe, 1);
     return true;
 }
 
@@ -96,11 +91,11 @@ struct qfs_tensor *qfs_tensor_part(const struct qfs_tensor *tensor, const char *
     uint64_t at = 0;
 
     part->stored_size = (uint64_t)((double)tensor->stored_size * (double)values / (double)all);
-    for (guint i = 0; i < tensor->recipes->len; at += recipe_at(tensor, i++)->values) {
+    for (guint i = 0; i < tensor->recipe_count; at += tensor->recipes[i++].values) {
         uint64_t start = MAX(at, first);
-        uint64_t end = MIN(at + recipe_at(tensor, i)->values, first + values);
+        uint64_t end = MIN(at + tensor->recipes[i].values, first + values);
 
-        if (start < end && !append_cut(part, *recipe_at(tensor, i), start - at, end - at, error))
+        if (start < end && !append_cut(part, tensor->recipes[i], start - at, end - at, error))
             return NULL;
     }
     return g_steal_pointer(&part);
@@ -116,7 +111,7 @@ bool qfs_tensor_append(struct qfs_tensor *tensor, const struct qfs_tensor *more,
     shape->dims[0] = qfs_size_add(shape->dims[0], more->shape.dims[0]);
     tensor->stored_size += more->stored_size;
     share_kept(tensor, more);
-    g_array_append_vals(tensor->recipes, more->recipes->data, more->recipes->len);
+    qfs_tensor_add_recipes(tensor, more->recipes, more->recipe_count);
     return true;
 }
 
@@ -134,9 +129,9 @@ static bool make_movable(const struct qfs_tensor *tensor, struct qfs_recipe *rec
 bool qfs_tensor_sole_recipe(const struct qfs_tensor *tensor, struct qfs_recipe *recipe,
                             GError **error)
 {
-    if (tensor->recipes->len != 1)
+    if (tensor->recipe_count != 1)
         return qfs_fail(error, "it is stored in several pieces");
-    *recipe = *recipe_at(tensor, 0);
+    *recipe = tensor->recipes[0];
     return make_movable(tensor, recipe, error);
 }
 
@@ -154,12 +149,12 @@ bool qfs_tensor_unweave_heads(struct qfs_tensor *tensor, uint64_t heads, GError 
         !has_separate_rows(&recipe.method, length))
         return qfs_fail(error, "its %" PRIu64 " rows do not make %" PRIu64 " heads", rows, heads);
     recipe.rows = (struct qfs_rows){length, length, rows / heads};
-    *recipe_at(tensor, 0) = recipe;
+    tensor->recipes[0] = recipe;
     return true;
 }
 
 /* Appends a recipe for each matrix that `recipe` holds. */
-static bool transpose_each(GArray *recipes, struct qfs_recipe recipe, uint64_t rows,
+static bool transpose_each(struct qfs_tensor *tensor, struct qfs_recipe recipe, uint64_t rows,
                            uint64_t columns, GError **error)
 {
     uint64_t matrices = recipe.values / (rows * columns);
@@ -167,13 +162,13 @@ static bool transpose_each(GArray *recipes, struct qfs_recipe recipe, uint64_t r
     if (recipe.values % (rows * columns) != 0 || !has_separate_rows(&recipe.method, columns))
         return qfs_fail(error, "its rows share scales, so it cannot be transposed");
     if (qfs_size_multiply(rows, qfs_recipe_band_step(&recipe)) > QFS_BAND_VALUES_MAX ||
-        recipes->len + matrices > QFS_STACK_MAX)
+        tensor->recipe_count + matrices > QFS_STACK_MAX)
         return qfs_fail(error, "it has more rows or matrices than qfs can transpose");
     qfs_footprint_add(matrices * sizeof recipe);
     recipe.transposed_from = columns;
     recipe.values = rows * columns;
     for (uint64_t i = 0; i < matrices; i++, recipe.first += recipe.values)
-        g_array_append_val(recipes, recipe);
+        qfs_tensor_add_recipes(tensor, &recipe, 1);
     return true;
 }
 
@@ -182,19 +177,18 @@ bool qfs_tensor_transpose(struct qfs_tensor *tensor, GError **error)
     if (tensor->shape.rank < 2)
         return qfs_fail(error, "it should be a matrix");
 
-    g_autoptr(GArray) recipes = g_array_new(FALSE, FALSE, sizeof(struct qfs_recipe));
+    g_autoptr(qfs_tensor) old = qfs_tensor_copy(tensor, tensor->name);
     uint64_t *dims = tensor->shape.dims + tensor->shape.rank - 2;
     uint64_t rows = dims[0];
 
-    for (guint i = 0; i < tensor->recipes->len; i++) {
-        struct qfs_recipe recipe = *recipe_at(tensor, i);
+    tensor->recipe_count = 0;
+    for (size_t i = 0; i < old->recipe_count; i++) {
+        struct qfs_recipe recipe = old->recipes[i];
 
         if (!make_movable(tensor, &recipe, error) ||
-            !transpose_each(recipes, recipe, rows, dims[1], error))
+            !transpose_each(tensor, recipe, rows, dims[1], error))
             return false;
     }
-    g_array_unref(tensor->recipes);
-    tensor->recipes = g_steal_pointer(&recipes);
     dims[0] = dims[1];
     dims[1] = rows;
     return true;
@@ -205,13 +199,13 @@ static struct qfs_tensor *as_transposed(const struct qfs_tensor *tensor, GError 
 {
     g_autoptr(qfs_tensor) copy = qfs_tensor_copy(tensor, tensor->name);
 
-    if (recipe_at(tensor, 0)->transposed_from ||
+    if (tensor->recipes[0].transposed_from ||
         (qfs_shape_append(&copy->shape, 1, error) && qfs_tensor_transpose(copy, error)))
         return g_steal_pointer(&copy);
     return NULL;
 }
 
-static bool append_pair(GArray *recipes, const struct qfs_recipe *even,
+static bool append_pair(struct qfs_tensor *tensor, const struct qfs_recipe *even,
                         const struct qfs_recipe *odd, GError **error)
 {
     struct qfs_recipe pair[] = {*even, *odd};
@@ -223,7 +217,7 @@ static bool append_pair(GArray *recipes, const struct qfs_recipe *even,
     if (qfs_size_multiply(2 * even->values / even->transposed_from, qfs_recipe_band_step(pair)) >
         QFS_BAND_VALUES_MAX)
         return qfs_fail(error, "it has more rows than qfs can interleave");
-    g_array_append_vals(recipes, pair, 2);
+    qfs_tensor_add_recipes(tensor, pair, 2);
     return true;
 }
 
@@ -235,18 +229,16 @@ bool qfs_tensor_interleave(struct qfs_tensor *tensor, const struct qfs_tensor *o
         memcmp(shape->dims, odd->shape.dims, shape->rank * sizeof *shape->dims) != 0)
         return qfs_fail(error, "its shape differs from that of the tensor that it alternates with");
 
-    g_autoptr(GArray) recipes = g_array_new(FALSE, FALSE, sizeof(struct qfs_recipe));
     g_autoptr(qfs_tensor) evens = as_transposed(tensor, error);
     g_autoptr(qfs_tensor) odds = evens ? as_transposed(odd, error) : NULL;
 
     if (!odds)
         return false;
-    for (guint i = 0; i < MIN(evens->recipes->len, odds->recipes->len); i++) {
-        if (!append_pair(recipes, recipe_at(evens, i), recipe_at(odds, i), error))
+    tensor->recipe_count = 0;
+    for (guint i = 0; i < MIN(evens->recipe_count, odds->recipe_count); i++) {
+        if (!append_pair(tensor, &evens->recipes[i], &odds->recipes[i], error))
             return false;
     }
-    g_array_unref(tensor->recipes);
-    tensor->recipes = g_steal_pointer(&recipes);
     tensor->stored_size += odd->stored_size;
     share_kept(tensor, odd);
     shape->dims[shape->rank - 1] *= 2;
@@ -261,6 +253,6 @@ bool qfs_tensor_shift(struct qfs_tensor *tensor, float amount, GError **error)
         return false;
     if (recipe.method.kernel != QFS_KERNEL_F32)
         return qfs_fail(error, "it is %s and should be F32", tensor->format);
-    recipe_at(tensor, 0)->method = qfs_method_f32_shifted(amount);
+    tensor->recipes[0].method = qfs_method_f32_shifted(amount);
     return true;
 }

@@ -1,6 +1,6 @@
 /*
  * Makes tensors out of others, by changing only their recipes. Errors say what is wrong with the
- * tensor, and leave naming it to the caller.
+ * tensor, and leave naming it to the caller. After one, the tensor is fit only to be freed.
  */
 #pragma once
 

@@ -16,17 +16,28 @@ struct qfs_tensor *qfs_tensor_new(const char *name, const char *format,
         .format = format,
         .type = type,
         .shape = *shape,
-        .recipes = g_array_new(FALSE, FALSE, sizeof(struct qfs_recipe)),
     };
     return tensor;
 }
 
 void qfs_tensor_free(struct qfs_tensor *tensor)
 {
-    g_array_unref(tensor->recipes);
+    g_free(tensor->recipes);
     g_clear_pointer(&tensor->kept, g_ptr_array_unref);
     g_free(tensor->name);
     g_free(tensor);
+}
+
+/* Most tensors have one recipe, for which a GArray would take nearly twice the memory. */
+void qfs_tensor_add_recipes(struct qfs_tensor *tensor, const struct qfs_recipe *recipes,
+                            size_t count)
+{
+    size_t total = tensor->recipe_count + count;
+    size_t room = total > 1 ? (size_t)1 << g_bit_storage(total - 1) : 1;
+
+    tensor->recipes = g_renew(struct qfs_recipe, tensor->recipes, room);
+    memcpy(tensor->recipes + tensor->recipe_count, recipes, count * sizeof *recipes);
+    tensor->recipe_count = total;
 }
 
 uint64_t qfs_tensor_size(const struct qfs_tensor *tensor)

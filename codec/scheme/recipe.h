@@ -49,15 +49,19 @@ struct qfs_tensor {
     const char *format; /* how it is stored, for people; a static string */
     const struct qfs_dtype *type;
     struct qfs_shape shape;
-    uint64_t stored_size; /* companions included */
-    GArray *recipes;      /* of struct qfs_recipe, end to end */
-    GPtrArray *kept;      /* unless NULL: a reference to what owns their derived operands */
+    uint64_t stored_size;       /* companions included */
+    struct qfs_recipe *recipes; /* end to end */
+    size_t recipe_count;
+    GPtrArray *kept; /* unless NULL: a reference to what owns their derived operands */
 };
 
 /* A tensor with no recipes yet. */
 struct qfs_tensor *qfs_tensor_new(const char *name, const char *format,
                                   const struct qfs_dtype *type, const struct qfs_shape *shape);
 void qfs_tensor_free(struct qfs_tensor *tensor);
+
+void qfs_tensor_add_recipes(struct qfs_tensor *tensor, const struct qfs_recipe *recipes,
+                            size_t count);
 
 /* The bytes that it takes in a view. */
 uint64_t qfs_tensor_size(const struct qfs_tensor *tensor);

@@ -81,18 +81,18 @@ bool qfs_second_scale_apply(struct qfs_plan *plan, const struct qfs_stored *scal
         return false;
 
     struct qfs_tensor *tensor = plan->tensors->pdata[plan->tensors->len - 1];
-    struct qfs_recipe recipe = g_array_index(tensor->recipes, struct qfs_recipe, 0);
+    struct qfs_recipe recipe = tensor->recipes[0];
     g_autofree void *bytes = g_malloc(scale->size);
     g_autofree float *factors = g_new(float, scale->values);
 
     if (!qfs_source_read(scale->source, bytes, scale->size, scale->offset, error))
         return false;
     qfs_numbers_to_floats(scale->type, bytes, scale->values, factors);
-    g_array_set_size(tensor->recipes, 0);
+    tensor->recipe_count = 0;
     recipe.values /= scale->values;
     for (uint64_t i = 0; i < scale->values; i++, recipe.first += recipe.values) {
         recipe.method = qfs_method_scaled(recipe.method, factors[i]);
-        g_array_append_val(tensor->recipes, recipe);
+        qfs_tensor_add_recipes(tensor, &recipe, 1);
     }
     return true;
 }

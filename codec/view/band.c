@@ -1,61 +1,61 @@
 #include "codec/view/band.h"
 
-#include "codec/base/size.h"
-
 #include <string.h>
 
 enum {
     TILE = 8,
-    LINE = 32, /* values in a cache line */
-    COLUMNS_AHEAD = 32,
+    USUAL_VALUES = 256 << 10,
+    WIDTH_MIN = 128,
 };
 
 typedef uint16_t lane __attribute__((vector_size(TILE * sizeof(uint16_t))));
 
-/* The bytes in a row of the transposed matrix, which is one stored column. */
-static uint64_t column_size(const struct qfs_extent *extent)
+/* Small enough for the processor's cache, unless its strips would be too narrow to copy quickly. */
+static uint64_t band_width(const struct qfs_recipe *recipe, uint64_t height)
 {
-    return extent->size / extent->recipe->transposed_from;
+    uint64_t step = qfs_recipe_band_step(recipe);
+    uint64_t wanted = CLAMP(USUAL_VALUES / height, WIDTH_MIN, QFS_JOB_VALUES_MAX / TILE);
+
+    return MAX(MIN(wanted, QFS_BAND_VALUES_MAX / height) / step, 1) * step;
 }
 
-static struct qfs_band band_of(const struct qfs_extent *extent, uint64_t first, uint64_t end)
+/* Narrows a strand to the band's columns, from `first` on, where most bands are `usual` wide. */
+static void cut_strip(struct qfs_band *band, size_t strand, const struct qfs_recipe *whole,
+                      uint64_t first, uint64_t usual, uint64_t serial)
+{
+    struct qfs_recipe *strip = &band->strips[strand];
+
+    strip->first = first * band->height / band->strands;
+    strip->values = band->width * band->height / band->strands;
+    for (int i = 0; i < QFS_OPERANDS_MAX; i++) {
+        if (whole->method.rates[i].values) {
+            band->operands[strand][i] = qfs_strips_make(whole, i, usual, serial + (uint64_t)i);
+            strip->operands[i].derived = &band->operands[strand][i].derived;
+        }
+    }
+}
+
+void qfs_band_find(struct qfs_band *band, const struct qfs_extent *extent, uint64_t offset,
+                   uint64_t serial)
 {
     const struct qfs_recipe *recipe = extent->recipe;
-    uint64_t width = MIN(end, recipe->transposed_from) - first;
-    struct qfs_band band = {
-        {extent->offset + first * column_size(extent), width * column_size(extent)},
-        width,
-        column_size(extent) / sizeof(uint16_t),
-        qfs_recipe_strands(recipe)};
+    uint64_t column_size = extent->size / recipe->transposed_from;
+    uint64_t height = column_size / sizeof(uint16_t);
+    uint64_t usual = band_width(recipe, height);
+    uint64_t first = (offset - extent->offset) / column_size / usual * usual;
 
-    for (size_t i = 0; i < band.strands; i++) {
-        band.strips[i] = (struct qfs_recipe){.method = recipe[i].method,
-                                             .first = recipe[i].first + first,
-                                             .values = width * band.height / band.strands,
-                                             .rows = {width, recipe->transposed_from}};
-        memcpy(band.strips[i].operands, recipe[i].operands, sizeof recipe->operands);
+    band->width = MIN(usual, recipe->transposed_from - first);
+    band->height = height;
+    band->range =
+        (struct qfs_range){extent->offset + first * column_size, band->width * column_size};
+    band->strands = qfs_recipe_strands(recipe);
+    for (size_t strand = 0; strand < band->strands; strand++) {
+        band->strips[strand] = recipe[strand];
+        band->strips[strand].transposed_from = 0;
+        if (band->width < recipe->transposed_from)
+            cut_strip(band, strand, &recipe[strand], first, usual,
+                      serial + strand * QFS_OPERANDS_MAX);
     }
-    return band;
-}
-
-struct qfs_band qfs_band_at(const struct qfs_extent *extent, uint64_t offset)
-{
-    uint64_t step = qfs_recipe_band_step(extent->recipe);
-    uint64_t widest =
-        MIN(QFS_BAND_BYTES_MAX / column_size(extent), MAX(QFS_JOB_VALUES_MAX / TILE, step));
-    uint64_t width = widest / step * step;
-    uint64_t first = (offset - extent->offset) / column_size(extent) / width * width;
-
-    return band_of(extent, first, first + width);
-}
-
-struct qfs_band qfs_band_trim(const struct qfs_extent *extent, uint64_t start, uint64_t end)
-{
-    uint64_t step = qfs_recipe_band_step(extent->recipe);
-
-    return band_of(
-        extent, (start - extent->offset) / column_size(extent) / step * step,
-        qfs_size_round_up(qfs_size_divide_up(end - extent->offset, column_size(extent)), step));
 }
 
 /* Three perfect shuffles of eight rows transpose them. Compilers know each as one instruction. */
@@ -100,12 +100,6 @@ void qfs_band_place(const struct qfs_band *band, const uint16_t *rows, size_t fi
         starts[i] = row_start(band, i, count);
     output += first;
     for (size_t column = 0; column < tiled_width; column += TILE) {
-        /* Each column lands far from the last, where the processor would not think to look. */
-        for (size_t next = column + COLUMNS_AHEAD; next < MIN(column + COLUMNS_AHEAD + TILE, width);
-             next++) {
-            for (size_t row = 0; row < count; row += LINE)
-                __builtin_prefetch(output + next * height + row, 1);
-        }
         for (size_t row = 0; row < tiled_count; row += TILE)
             transpose_tile(rows + row_start(band, row, count) + column, starts,
                            output + column * height + row, height);

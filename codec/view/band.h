@@ -1,9 +1,10 @@
 /*
- * Each row of a transposed matrix takes a value from every stored row. So it is decoded in *bands*:
- * as many of its rows as keep the reads of the source long, and read each byte of it once.
+ * Each row of a transposed matrix takes a value from every stored row. So it is decoded in *bands*
+ * of its rows, each from one strip of the stored matrix.
  */
 #pragma once
 
+#include "codec/scheme/strips.h"
 #include "codec/view/view.h"
 
 enum {
@@ -14,15 +15,17 @@ struct qfs_band {
     struct qfs_range range; /* in the view */
     size_t width, height;   /* of the stored columns that it is made of */
     size_t strands;
-    struct qfs_recipe
-        strips[2]; /* those columns, row by row; if two, they give a row each in turn */
+    /* Those columns, row by row. If there are two strands, they give a row each in turn. */
+    struct qfs_recipe strips[2];
+    struct qfs_strips operands[2][QFS_OPERANDS_MAX];
 };
 
-/* The band that holds a byte of a transposed extent. */
-struct qfs_band qfs_band_at(const struct qfs_extent *extent, uint64_t offset);
-
-/* The least of a band that covers its bytes between two offsets of the view. */
-struct qfs_band qfs_band_trim(const struct qfs_extent *extent, uint64_t start, uint64_t end);
+/*
+ * Sets up the band that holds a byte of a transposed extent. It must then stay where it is.
+ * `serial` stands for the extent, and leaves the lowest three bits free for the operands.
+ */
+void qfs_band_find(struct qfs_band *band, const struct qfs_extent *extent, uint64_t offset,
+                   uint64_t serial);
 
 /*
  * Moves `count` rows, from row `first` on, to their places in the band. Both are multiples of the

@@ -46,8 +46,8 @@ static GBytes *write_header(const GPtrArray *tensors, GHashTable *metadata, GErr
 
 static void append_extents(struct qfs_view *view, const struct qfs_tensor *tensor)
 {
-    for (guint i = 0, strands; i < tensor->recipes->len; i += strands) {
-        const struct qfs_recipe *recipe = &g_array_index(tensor->recipes, struct qfs_recipe, i);
+    for (guint i = 0, strands; i < tensor->recipe_count; i += strands) {
+        const struct qfs_recipe *recipe = &tensor->recipes[i];
 
         strands = qfs_recipe_strands(recipe);
 

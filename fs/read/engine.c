@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 enum {
-    BANDS = 5,
+    BANDS = 12,
 };
 
 static void log_gpu(const char *sentence)

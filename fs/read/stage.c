@@ -4,7 +4,7 @@
 
 enum {
     /* Codes, and their scales and zero points, for a few places in a view at once. */
-    BULKY_SLOTS = 6,
+    BULKY_SLOTS = 12,
     SLOTS = 2 * BULKY_SLOTS,
 };
 
@@ -28,6 +28,8 @@ static bool read_within(struct qfs_cache *slots, const struct qfs_derived *deriv
         qfs_cache_publish(slots, slot);
         memcpy(buffer, rows + (offset - first * derived->row_bytes), size);
     }
+    if (offset + size > (first + count - 1) * derived->row_bytes)
+        qfs_cache_pass(slots, slot);
     qfs_cache_release(slots, slot);
     return ok;
 }

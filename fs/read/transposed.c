@@ -52,15 +52,24 @@ static bool decode_band(struct qfs_feed *feed, const struct qfs_band *band, void
     return true;
 }
 
-/* For when every slot is held: decodes no more than the range needs. */
-static bool read_unshared(struct qfs_feed *feed, const struct qfs_extent *extent, uint64_t start,
+/* For when every slot is held. */
+static bool read_unshared(struct qfs_feed *feed, const struct qfs_band *band, uint64_t start,
                           uint64_t end, char *output, GError **error)
 {
-    struct qfs_band band = qfs_band_trim(extent, start, end);
-    g_autofree char *bytes = g_malloc(band.range.size);
+    g_autofree char *bytes = g_malloc(band->range.size);
 
-    return decode_band(feed, &band, bytes, error) &&
-           memcpy(output, bytes + (start - band.range.offset), end - start);
+    return decode_band(feed, band, bytes, error) &&
+           memcpy(output, bytes + (start - band->range.offset), end - start);
+}
+
+/* Its top bit keeps it apart from the serials that are counted. */
+static uint64_t serial_of(const struct qfs_engine *engine, const struct qfs_image *image,
+                          const struct qfs_extent *extent)
+{
+    struct qfs_key key = qfs_key_make(&engine->secret, &image->serial, sizeof image->serial,
+                                      &extent->offset, sizeof extent->offset);
+
+    return key.low << 3 | 1ULL << 63;
 }
 
 bool qfs_transposed_read(struct qfs_engine *engine, struct qfs_feed *feed,
@@ -69,19 +78,19 @@ bool qfs_transposed_read(struct qfs_engine *engine, struct qfs_feed *feed,
 {
     uint64_t start = *at;
     const struct qfs_extent *extent = qfs_view_find(image->view, start);
-    struct qfs_band band = qfs_band_at(extent, start);
-    struct qfs_key key = qfs_key_make(&engine->secret, &image->serial, sizeof image->serial,
-                                      &band.range, sizeof band.range);
+    struct qfs_band band;
     struct qfs_slot *slot;
 
+    qfs_band_find(&band, extent, start, serial_of(engine, image, extent));
     *at = MIN(end, band.range.offset + band.range.size);
     /* Nobody may be kept waiting for this reader's blocks while it waits for a band. */
     qfs_feed_run(feed);
 
-    enum qfs_cache_result result = qfs_cache_acquire(engine->bands, key, QFS_CACHE_WAIT, &slot);
+    enum qfs_cache_result result = qfs_cache_acquire(
+        engine->bands, (struct qfs_key){image->serial, band.range.offset}, QFS_CACHE_WAIT, &slot);
 
     if (result == QFS_CACHE_FULL)
-        return read_unshared(feed, extent, start, *at, *output, error);
+        return read_unshared(feed, &band, start, *at, *output, error);
 
     char *bytes = qfs_cache_data(engine->bands, slot);
     bool ok = result == QFS_CACHE_HIT || decode_band(feed, &band, bytes, error);
@@ -89,6 +98,8 @@ bool qfs_transposed_read(struct qfs_engine *engine, struct qfs_feed *feed,
     bytes += start - band.range.offset;
     if (ok)
         qfs_cache_publish(engine->bands, slot);
+    if (*at == band.range.offset + band.range.size)
+        qfs_cache_pass(engine->bands, slot);
     if (ok && held && *at == end) {
         *output = bytes;
         *held = slot;

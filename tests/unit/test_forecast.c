@@ -28,7 +28,7 @@ static struct trial begin(uint64_t room)
             qfs_tensor_new(name, "BF16", qfs_dtype_by_safetensors_name("BF16"),
                            &(struct qfs_shape){1, {recipe.values}});
 
-        g_array_append_val(tensor->recipes, recipe);
+        qfs_tensor_add_recipes(tensor, &recipe, 1);
         g_ptr_array_add(tensors, tensor);
     }
     trial.view = qfs_view_new(tensors, NULL, NULL);
