@@ -74,7 +74,7 @@ bool qfs_floats_read(struct qfs_floats *floats, const struct qfs_image *image, u
 
         piece = MIN(count - done, (extent->offset + extent->size - at) / width);
         /*
-         * What is copied is exact already, and so are the few formats that are stored transposed.
+         * What is copied is exact already. Bands are made only in bf16, which holds all of MXFP4.
          */
         if (qfs_extent_has_blocks(extent)
                 ? !decode(floats, extent->recipe, (at - extent->offset) / width, &piece,
