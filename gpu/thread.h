@@ -75,19 +75,19 @@ INLINE uint8_t *line_at(uint8_t *buffer, uint32_t line)
 }
 
 /* Defines thread_NAME(), which does one thread's share of entry `index`. */
-#define THREAD_FUNCTION(name, function, unit_values, parts, block_values, ...)        \
-    INLINE void thread_##name(uint8_t *buffer, uint32_t index, enum qfs_output type)  \
-    {                                                                                 \
-        uint8_t *start = line_at(buffer, 0);                                          \
-        const struct qfs_entry *entry = (const struct qfs_entry *)start + index;      \
-        struct work work = work_of(&entry->job, line_at(start, entry->input_line),    \
-                                   line_at(start, entry->output_line), type,          \
-                                   job_is_scaled(&entry->job, block_values),          \
-                                   job_span(&entry->job, unit_values, block_values)); \
-        uint32_t call = row_thread() / QFS_RUN_THREADS;                               \
-                                                                                      \
-        if (call / (parts) < entry->job.units)                                        \
-            function(&work, call / (parts), call % (parts));                          \
+#define THREAD_FUNCTION(name, function, unit_values, parts, block_values, ...)                  \
+    INLINE void thread_##name(uint8_t *buffer, uint32_t index, enum qfs_output type)            \
+    {                                                                                           \
+        uint8_t *start = line_at(buffer, 0);                                                    \
+        const struct qfs_entry *entry = (const struct qfs_entry *)start + index;                \
+        struct work work = work_of(                                                             \
+            &entry->job, line_at(start, entry->input_line), line_at(start, entry->output_line), \
+            type, job_is_scaled(&entry->job, block_values),                                     \
+            HAS_SPANS(unit_values, block_values) ? job_span(&entry->job) : 0);                  \
+        uint32_t call = row_thread() / QFS_RUN_THREADS;                                         \
+                                                                                                \
+        if (call / (parts) < entry->job.units)                                                  \
+            function(&work, call / (parts), call % (parts));                                    \
     }
 
 QFS_KERNEL_LIST(THREAD_FUNCTION)

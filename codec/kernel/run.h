@@ -38,16 +38,18 @@ INLINE bool job_is_scaled(const struct qfs_job *job, uint32_t block_values)
     return block_values && job->method.settings.has_second_scale;
 }
 
+/* Of a row in list.h: whether it decodes groups of any size, two runs at a time. */
+#define HAS_SPANS(unit_values, block_values) ((unit_values) == 2 * RUN && (block_values) == 0)
+
 /*
- * For kernels whose unit is two runs, and whose operand 1 has an entry for each group: 16, 32 or 64
- * if every unit is whole, and made of spans so long that lie in one group each. Otherwise 0.
+ * For such kernels: 16, 32 or 64 if every unit is whole, and made of spans so long that lie in one
+ * group each. Otherwise 0.
  */
-INLINE uint32_t job_span(const struct qfs_job *job, uint32_t unit_values, uint32_t block_values)
+INLINE uint32_t job_span(const struct qfs_job *job)
 {
     uint32_t shift = job->group_shift;
 
-    if (block_values || unit_values != 2 * RUN || shift < 4 ||
-        (job->values | job->slices[1].phase) % (2 * RUN) != 0)
+    if (shift < 4 || (job->values | job->slices[1].phase) % (2 * RUN) != 0)
         return 0;
     return shift < 6 ? 1U << shift : 2 * RUN;
 }

@@ -47,16 +47,16 @@ INLINE void prefetch_unit(const void *input, uint32_t unit, size_t bytes)
         const struct qfs_job job = *given;                                             \
         const size_t bytes = unit_bytes(unit_values, block_values, block_bytes);       \
         const bool is_scaled = job_is_scaled(&job, block_values);                      \
-        const uint32_t span = job_span(&job, unit_values, block_values);               \
+        const uint32_t span = job_span(&job);                                          \
         if (job.output != QFS_OUTPUT_BF16)                                             \
             KERNEL_LOOP(function, parts, QFS_OUTPUT_F32, is_scaled, 0, 1)              \
-        else if (is_scaled)                                                            \
+        else if ((block_values) && is_scaled)                                          \
             KERNEL_LOOP(function, parts, QFS_OUTPUT_BF16, true, 0, 1)                  \
-        else if (span == 64)                                                           \
+        else if (HAS_SPANS(unit_values, block_values) && span == 64)                   \
             KERNEL_LOOP(function, parts, QFS_OUTPUT_BF16, false, 64, 8)                \
-        else if (span == 32)                                                           \
+        else if (HAS_SPANS(unit_values, block_values) && span == 32)                   \
             KERNEL_LOOP(function, parts, QFS_OUTPUT_BF16, false, 32, 8)                \
-        else if (span == 16)                                                           \
+        else if (HAS_SPANS(unit_values, block_values) && span == 16)                   \
             KERNEL_LOOP(function, parts, QFS_OUTPUT_BF16, false, 16, 8)                \
         else                                                                           \
             KERNEL_LOOP(function, parts, QFS_OUTPUT_BF16, false, 0, 8)                 \
