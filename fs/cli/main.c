@@ -53,6 +53,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         if (strcmp(argv[1], commands[i]->name) == 0)
             return (int)qfs_command_main(commands[i], argc - 1, argv + 1);
+        if (argc == 3 && strcmp(argv[1], "help") == 0 && strcmp(argv[2], commands[i]->name) == 0)
+            return (int)qfs_command_main(commands[i], 2, (char *[]){argv[2], "--help", NULL});
     }
     if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
         strcmp(argv[1], "help") == 0) {

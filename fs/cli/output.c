@@ -50,10 +50,12 @@ static bool check_not_source(const char *path, const struct stat *existing,
 static int create_temporary(struct qfs_output_file *output, mode_t mode)
 {
     g_autofree char *folder = g_path_get_dirname(output->target);
-    int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
 
     output->temporary =
         g_strdup_printf("%s/.qfs-%08x%08x.part", folder, g_random_int(), g_random_int());
+
+    int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+
     if (fd >= 0 || errno != EOPNOTSUPP)
         return fd;
     leftovers =

@@ -5,6 +5,8 @@
  *       Reading from that offset on, of a file with TEXT in its path, raises the signal.
  *   FAULT_OLD_KERNEL=1
  *       The kernel does not know how to send requests again.
+ *   FAULT_NO_TMPFILE=1
+ *       The filesystem cannot make a file with no name, as NFS cannot.
  *   FAULT_PLAN=FILE
  *       Calls fail as the struct plan in that file says, which may be changed at any time.
  */
@@ -125,6 +127,10 @@ static int open_unless_failing(int folder, const char *file, int flags, va_list 
 {
     int mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, int) : 0;
 
+    if ((flags & O_TMPFILE) == O_TMPFILE && setting("FAULT_NO_TMPFILE")) {
+        errno = EOPNOTSUPP;
+        return -1;
+    }
     return fails(CALL_OPEN) ? -1 : NEXT(openat64)(folder, file, flags, mode);
 }
 

@@ -46,7 +46,7 @@ FAILURES = {
     "inspect store": (1, "it is a directory"),
     "inspect gone.gguf": (1, "gone.gguf: cannot open it"),
     "inspect model.bin": (1, "ends in .safetensors"),
-    "export store/m.gguf -o gone/out": (1, "gone/out: cannot write it"),
+    "export store/m.gguf -o gone/out": (1, "gone/out: cannot write it: No such file"),
     "export store/m.gguf -o mnt": (1, "mnt: cannot write it"),
     "mount gone mnt": (1, "gone: cannot open the store"),
     "mount store/m.gguf mnt": (1, "not a directory"),
@@ -101,3 +101,7 @@ def test_unknown_cpu_level(model):
 
 def test_automatic_device_without_a_gpu(mount):
     assert status(mount(env=NO_GPU))["device"] == "cpu"
+
+
+def test_help_names_a_command():
+    assert qfs("help", "mount").stdout == qfs("mount", "--help").stdout

@@ -212,3 +212,11 @@ def test_export_leaves_the_whole_file_or_none(tmp_path, plan, env, original, fau
     assert {(code == 0, content) for code, content in outcomes} - {(True, expected)} == {
         (False, b"old")
     }
+
+
+def test_export_where_every_file_needs_a_name(tmp_path, faults, original):
+    target = tmp_path / "out" / "view"
+    target.parent.mkdir()
+    qfs("export", original, "-o", target, env=faults(NO_TMPFILE=1))
+    assert os.listdir(target.parent) == ["view"]
+    assert target.read_bytes() == qfs("export", original, "-o", "-").stdout
