@@ -136,8 +136,8 @@ static bool place_grid(struct qfs_plan *plan, const struct qfs_matrix *matrix,
                        const struct qfs_grid *grid, const struct qfs_tiling *tiling, uint64_t group,
                        struct qfs_span *span, GError **error)
 {
-    span->derived =
-        qfs_grid_derive(plan, grid, tiling, group, grid == &matrix->scales, matrix->codes, error);
+    span->derived = qfs_grid_derive(plan, grid, tiling, group,
+                                    grid == &matrix->scales ? 1.0F : 0.0F, matrix->codes, error);
     span->source = span->derived ? span->derived->stored.source : NULL;
     return span->derived != NULL;
 }

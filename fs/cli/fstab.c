@@ -27,7 +27,7 @@ static void add_options(GPtrArray *words, const char *list)
     for (char **option = options; *option; option++) {
         if (matches(own, G_N_ELEMENTS(own), *option)) {
             for (char *letter = *option; *letter && *letter != '='; letter++)
-                *letter = *letter == '_' ? '-' : *letter;
+                *letter = (char)(*letter == '_' ? '-' : *letter);
             g_ptr_array_add(words, g_strconcat("--", *option, NULL));
         } else if (**option && !matches(settled, G_N_ELEMENTS(settled), *option)) {
             g_ptr_array_add(words, g_strconcat("--options=", *option, NULL));

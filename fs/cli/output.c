@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -67,6 +68,20 @@ static int create_temporary(struct qfs_output_file *output, mode_t mode)
     return fd;
 }
 
+/* `existing` is NULL if nothing has that name yet. */
+static int open_named(struct qfs_output_file *output, const struct stat *existing)
+{
+    const char *path = output->path;
+
+    if (existing && !S_ISREG(existing->st_mode))
+        return open(path, O_WRONLY | O_CLOEXEC);
+    /* A link is followed and never replaced, so one that leads nowhere is an error. */
+    output->target =
+        g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? realpath(path, NULL) : g_strdup(path);
+    return output->target ? create_temporary(output, existing ? existing->st_mode & 0777 : 0666)
+                          : -1;
+}
+
 struct qfs_output_file *qfs_output_open(const char *path, const struct qfs_sources *sources,
                                         unsigned flags, GError **error)
 {
@@ -88,17 +103,8 @@ struct qfs_output_file *qfs_output_open(const char *path, const struct qfs_sourc
 
     /* A size limit should be an error like a full disk, not a signal. */
     signal(SIGXFSZ, SIG_IGN);
-    if (is_stdout) {
-        output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    } else if (exists && !S_ISREG(existing.st_mode)) {
-        output->fd = open(path, O_WRONLY | O_CLOEXEC);
-    } else {
-        /* A link is followed and never replaced, so one that leads nowhere is an error. */
-        output->target =
-            g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? realpath(path, NULL) : g_strdup(path);
-        if (output->target)
-            output->fd = create_temporary(output, exists ? existing.st_mode & 0777 : 0666);
-    }
+    output->fd = is_stdout ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                           : open_named(output, exists ? &existing : NULL);
     if (output->fd < 0)
         return qfs_null(qfs_fail_errno(error, "%s: cannot write it", output->path));
     if (isatty(output->fd))
@@ -123,7 +129,7 @@ static bool write_all(struct qfs_output_file *output, const char *bytes, size_t 
         done += (size_t)written;
     }
     /* The disk can work while the rest is made, which leaves little for the commit to wait for. */
-    if (output->target && (output->unstarted += size) >= WRITE_BEHIND) {
+    if (output->target && atomic_fetch_add(&output->unstarted, size) + size >= WRITE_BEHIND) {
         output->unstarted = 0;
         sync_file_range(output->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     }

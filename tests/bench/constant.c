@@ -67,8 +67,7 @@ static int read_header(const char *path)
         rewind(file);
         read = fread(start, header_size, 1, file) == 1;
     }
-    fclose(file);
-    return read;
+    return fclose(file) == 0 && read;
 }
 
 int main(int argc, char **argv)
