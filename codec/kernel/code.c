@@ -152,6 +152,15 @@ struct qfs_method qfs_method_binned(uint32_t bins, uint32_t group)
     return method;
 }
 
+struct qfs_method qfs_method_lanewise(struct qfs_code code, uint32_t width)
+{
+    struct qfs_method method = stream_method(QFS_KERNEL_LANEWISE, width);
+
+    set_integers(&method.settings, code);
+    method.rates[1] = method.rates[2] = (struct qfs_rate){sizeof(float), 1};
+    return method;
+}
+
 struct qfs_method qfs_method_act_order(struct qfs_code code, uint32_t width, uint32_t columns,
                                        uint32_t groups)
 {

@@ -60,6 +60,9 @@ struct qfs_method qfs_method_codebook(uint32_t entries, uint32_t group);
  */
 struct qfs_method qfs_method_binned(uint32_t bins, uint32_t group);
 
+/* Operands: integer codes; an F32 scale for each value; an F32 zero point for each. */
+struct qfs_method qfs_method_lanewise(struct qfs_code code, uint32_t width);
+
 /*
  * Operands: integer codes; `groups` F32 scales per row; as many F32 zero points; an I32 group for
  * each of the `columns`. There are at most QFS_ACT_ORDER_COLUMNS_MAX, and no more groups than that.

@@ -12,6 +12,7 @@
 #include "codec/kernel/format/iq3.h"
 #include "codec/kernel/format/iq4_nl.h"
 #include "codec/kernel/format/iq4_xs.h"
+#include "codec/kernel/format/lanewise.h"
 #include "codec/kernel/format/matrix.h"
 #include "codec/kernel/format/mxfp4.h"
 #include "codec/kernel/format/nvfp4.h"

@@ -54,6 +54,7 @@
     X(MATRIX_FLOATS, matrix_floats_decode, 64, 1, 0, 0)                 \
     X(MATRIX_CODEBOOK, matrix_codebook_decode, 64, 1, 0, 0)             \
     X(BINNED, binned_decode, 32, 1, 0, 0)                               \
+    X(LANEWISE, lanewise_decode, 32, 1, 0, 0)                           \
     X(ACT_ORDER, act_order_decode, 32, 1, 0, 0)                         \
     X(TURBO2, turbo2_decode, 0, 1, 0, 0)
 

@@ -34,6 +34,7 @@ bool qfs_sample_get(size_t index, struct qfs_sample *sample)
         {"codebook 32", qfs_method_codebook(32, 64)},
         {"codebook 256", qfs_method_codebook(256, 128)},
         {"binned", qfs_method_binned(4, 128)},
+        {"lanewise", qfs_method_lanewise((struct qfs_code){QFS_CODE_UNSIGNED, 4}, 4)},
         {"act-order", qfs_method_act_order((struct qfs_code){QFS_CODE_UNSIGNED, 4}, 4, 4096, 32)},
         {"act-order, wide",
          qfs_method_act_order((struct qfs_code){QFS_CODE_UNSIGNED, 4}, 4, 14336, 112)},

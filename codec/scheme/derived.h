@@ -23,6 +23,7 @@ struct qfs_derived {
     uint64_t granule; /* unless 0: `first` is a multiple of it, and `count` too but at the end */
     bool is_staged; /* a few rows cost nearly as much as many, so many are made and kept a while */
     bool is_bulky;  /* if staged: it is most of a tensor, so still more rows are made together */
+    bool repeats;   /* after its last row comes its first again */
     uint64_t serial;
 };
 

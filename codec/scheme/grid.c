@@ -192,7 +192,8 @@ const struct qfs_derived *qfs_grid_derive(struct qfs_plan *plan, const struct qf
             stored ? qfs_place_of(stored) : (struct qfs_place){codes->source, codes->offset, 0},
         .rows = tiling->matrices * tiling->rows,
         .row_bytes = (group ? tiling->columns / group : spread.grid.columns) * sizeof(float),
-        .is_staged = grid->pick || grid->is_transposed,
+        .is_staged = grid->pick || grid->is_transposed || grid->repeats,
+        .repeats = grid->repeats,
     };
     return qfs_plan_keep(plan, &spread.derived, sizeof spread);
 }

@@ -14,6 +14,7 @@ struct qfs_grid {
     const char *type;                   /* what its bytes are, if not what its dtype says */
     bool is_transposed;                 /* it is stored column by column */
     const struct qfs_derived *unpacked; /* unless NULL: makes its bytes, row after row */
+    bool repeats;                       /* it is read over and over, in a cycle */
     /* For any other layout. Its scheme must have checked that the tensor is long enough. */
     qfs_grid_pick_fn *pick;
     uint32_t parameter; /* for `pick` */

@@ -11,7 +11,6 @@
 #include "codec/scheme/scheme.h"
 
 #include "codec/base/size.h"
-#include "codec/kernel/method.h"
 #include "codec/scheme/matrix.h"
 #include "codec/scheme/numbers.h"
 #include "codec/scheme/slabs.h"
@@ -58,24 +57,32 @@ static bool unpack(const struct qfs_derived *derived, uint64_t first, uint64_t c
                           error);
 }
 
+/* Rows of `columns` codes, each of which takes `width` bits there. */
+static struct unpacked unpacked_of(const struct layer *layer, uint64_t columns)
+{
+    bool has_pairs = columns % 2 == 0 && qfs_slabs_length(&layer->slabs) % 2 == 0;
+    uint32_t width = layer->slabs.bits <= 4 && has_pairs ? 4 : 8;
+    struct unpacked unpacked = {{unpack, layer->slabs.stored,
+                                 qfs_shape_values(&layer->shape) / columns, columns * width / 8},
+                                layer->slabs,
+                                width};
+
+    /* Unstaged, each code of 3 bits would be read as a word of 32. */
+    unpacked.derived.is_staged = unpacked.derived.is_bulky = layer->slabs.word_bytes > 1;
+    return unpacked;
+}
+
 static bool add_along_rows(struct qfs_plan *plan, const char *name, const struct layer *layer,
                            GError **error)
 {
     uint64_t values = qfs_shape_values(&layer->shape);
     bool is_one_group = layer->scales->values == 1;
     uint64_t columns = is_one_group ? layer->shape.dims[1] : values / layer->scales->values;
-    bool has_pairs = columns % 2 == 0 && qfs_slabs_length(&layer->slabs) % 2 == 0;
-    uint32_t width = layer->slabs.bits <= 4 && has_pairs ? 4 : 8;
-    struct unpacked unpacked = {
-        {unpack, layer->slabs.stored, values / columns, columns * width / 8}, layer->slabs, width};
-
-    /* Unstaged, each code of 3 bits would be read as a word of 32. */
-    unpacked.derived.is_staged = unpacked.derived.is_bulky = layer->slabs.word_bytes > 1;
-
+    struct unpacked unpacked = unpacked_of(layer, columns);
     struct qfs_matrix matrix = {
         .shape = layer->shape,
         .tiling = {.columns = columns, .block_rows = !is_one_group},
-        .code = {QFS_CODE_UNSIGNED, width},
+        .code = {QFS_CODE_UNSIGNED, unpacked.width},
         .codes = layer->codes,
         .unpacked =
             layer->slabs.count > 1 ? qfs_plan_keep(plan, &unpacked.derived, sizeof unpacked) : NULL,
@@ -86,77 +93,33 @@ static bool add_along_rows(struct qfs_plan *plan, const char *name, const struct
     return qfs_plan_add_matrix(plan, name, layer->packing->format, &matrix, error);
 }
 
-/* Along axis 0 no two neighbours share a scale, so the operand is the values, a row for each. */
-struct weights {
-    struct qfs_derived derived;
-    struct qfs_slabs slabs;
-    struct numbers {
-        struct qfs_place stored;
-        const struct qfs_dtype *type;
-    } scales, zeros;
-    uint64_t groups;
-};
-
-enum {
-    PIECE = 4096,
-};
-
-static bool read_numbers(const struct numbers *numbers, uint64_t first, size_t count, float *floats,
-                         GError **error)
-{
-    size_t size = numbers->type->block_bytes;
-    double scratch[PIECE];
-
-    return qfs_place_read(&numbers->stored, scratch, count * size, first * size, error) &&
-           qfs_numbers_to_floats(numbers->type, scratch, count, floats);
-}
-
-/* Each piece of the scales and zeros is converted once, for all the values that share it. */
-static bool weigh(const struct qfs_derived *derived, uint64_t first, uint64_t count, void *rows,
-                  GError **error)
-{
-    const struct weights *weights = (const struct weights *)derived;
-    uint64_t groups = weights->groups;
-    uint64_t needed = MIN(count, groups);
-    g_autofree uint8_t *codes = g_malloc(count);
-    float scales[PIECE];
-    float zeros[PIECE];
-
-    if (!qfs_slabs_read(&weights->slabs, first, count, 8, codes, error))
-        return false;
-    for (uint64_t done = 0, taken; done < needed; done += taken) {
-        uint64_t group = (first + done) % groups;
-
-        taken = MIN(MIN(PIECE, needed - done), groups - group);
-        if (!read_numbers(&weights->scales, group, taken, scales, error) ||
-            !read_numbers(&weights->zeros, group, taken, zeros, error))
-            return false;
-        for (uint64_t at = done; at < count; at += groups) {
-            for (size_t i = 0; i < MIN(taken, count - at); i++)
-                ((float *)rows)[at + i] = ((float)codes[at + i] - zeros[i]) * scales[i];
-        }
-    }
-    return qfs_source_verify(weights->scales.stored.source, error) &&
-           qfs_source_verify(weights->zeros.stored.source, error);
-}
-
-static void add_across_rows(struct qfs_plan *plan, const char *name, const struct layer *layer)
+/* Along axis 0 no two neighbours share a scale: the groups come round again and again. */
+static bool add_across_rows(struct qfs_plan *plan, const char *name, const struct layer *layer,
+                            GError **error)
 {
     uint64_t values = qfs_shape_values(&layer->shape);
-    struct weights weights = {
-        {weigh, layer->slabs.stored, values, sizeof(float), .is_staged = true, .is_bulky = true},
-        layer->slabs,
-        {qfs_place_of(layer->scales), layer->scales->type},
-        {qfs_place_of(layer->zeros), layer->zeros->type},
-        layer->scales->values};
+    struct unpacked unpacked = unpacked_of(layer, values % 2 ? 1 : 2);
+    struct qfs_tiling tiling = {1, layer->scales->values, 1, 1, 1};
+    const struct qfs_stored *numbers[] = {layer->scales, layer->zeros};
     struct qfs_recipe recipe = {
+        .method = qfs_method_lanewise((struct qfs_code){QFS_CODE_UNSIGNED, unpacked.width},
+                                      unpacked.width),
         .operands = {{layer->codes->source,
-                      .derived = qfs_plan_keep(plan, &weights.derived, sizeof weights)}},
+                      .derived = qfs_plan_keep(plan, &unpacked.derived, sizeof unpacked)}},
         .values = values};
 
-    qfs_method_for_type("F32", &recipe.method);
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+        struct qfs_grid grid = {numbers[i], .repeats = true};
+        struct qfs_span *span = &recipe.operands[1 + i];
+
+        span->source = numbers[i]->source;
+        span->derived = qfs_grid_derive(plan, &grid, &tiling, 1, 0, layer->codes, error);
+        if (!span->derived)
+            return false;
+    }
     plan->quantized = true;
     qfs_plan_add_recipe(plan, name, layer->packing->format, &layer->shape, &recipe);
+    return true;
 }
 
 static bool read_packing(struct qfs_plan *plan, struct layer *layer, GError **error)
@@ -228,10 +191,8 @@ static bool claim(struct qfs_plan *plan, struct layer *layer, GError **error)
     qfs_plan_claim(plan, layer->codes);
     for (size_t i = 0; i < G_N_ELEMENTS(redundant); i++)
         qfs_plan_claim_any(plan, layer->name, redundant[i]);
-    if (axis == 1 || layer->scales->values == 1)
-        return add_along_rows(plan, name, layer, error);
-    add_across_rows(plan, name, layer);
-    return true;
+    return axis == 1 || layer->scales->values == 1 ? add_along_rows(plan, name, layer, error)
+                                                   : add_across_rows(plan, name, layer, error);
 }
 
 bool qfs_scheme_hqq(struct qfs_plan *plan, const struct qfs_stored *stored, GError **error)

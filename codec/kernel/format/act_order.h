@@ -29,14 +29,6 @@ INLINE struct floats act_order_gather_ragged(const struct work *work, int operan
     return floats_from_lanes(lanes);
 }
 
-INLINE struct floats act_order_apply(struct floats x, struct floats scales, struct floats offsets)
-{
-    UNROLL
-    for (uint32_t i = 0; i < OWN_VECS; i++)
-        x.v[i] = (x.v[i] - offsets.v[i]) * scales.v[i];
-    return x;
-}
-
 INLINE void act_order_decode(const struct work *work, uint32_t unit, uint32_t part)
 {
     const struct qfs_rate *rate = &work->job->method.rates[1];
@@ -50,11 +42,11 @@ INLINE void act_order_decode(const struct work *work, uint32_t unit, uint32_t pa
 
     if (__builtin_expect(column + RUN <= rate->values && at + RUN <= work->job->values, 1))
         emit(work, at,
-             act_order_apply(
+             stream_apply_lanes(
                  x, floats_gather((const float *)work_operand(work, 1) + row, count, groups),
                  floats_gather((const float *)work_operand(work, 2) + row, count, groups)));
     else
         emit_until(work, at, work->job->values,
-                   act_order_apply(x, act_order_gather_ragged(work, 1, at),
-                                   act_order_gather_ragged(work, 2, at)));
+                   stream_apply_lanes(x, act_order_gather_ragged(work, 1, at),
+                                      act_order_gather_ragged(work, 2, at)));
 }

@@ -133,3 +133,13 @@ INLINE struct floats stream_minifloats(const struct work *work, struct codes c)
     }
     return floats_affine(floats_from_halves(halves), affine_whole(settings->factor, NO_OFFSET));
 }
+
+/* (level - offset) * scale, where each lane has its own. */
+INLINE struct floats stream_apply_lanes(struct floats x, struct floats scales,
+                                        struct floats offsets)
+{
+    UNROLL
+    for (uint32_t i = 0; i < OWN_VECS; i++)
+        x.v[i] = (x.v[i] - offsets.v[i]) * scales.v[i];
+    return x;
+}
