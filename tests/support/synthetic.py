@@ -265,7 +265,8 @@ def write_gguf(
     """`mix` is Q4_K_M, or the one type of every matrix."""
     writer = gguf.GGUFWriter(path, architecture)
     for key, value in (fields or {}).items():
-        writer.add_key_value(f"{architecture}.{key}", value, gguf.GGUFValueType.get_type(value))
+        stored = gguf.GGUFValueType.UINT32 if isinstance(value, int) else gguf.GGUFValueType.FLOAT32
+        writer.add_key_value(f"{architecture}.{key}", value, stored)
     types = {name: _gguf_type(mix, name, shape) for name, shape in shapes.items()}
     for name, shape in shapes.items():
         kind = gguf_kind(types[name])
