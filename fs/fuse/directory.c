@@ -93,26 +93,21 @@ static void handle_releasedir(fuse_req_t request, fuse_ino_t inode, struct fuse_
     fuse_reply_err(request, 0);
 }
 
-/* The entries that a handle is listing: taken anew at offset 0, so that offsets stay meaningful. */
-static GPtrArray *snapshot(struct qfs_server *server, const struct qfs_entry *directory,
-                           uint64_t handle, off_t offset, GError **error)
+/* Takes out the entries that a handle is listing, if any: they have one owner at a time. */
+static GPtrArray *take_snapshot(struct qfs_server *server, uint64_t handle)
 {
-    GPtrArray *entries;
+    QFS_LOCK_SCOPE(&server->lock);
+    void *entries = NULL;
 
-    if (offset > 0) {
-        QFS_LOCK_SCOPE(&server->lock);
-
-        entries = g_hash_table_lookup(server->snapshots, GSIZE_TO_POINTER(handle));
-        if (entries)
-            return g_ptr_array_ref(entries);
-    }
-    entries = qfs_tree_list(server->tree, directory, error);
-    if (entries) {
-        QFS_LOCK_SCOPE(&server->lock);
-
-        g_hash_table_insert(server->snapshots, GSIZE_TO_POINTER(handle), g_ptr_array_ref(entries));
-    }
+    g_hash_table_steal_extended(server->snapshots, GSIZE_TO_POINTER(handle), NULL, &entries);
     return entries;
+}
+
+static void keep_snapshot(struct qfs_server *server, uint64_t handle, GPtrArray *entries)
+{
+    QFS_LOCK_SCOPE(&server->lock);
+
+    g_hash_table_insert(server->snapshots, GSIZE_TO_POINTER(handle), entries);
 }
 
 /* Entries come with their attributes, which spares a request for each. */
@@ -126,10 +121,13 @@ static void handle_readdirplus(fuse_req_t request, fuse_ino_t inode, size_t size
     if (!directory)
         return;
 
-    g_autoptr(GPtrArray) entries = snapshot(server, directory, file->fh, offset, &error);
+    /* A folder is listed anew only at offset 0, so that offsets stay meaningful. */
+    GPtrArray *entries = offset > 0 ? take_snapshot(server, file->fh) : NULL;
     g_autofree char *buffer = g_malloc(size);
     size_t used = 0;
 
+    if (!entries)
+        entries = qfs_tree_list(server->tree, directory, &error);
     if (!entries) {
         qfs_server_reply_error(request, error);
         return;
@@ -148,6 +146,7 @@ static void handle_readdirplus(fuse_req_t request, fuse_ino_t inode, size_t size
         if (!is_dot)
             qfs_nodes_remember(server->nodes, entry);
     }
+    keep_snapshot(server, file->fh, entries);
     fuse_reply_buf(request, buffer, used);
 }
 

@@ -192,6 +192,12 @@ void qfs_nodes_forget(struct qfs_nodes *nodes, uint64_t number, uint64_t lookups
         drop(nodes, number);
 }
 
+/* For use outside the lock. A copy, as ThreadSanitizer cannot see GLib count references. */
+static GBytes *copy_portrait(const struct node *node)
+{
+    return g_bytes_new(g_bytes_get_data(node->portrait, NULL), g_bytes_get_size(node->portrait));
+}
+
 /* Gives the entry, or else the portrait of a node that has none. */
 static struct qfs_entry *peek(struct qfs_nodes *nodes, uint64_t number, GBytes **portrait,
                               bool *is_open)
@@ -203,7 +209,7 @@ static struct qfs_entry *peek(struct qfs_nodes *nodes, uint64_t number, GBytes *
         return NULL;
     node->was_used = true;
     *is_open = node->handles != NULL;
-    *portrait = node->entry ? NULL : g_bytes_ref(node->portrait);
+    *portrait = node->entry ? NULL : copy_portrait(node);
     return node->entry ? qfs_entry_ref(node->entry) : NULL;
 }
 
@@ -333,7 +339,7 @@ static GBytes *portrait_if_closed(struct qfs_nodes *nodes, uint64_t number, uint
     if (!node || node->handles)
         return NULL;
     *lookups = node->lookups;
-    return g_bytes_ref(node->portrait);
+    return copy_portrait(node);
 }
 
 bool qfs_nodes_prune(struct qfs_nodes *nodes, uint64_t number)
