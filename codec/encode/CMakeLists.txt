@@ -3,7 +3,7 @@ qfs_product_folder()
 add_library(qfs_encode STATIC draft.c encoder.c gguf.c mix.c profile.c safetensors.c)
 target_link_libraries(qfs_encode PUBLIC qfs_codec)
 # These let the compiler use vectors, and change no result.
-target_compile_options(qfs_encode PRIVATE -fno-math-errno -fno-trapping-math)
+target_compile_options(qfs_encode PRIVATE -fno-math-errno -fno-trapping-math -fopenmp-simd)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     target_sources(qfs_encode PRIVATE avx2.c)

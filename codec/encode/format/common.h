@@ -49,12 +49,20 @@ INLINE float reciprocal(float value)
     return fabsf(value) > 1e-30F ? 1 / value : 0;
 }
 
-/* The nearest whole number from `low` to `high`, which are small. Ties go to the even one. */
+/*
+ * The nearest whole number from `low` to `high`, which are small. Ties go to the even one. It is
+ * clamped as an integer, which takes two instructions where compilers give a float several.
+ */
 INLINE float nearest_within(float value, float low, float high)
 {
     const float shifter = 0x1.8p23F;
+    int32_t lowest = (int32_t)float_bits(low + shifter);
+    int32_t highest = (int32_t)float_bits(high + shifter);
+    int32_t bits = (int32_t)float_bits(value + shifter);
 
-    return least(most(value, low), high) + shifter - shifter;
+    bits = bits > lowest ? bits : lowest;
+    bits = bits < highest ? bits : highest;
+    return float_from_bits((uint32_t)bits) - shifter;
 }
 
 /* Magnitudes order as their bits do, and a loop over those needs no leave to reorder it. */
