@@ -38,6 +38,12 @@ static const char *leaf_of(const char *name)
     return dot ? dot + 1 : name;
 }
 
+/* fnmatch() widens both of its texts first, which is slow for what a glance can rule out. */
+static bool matches(const char *pattern, const char *leaf)
+{
+    return strncmp(pattern, leaf, strcspn(pattern, "*[")) == 0 && fnmatch(pattern, leaf, 0) == 0;
+}
+
 /* Integers are data in their own right, unless they stand where a layer's weights should be. */
 static bool is_packed_weight(const struct qfs_container *container, const struct qfs_stored *stored)
 {
@@ -54,8 +60,10 @@ static bool is_packed_weight(const struct qfs_container *container, const struct
 
 bool qfs_scheme_unsupported(struct qfs_plan *plan, const struct qfs_stored *stored, GError **error)
 {
+    const char *leaf = leaf_of(stored->name);
+
     for (size_t i = 0; i < G_N_ELEMENTS(telltales); i++) {
-        if (fnmatch(telltales[i].pattern, leaf_of(stored->name), 0) == 0)
+        if (matches(telltales[i].pattern, leaf))
             return qfs_fail(
                 error, "tensor \"%s\": this %s quantization is incomplete, or is not supported",
                 stored->name, telltales[i].scheme);

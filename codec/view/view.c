@@ -10,12 +10,13 @@
 /* strverscmp() takes a byte at a time, and names may be alike for thousands. */
 static int compare_names(const char *a, const char *b)
 {
-    const size_t step = 64;
-    size_t length = MIN(strlen(a), strlen(b));
+    const size_t step = 256;
     size_t alike = 0;
 
-    while (alike + step <= length && memcmp(a + alike, b + alike, step) == 0)
+    while (strncmp(a + alike, b + alike, step) == 0 && strnlen(a + alike, step) == step)
         alike += step;
+    while (a[alike] && a[alike] == b[alike])
+        alike++;
     while (alike > 0 && g_ascii_isdigit(a[alike - 1]))
         alike--;
     return strverscmp(a + alike, b + alike);
@@ -66,7 +67,13 @@ static void append_extents(struct qfs_view *view, const struct qfs_tensor *tenso
 
 void qfs_view_sort(GPtrArray *tensors)
 {
-    g_ptr_array_sort(tensors, compare_tensors);
+    guint sorted = 1;
+
+    while (sorted < tensors->len &&
+           compare_tensors(&tensors->pdata[sorted - 1], &tensors->pdata[sorted]) <= 0)
+        sorted++;
+    if (sorted < tensors->len)
+        g_ptr_array_sort(tensors, compare_tensors);
 }
 
 struct qfs_view *qfs_view_new(GPtrArray *tensors, GHashTable *metadata, GError **error)
