@@ -1,7 +1,7 @@
 """Files past a limit are refused in a second and 1 GiB, and those just within it take no more room.
 
-Time is the processor's, so that a busy machine does not count. It is the least of three mounts, as a
-virtual machine charges a process up to 4 s a GiB for memory that the host has to bring back.
+Time is the processor's, so that a busy machine does not count. It is the least of three mounts, as
+a virtual machine charges a process up to 4 s a GiB for memory that the host has to bring back.
 """
 
 import functools
