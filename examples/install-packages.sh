@@ -12,16 +12,19 @@ if ! command -v apt-get >/dev/null; then
     exit 0
 fi
 
+as_root() {
+    if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# fusermount3 cannot unmount without this link, which a root that has never booted lacks.
+[ -L /etc/mtab ] || [ -e /etc/mtab ] || as_root ln -s ../proc/self/mounts /etc/mtab
+
 for package; do
     shift
     dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null |
         grep -qx installed || set -- "$@" "$package"
 done
 [ $# -gt 0 ] || exit 0
-
-as_root() {
-    if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
-}
 
 echo "Installing $*"
 as_root apt-get update -qq
