@@ -43,7 +43,7 @@ struct fit_lines {
 };
 
 /* Left to itself, GCC unrolls this loop and then makes vectors of the one around it. */
-#define EACH_GROUP(g) _Pragma("omp simd") for (uint32_t g = 0; g < shape.groups; g++)
+#define EACH_GROUP(g) _Pragma("omp simd") for (uint32_t g = 0; (g) < shape.groups; (g)++)
 #define EACH_ROW(at) for (uint32_t at = 0; (at) < FIT_VALUES; (at) += shape.groups)
 
 /* Values are divided by `unit`, so that their cubes neither overflow nor vanish. */
