@@ -17,3 +17,8 @@ bool qfs_error_may_pass(int code)
     return code == EMFILE || code == ENFILE || code == ENOMEM || code == EIO || code == EINTR ||
            code == EAGAIN || code == ETIMEDOUT;
 }
+
+bool qfs_error_will_pass(int code)
+{
+    return code != EIO && qfs_error_may_pass(code);
+}

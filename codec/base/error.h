@@ -27,3 +27,6 @@ void qfs_error_set(GError **error, int code, bool add_strerror, const char *form
 
 /* Whether the errno of a look for a file tells of the machine's trouble, and not of the path. */
 bool qfs_error_may_pass(int code);
+
+/* The same but for EIO, which a link into a broken filesystem gives for good. */
+bool qfs_error_will_pass(int code);

@@ -171,12 +171,11 @@ static bool find_view(struct bench *bench, const char *model, GError **error)
     g_autoptr(qfs_tree) tree =
         opened ? qfs_tree_open(opened->sources->folder, (struct qfs_tree_options){0}, error) : NULL;
     g_autoptr(qfs_listing) listing = tree ? qfs_catalog_listing(tree->catalog, ".", error) : NULL;
+    g_autoptr(GArray) items =
+        listing ? qfs_items_find(tree->catalog, ".", listing, NULL, error) : NULL;
 
-    if (!listing)
+    if (!items)
         return false;
-
-    g_autoptr(GArray) items = qfs_items_find(tree->catalog, ".", listing, NULL);
-
     for (guint i = 0; i < items->len; i++) {
         const struct qfs_item *item = &g_array_index(items, struct qfs_item, i);
         g_autofree char *name = qfs_tree_item_name(item);

@@ -6,20 +6,21 @@
 
 #include <stdio.h>
 
-static bool check_taken(const struct qfs_tree *tree, const char *folder, const char *name,
-                        GString *note)
+static bool note_if_taken(const struct qfs_tree *tree, const char *folder, const char *name,
+                          GString *note, bool *is_taken, GError **error)
 {
     g_autofree char *path = qfs_path_join(folder, name);
 
-    if (!qfs_tree_is_taken(tree, folder, name))
+    if (!qfs_tree_check_name(tree, folder, name, is_taken, error))
         return false;
-    g_string_append_printf(note, "%s%s is hidden by a real file of that name; rename either",
-                           note->len ? "; " : "", path);
+    if (*is_taken)
+        g_string_append_printf(note, "%s%s is hidden by a real file of that name; rename either",
+                               note->len ? "; " : "", path);
     return true;
 }
 
-static void add_model(const struct qfs_tree *tree, const char *folder, const struct qfs_item *item,
-                      bool check_fit, cJSON *rows)
+static bool add_model(const struct qfs_tree *tree, const char *folder, const struct qfs_item *item,
+                      bool check_fit, cJSON *rows, GError **error)
 {
     const struct qfs_asset *asset = item->asset;
     g_autofree char *name = qfs_tree_item_name(item);
@@ -28,8 +29,15 @@ static void add_model(const struct qfs_tree *tree, const char *folder, const str
     g_autofree char *folder_name = g_strconcat(item->label, QFS_FOLDER_SUFFIX, NULL);
     g_autofree char *folder_path = qfs_path_join(folder, folder_name);
     g_autoptr(GString) note = g_string_new(NULL);
-    bool is_taken = check_taken(tree, folder, name, note);
-    bool has_folder = !asset->problem && !check_taken(tree, folder, folder_name, note);
+    bool is_taken;
+    bool is_folder_taken = false;
+
+    if (!note_if_taken(tree, folder, name, note, &is_taken, error) ||
+        (!asset->problem &&
+         !note_if_taken(tree, folder, folder_name, note, &is_folder_taken, error)))
+        return false;
+
+    bool has_folder = !asset->problem && !is_folder_taken;
     g_autoptr(qfs_asset) documents =
         has_folder && check_fit ? qfs_catalog_documents(tree->catalog, asset) : NULL;
     const char *notes = (documents && !documents->problem ? documents : asset)->summary.notes;
@@ -48,6 +56,7 @@ static void add_model(const struct qfs_tree *tree, const char *folder, const str
     }
     qfs_json_add_text(row, "error", asset->problem);
     qfs_json_add_text(row, "note", note->len ? note->str : NULL);
+    return true;
 }
 
 /* Whether they fit shows only when a model's documents are made, which can take half a second. */
@@ -67,16 +76,19 @@ static bool add_directory(struct qfs_tree *tree, const struct qfs_entry *directo
                           GError **error)
 {
     g_autoptr(qfs_listing) listing = qfs_catalog_listing(tree->catalog, directory->path, error);
+    g_autoptr(GArray) items =
+        listing ? qfs_items_find(tree->catalog, directory->path, listing, NULL, error) : NULL;
 
-    if (!listing)
+    if (!items)
         return false;
 
-    g_autoptr(GArray) items = qfs_items_find(tree->catalog, directory->path, listing, NULL);
     bool check_fit = has_side_files(listing);
 
-    for (guint i = 0; i < items->len; i++)
-        add_model(tree, directory->path, &g_array_index(items, struct qfs_item, i), check_fit,
-                  rows);
+    for (guint i = 0; i < items->len; i++) {
+        if (!add_model(tree, directory->path, &g_array_index(items, struct qfs_item, i), check_fit,
+                       rows, error))
+            return false;
+    }
     for (guint i = 0; i < listing->names->len; i++) {
         g_autoptr(qfs_entry) entry =
             qfs_tree_lookup(tree, directory, listing->names->pdata[i], NULL);

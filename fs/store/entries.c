@@ -96,8 +96,8 @@ bool qfs_entries_list_stored(struct qfs_tree *tree, const char *folder, const ch
     g_autoptr(GError) failure = NULL;
 
     *entry = qfs_entries_stored(tree, folder, name, &failure);
-    /* A link into a broken filesystem gives EIO for good, and must not cost the whole listing. */
-    return !failure || failure->code == EIO || !qfs_error_may_pass(failure->code) ||
+    /* A lasting fault of one name must not cost the whole listing. */
+    return !failure || !qfs_error_will_pass(failure->code) ||
            qfs_fail_as(error, failure->code, "%s", failure->message);
 }
 

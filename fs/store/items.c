@@ -19,7 +19,25 @@ struct survey {
     pthread_mutex_t lock;
     GList *families; /* those left */
     GArray *items;
+    GError *error; /* the first */
 };
+
+/* A model of which no file was found has no name to show its error under, so that goes here. */
+static struct qfs_asset *find_model(struct survey *survey, const char *file)
+{
+    struct qfs_asset *asset = qfs_catalog_model(survey->catalog, survey->folder, file);
+    g_autoptr(GError) failure = NULL;
+
+    if (!qfs_sources_first_present(asset->sources) &&
+        !qfs_sources_check_lookups(asset->sources, &failure) &&
+        qfs_error_will_pass(failure->code)) {
+        QFS_LOCK_SCOPE(&survey->lock);
+
+        if (!survey->error)
+            survey->error = g_steal_pointer(&failure);
+    }
+    return asset;
+}
 
 /*
  * An index that cannot be read still stands for the numbered files that are named as it is. They
@@ -35,18 +53,14 @@ static void add_shards(GHashTable *indexed, const struct qfs_asset *index)
         g_hash_table_add(indexed, g_strdup_printf("%.*s/", (int)(dot - index->file), index->file));
 }
 
-static GHashTable *find_indexed(struct qfs_catalog *catalog, const char *folder,
-                                const struct qfs_listing *listing)
+static void find_indexed(struct survey *survey, const struct qfs_listing *listing)
 {
-    GHashTable *indexed = g_hash_table_new_full(qfs_text_hash, g_str_equal, g_free, NULL);
-
     for (guint i = 0; i < listing->indexes->len; i++) {
-        g_autoptr(qfs_asset) index = qfs_catalog_model(catalog, folder, listing->indexes->pdata[i]);
+        g_autoptr(qfs_asset) index = find_model(survey, listing->indexes->pdata[i]);
 
         if (!index->is_stale_index)
-            add_shards(indexed, index);
+            add_shards(survey->indexed, index);
     }
-    return indexed;
 }
 
 static bool is_indexed(GHashTable *indexed, const char *file)
@@ -95,7 +109,7 @@ static void make_labels_distinct(struct qfs_item *items, guint count)
     }
 }
 
-static void add_family(const struct survey *survey, const GPtrArray *files, GArray *items)
+static void add_family(struct survey *survey, const GPtrArray *files, GArray *items)
 {
     guint first = items->len;
 
@@ -103,8 +117,7 @@ static void add_family(const struct survey *survey, const GPtrArray *files, GArr
         if (is_indexed(survey->indexed, files->pdata[i]))
             continue;
 
-        g_autoptr(qfs_asset) asset =
-            qfs_catalog_model(survey->catalog, survey->folder, files->pdata[i]);
+        g_autoptr(qfs_asset) asset = find_model(survey, files->pdata[i]);
         struct qfs_model_name name;
 
         if (asset->kind != QFS_ASSET_FILE && qfs_sources_first_present(asset->sources) &&
@@ -154,35 +167,47 @@ static void *survey_families(void *context)
     return NULL;
 }
 
-GArray *qfs_items_find(struct qfs_catalog *catalog, const char *folder,
-                       const struct qfs_listing *listing, const char *label)
+static void survey_all(struct survey *survey, const struct qfs_listing *listing)
 {
-    GArray *items = g_array_new(FALSE, FALSE, sizeof(struct qfs_item));
+    g_autoptr(GList) families = g_hash_table_get_values(listing->families);
+
+    survey->families = families;
+    qfs_team_run(
+        MIN(g_hash_table_size(listing->families) / FAMILIES_PER_THREAD + 1, SURVEY_THREADS_MAX),
+        survey_families, survey);
+    g_array_sort(survey->items, compare_items);
+}
+
+static void survey_one(struct survey *survey, const GPtrArray *family, const char *label)
+{
+    add_family(survey, family, survey->items);
+    for (guint i = survey->items->len; i-- > 0;) {
+        if (strcmp(g_array_index(survey->items, struct qfs_item, i).label, label) != 0)
+            g_array_remove_index(survey->items, i);
+    }
+}
+
+GArray *qfs_items_find(struct qfs_catalog *catalog, const char *folder,
+                       const struct qfs_listing *listing, const char *label, GError **error)
+{
+    g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(struct qfs_item));
     g_autofree char *family = label ? qfs_model_name_family(label) : NULL;
     const GPtrArray *files = label ? g_hash_table_lookup(listing->families, family) : NULL;
 
     g_array_set_clear_func(items, item_clear);
     if (label && !files)
-        return items;
+        return g_steal_pointer(&items);
 
-    g_autoptr(GHashTable) indexed = find_indexed(catalog, folder, listing);
+    g_autoptr(GHashTable) indexed = g_hash_table_new_full(qfs_text_hash, g_str_equal, g_free, NULL);
     struct survey survey = {catalog, folder, indexed, PTHREAD_MUTEX_INITIALIZER, .items = items};
 
-    if (label) {
-        add_family(&survey, files, items);
-        for (guint i = items->len; i-- > 0;) {
-            if (strcmp(g_array_index(items, struct qfs_item, i).label, label) != 0)
-                g_array_remove_index(items, i);
-        }
-        return items;
-    }
-
-    g_autoptr(GList) families = g_hash_table_get_values(listing->families);
-
-    survey.families = families;
-    qfs_team_run(
-        MIN(g_hash_table_size(listing->families) / FAMILIES_PER_THREAD + 1, SURVEY_THREADS_MAX),
-        survey_families, &survey);
-    g_array_sort(items, compare_items);
-    return items;
+    find_indexed(&survey, listing);
+    if (label)
+        survey_one(&survey, files, label);
+    else
+        survey_all(&survey, listing);
+    if (!survey.error)
+        return g_steal_pointer(&items);
+    g_propagate_error(error, survey.error);
+    return NULL;
 }

@@ -80,40 +80,52 @@ bool qfs_tree_names_view(const char *path)
            (g_str_has_suffix(folder, QFS_FOLDER_SUFFIX) && g_str_has_suffix(path, ".safetensors"));
 }
 
-bool qfs_tree_is_taken(const struct qfs_tree *tree, const char *folder, const char *name)
+bool qfs_tree_check_name(const struct qfs_tree *tree, const char *folder, const char *name,
+                         bool *is_taken, GError **error)
 {
     struct stat stat;
     qfs_autoclose int found = qfs_root_find(&tree->root, folder, &stat, NULL);
     qfs_autoclose int named =
         found >= 0 ? openat(found, name, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
 
-    return named >= 0;
+    *is_taken = named >= 0;
+    return *is_taken || !qfs_error_may_pass(errno) ||
+           qfs_fail_errno(error, "%s: cannot look for %s", folder, name);
 }
 
-static void add_unless_taken(GPtrArray *entries, struct qfs_tree *tree, enum qfs_entry_kind kind,
-                             const char *folder, const char *name, struct qfs_asset *asset)
+static bool add_unless_taken(GPtrArray *entries, struct qfs_tree *tree, enum qfs_entry_kind kind,
+                             const char *folder, const char *name, struct qfs_asset *asset,
+                             GError **error)
 {
-    if (!qfs_tree_is_taken(tree, folder, name))
+    bool is_taken;
+
+    if (!qfs_tree_check_name(tree, folder, name, &is_taken, error))
+        return false;
+    if (!is_taken)
         g_ptr_array_add(entries, qfs_entries_made(tree, kind, folder, name, asset, 0));
+    return true;
 }
 
-/* Adds the entries beside each of a folder's models, or beside the one with a given label. */
-static void add_item_entries(GPtrArray *entries, struct qfs_tree *tree, const char *folder,
-                             const struct qfs_listing *listing, const char *label)
+/* The entries beside each of a folder's models, or beside the one with a given label. */
+static GPtrArray *item_entries(struct qfs_tree *tree, const char *folder,
+                               const struct qfs_listing *listing, const char *label, GError **error)
 {
-    g_autoptr(GArray) items = qfs_items_find(tree->catalog, folder, listing, label);
+    g_autoptr(GArray) items = qfs_items_find(tree->catalog, folder, listing, label, error);
+    g_autoptr(GPtrArray) entries = items ? qfs_entries_new() : NULL;
 
-    for (guint i = 0; i < items->len; i++) {
+    for (guint i = 0; items && i < items->len; i++) {
         const struct qfs_item *item = &g_array_index(items, struct qfs_item, i);
         g_autofree char *name = qfs_tree_item_name(item);
         g_autofree char *folder_name = g_strconcat(item->label, QFS_FOLDER_SUFFIX, NULL);
         bool is_sound = !item->asset->problem;
 
-        add_unless_taken(entries, tree, is_sound ? QFS_ENTRY_VIEW : QFS_ENTRY_ERROR, folder, name,
-                         item->asset);
-        if (is_sound)
-            add_unless_taken(entries, tree, QFS_ENTRY_FOLDER, folder, folder_name, item->asset);
+        if (!add_unless_taken(entries, tree, is_sound ? QFS_ENTRY_VIEW : QFS_ENTRY_ERROR, folder,
+                              name, item->asset, error) ||
+            (is_sound && !add_unless_taken(entries, tree, QFS_ENTRY_FOLDER, folder, folder_name,
+                                           item->asset, error)))
+            return NULL;
     }
+    return g_steal_pointer(&entries);
 }
 
 struct qfs_entry *qfs_tree_root(struct qfs_tree *tree, GError **error)
@@ -139,24 +151,27 @@ static struct qfs_entry *look_in_store(struct qfs_tree *tree, const char *folder
     static const char *const suffixes[] = {QFS_VIEW_SUFFIX, QFS_ERROR_SUFFIX, QFS_FOLDER_SUFFIX,
                                            NULL};
     g_autofree char *label = qfs_text_strip_suffix(name, suffixes);
+    bool is_stored = true;
 
-    if (!label || qfs_tree_is_taken(tree, folder, name))
+    if (label && !qfs_tree_check_name(tree, folder, name, &is_stored, error))
+        return NULL;
+    if (is_stored)
         return qfs_entries_stored(tree, folder, name, error);
 
     g_autoptr(qfs_listing) listing = qfs_catalog_listing(tree->catalog, folder, error);
-    GPtrArray *entries = listing ? qfs_entries_new() : NULL;
 
-    if (listing)
-        add_item_entries(entries, tree, folder, listing, label);
-    return pick(entries, name, error);
+    return listing ? pick(item_entries(tree, folder, listing, label, error), name, error) : NULL;
 }
 
 struct qfs_entry *qfs_tree_refresh(struct qfs_tree *tree, const struct qfs_entry *directory,
                                    GError **error)
 {
     g_autofree char *parent = g_path_get_dirname(directory->path);
-    g_autoptr(qfs_entry) now = look_in_store(tree, parent, directory->name, NULL);
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(qfs_entry) now = look_in_store(tree, parent, directory->name, &failure);
 
+    if (failure && qfs_error_will_pass(failure->code))
+        return qfs_null(qfs_fail_as(error, failure->code, "%s", failure->message));
     if (!now || now->stat.st_ino != directory->stat.st_ino)
         return qfs_null(qfs_fail_as(error, ESTALE, "%s: it was moved", directory->path));
     return g_steal_pointer(&now);
@@ -169,11 +184,12 @@ static GPtrArray *list_model_folder(struct qfs_tree *tree, const struct qfs_entr
     g_autofree char *label =
         g_strndup(entry->name, strlen(entry->name) - strlen(QFS_FOLDER_SUFFIX));
     g_autoptr(qfs_listing) listing = qfs_catalog_listing(tree->catalog, folder, error);
+    g_autoptr(GArray) items =
+        listing ? qfs_items_find(tree->catalog, folder, listing, label, error) : NULL;
 
-    if (!listing)
+    if (!items)
         return NULL;
 
-    g_autoptr(GArray) items = qfs_items_find(tree->catalog, folder, listing, label);
     const struct qfs_item *item = (const void *)items->data;
 
     if (items->len == 0 || item->asset->problem)
@@ -210,6 +226,11 @@ GPtrArray *qfs_tree_list(struct qfs_tree *tree, const struct qfs_entry *director
         if (entry)
             g_ptr_array_add(entries, entry);
     }
-    add_item_entries(entries, tree, directory->path, listing, NULL);
+
+    GPtrArray *added = item_entries(tree, directory->path, listing, NULL, error);
+
+    if (!added)
+        return NULL;
+    g_ptr_array_extend_and_steal(entries, added);
     return g_steal_pointer(&entries);
 }

@@ -44,8 +44,9 @@ char *qfs_tree_item_name(const struct qfs_item *item);
 /* Whether a path in a mount is named as a view is. */
 bool qfs_tree_names_view(const char *path);
 
-/* Whether something real has this name in a folder, and so keeps it against a view. */
-bool qfs_tree_is_taken(const struct qfs_tree *tree, const char *folder, const char *name);
+/* Finds whether something real has this name in a folder, and so keeps it against a view. */
+bool qfs_tree_check_name(const struct qfs_tree *tree, const char *folder, const char *name,
+                         bool *is_taken, GError **error);
 
 typedef struct qfs_tree qfs_tree;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_tree, qfs_tree_free)

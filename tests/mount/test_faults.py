@@ -16,7 +16,7 @@ import pytest
 from tests.support import names, synthetic
 from tests.support.crashes import can_resend
 from tests.support.daemon import wait_until
-from tests.support.models import write_files
+from tests.support.models import tiny, write_files
 from tests.support.mount import qfs, status
 from tests.support.reading import read_direct, reader
 from tests.vocabulary import vocabularies
@@ -152,6 +152,48 @@ def test_through_a_mount(store, mount, plan, env, original, fault, everything):
         wait_until(lambda name=name: contents(point / name) is not None)
         assert contents(point / name) == expected, f"calls {name} had failed"
         assert names.error("m") not in os.listdir(point / name)
+
+
+def short_of_descriptors(plan, point, store, files, look):
+    """What `look` finds in a new folder of `files`, or its errno, as one or two opens fail."""
+
+    def attempt(name, first, end):
+        write_files(store / name, files)
+        plan.arm(OPEN, errno.EMFILE, first, end)
+        try:
+            found = look(point / name)
+        except OSError as error:
+            found = error.errno
+        return found, plan.disarm()
+
+    plan.spares_main_threads = True
+    expected, count = attempt("sound", 0, 0)
+    spans = [(n, n + length) for n in range(count) for length in (1, 2)]
+    return {expected} | {attempt(f"{first}-{end}", first, end)[0] for first, end in spans}
+
+
+def test_a_lack_of_descriptors_never_hides_a_file_named_as_a_view(store, mount, plan, env):
+    files = {"m.safetensors": tiny(), names.view("m"): b"the user's own"}
+
+    def look(folder):
+        return (folder / names.view("m")).read_bytes()
+
+    found = short_of_descriptors(plan, mount(env=env), store, files, look)
+    assert found == {b"the user's own", errno.EMFILE}
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_a_lack_of_descriptors_never_hides_a_model(store, mount, plan, env, indexed):
+    index = json.dumps({"weight_map": {"w": "part.safetensors"}}).encode()
+    files = {"m.safetensors": tiny()}
+    if indexed:
+        files = {"m.safetensors.index.json": index, "part.safetensors": tiny()}
+
+    def look(folder):
+        return frozenset(name for name in os.listdir(folder) if name.startswith(names.folder("m")))
+
+    found = short_of_descriptors(plan, mount(env=env), store, files, look)
+    assert found == {frozenset(names.added("m")), frozenset([names.error("m")]), errno.EMFILE}
 
 
 @pytest.mark.parametrize("code", [0, errno.EINTR], ids=["short", "EINTR"])

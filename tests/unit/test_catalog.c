@@ -13,7 +13,7 @@ static GArray *items_of(struct qfs_catalog *catalog, const char *label)
 {
     g_autoptr(qfs_listing) listing = qfs_listing_read(NULL, ".", NULL);
 
-    return qfs_items_find(catalog, ".", listing, label);
+    return qfs_items_find(catalog, ".", listing, label, NULL);
 }
 
 /* `expected` lists the labels in order, with a "!" after that of a broken model. */
