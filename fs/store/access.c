@@ -1,8 +1,7 @@
 #include "fs/store/access.h"
 
 #include "codec/base/scope.h"
-
-#include <sys/xattr.h>
+#include "fs/store/acl.h"
 
 /* Who may read (4) and pass or run (1). */
 struct rule {
@@ -74,17 +73,9 @@ static struct rule mounter_only(void)
     return (struct rule){getuid(), getgid(), ALL};
 }
 
-static bool has_acl(int fd)
-{
-    g_autofree char *handle = qfs_root_handle(fd);
-
-    return getxattr(handle, "system.posix_acl_access", NULL, 0) >= 0 ||
-           (errno != ENODATA && errno != EOPNOTSUPP);
-}
-
 static void pass_through(void *rule, int folder, const struct stat *stat)
 {
-    intersect(rule, has_acl(folder) ? mounter_only() : rule_of(stat, S_IXOTH));
+    intersect(rule, qfs_acl_exceeds_mode(folder) ? mounter_only() : rule_of(stat, S_IXOTH));
 }
 
 void qfs_access_narrow(struct stat *shown, const struct qfs_root *root, const char *path,
@@ -95,7 +86,8 @@ void qfs_access_narrow(struct stat *shown, const struct qfs_root *root, const ch
     qfs_autoclose int fd =
         qfs_root_find(root, path, &now, &(struct qfs_root_visitor){pass_through, &rule});
 
-    if (fd < 0 || now.st_dev != expected->st_dev || now.st_ino != expected->st_ino || has_acl(fd))
+    if (fd < 0 || now.st_dev != expected->st_dev || now.st_ino != expected->st_ino ||
+        qfs_acl_exceeds_mode(fd))
         intersect(&rule, mounter_only());
     else
         intersect(&rule, rule_of(&now, S_ISDIR(now.st_mode) ? 0 : S_IROTH));
