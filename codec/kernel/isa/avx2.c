@@ -7,7 +7,9 @@
 
 enum {
     VEC_LANES = 8,
-    SMALL_GATHER_MAX = 128,
+    SMALL_GATHER_MAX = 256,
+    /* Past this, a step for every 8 entries costs more than a load for every lane. */
+    PERMUTED_GATHER_MAX = 32,
 };
 
 typedef __m256 vec;
@@ -163,17 +165,13 @@ INLINE void palette_store(uint16_t *run, struct palette palette, struct codes c)
 }
 
 /* Each step looks into 8 entries, for the lanes whose index is not below them. */
-INLINE struct floats small_gather(const float *table, uint32_t count, const uint32_t *indexes)
+INLINE struct floats gather_by_permuting(const float *table, uint32_t count, __m256i own[4])
 {
-    __m256i own[4];
     struct floats x;
 
     UNROLL
-    for (size_t i = 0; i < 4; i++) {
-        own[i] = _mm256_min_epu32(_mm256_loadu_si256((const void *)(indexes + i * VEC_LANES)),
-                                  _mm256_set1_epi32((int)count - 1));
+    for (size_t i = 0; i < 4; i++)
         x.v[i] = _mm256_permutevar8x32_ps(_mm256_loadu_ps(table), own[i]);
-    }
     for (uint32_t from = VEC_LANES; from < count; from += VEC_LANES) {
         UNROLL
         for (size_t i = 0; i < 4; i++) {
@@ -183,6 +181,38 @@ INLINE struct floats small_gather(const float *table, uint32_t count, const uint
                                  x.v[i], _mm256_castsi256_ps(own[i]));
         }
     }
+    return x;
+}
+
+/* A broadcast is only a load, and blends are cheap, so this beats the gather instruction. */
+INLINE vec vec_gather_by_loading(const float *table, __m256i indexes)
+{
+    uint64_t at[4]; /* two indexes each, which halves the moves out of the vector */
+    vec pairs[4];
+
+    memcpy(at, &indexes, sizeof at);
+    UNROLL
+    for (size_t i = 0; i < 4; i++)
+        pairs[i] = _mm256_blend_ps(_mm256_broadcast_ss(table + (uint32_t)at[i]),
+                                   _mm256_broadcast_ss(table + (at[i] >> 32)), 0xAA);
+    return _mm256_blend_ps(_mm256_blend_ps(pairs[0], pairs[1], 0xCC),
+                           _mm256_blend_ps(pairs[2], pairs[3], 0xCC), 0xF0);
+}
+
+INLINE struct floats small_gather(const float *table, uint32_t count, const uint32_t *indexes)
+{
+    __m256i own[4];
+    struct floats x;
+
+    UNROLL
+    for (size_t i = 0; i < 4; i++)
+        own[i] = _mm256_min_epu32(_mm256_loadu_si256((const void *)(indexes + i * VEC_LANES)),
+                                  _mm256_set1_epi32((int)count - 1));
+    if (count <= PERMUTED_GATHER_MAX)
+        return gather_by_permuting(table, count, own);
+    UNROLL
+    for (size_t i = 0; i < 4; i++)
+        x.v[i] = vec_gather_by_loading(table, own[i]);
     return x;
 }
 

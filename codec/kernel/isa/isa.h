@@ -36,7 +36,7 @@
  *
  *   linear_store(p, c, bias, affine)     floats_from_codes(), the affine and floats_store_bf16()
  *
- * One that can hold a table in registers defines HAS_SMALL_GATHER, SMALL_GATHER_MAX and:
+ * One with a quick way into a small table defines HAS_SMALL_GATHER, SMALL_GATHER_MAX and:
  *
  *   small_gather(table, count, indexes)  as floats_gather(); may read 127 entries past the table
  *   codes_to_indexes(c, indexes)         writes each lane as such an index
