@@ -64,20 +64,15 @@ static struct qfs_entry *open_handle(fuse_req_t request, fuse_ino_t inode,
     if (entry->kind == QFS_ENTRY_VIEW && !qfs_is_pull(file->flags))
         file->fh |= QFS_HANDLE_WATCHED;
     if (!open_asset(server, entry, &error)) {
-        /* An earlier worker may have granted this request, and died before it said so. */
-        close_handle(server, entry, file->fh);
         if (error->code != ESTALE)
             qfs_log("%s", error->message);
         qfs_server_reply_error(request, error);
         return NULL;
     }
-
-    enum qfs_opening opening = qfs_nodes_open(server->nodes, entry, file->fh);
-
-    if (opening != QFS_OPENING_NEW)
-        close_asset(server, entry);
-    return opening == QFS_OPENING_OVERTAKEN ? open_handle(request, inode, file)
-                                            : g_steal_pointer(&entry);
+    if (qfs_nodes_open(server->nodes, entry, file->fh))
+        return g_steal_pointer(&entry);
+    close_asset(server, entry);
+    return open_handle(request, inode, file);
 }
 
 static void handle_open(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *file)

@@ -52,14 +52,12 @@ static struct node *add(struct qfs_nodes *nodes, uint64_t number, GBytes *portra
     return node;
 }
 
-static bool add_handle(struct node *node, uint64_t handle)
+static void add_handle(struct node *node, uint64_t handle)
 {
     if (!node->handles)
         node->handles = g_hash_table_new(NULL, NULL);
-    if (!g_hash_table_add(node->handles, GSIZE_TO_POINTER(handle)))
-        return false;
+    g_hash_table_add(node->handles, GSIZE_TO_POINTER(handle));
     node->watched += handle & QFS_HANDLE_WATCHED;
-    return true;
 }
 
 /* A source's record is its stat and then its name. */
@@ -261,18 +259,20 @@ struct qfs_entry *qfs_nodes_get(struct qfs_nodes *nodes, uint64_t number)
     }
 }
 
-enum qfs_opening qfs_nodes_open(struct qfs_nodes *nodes, struct qfs_entry *entry, uint64_t handle)
+bool qfs_nodes_open(struct qfs_nodes *nodes, struct qfs_entry *entry, uint64_t handle)
 {
     QFS_LOCK_SCOPE(&nodes->lock);
     struct node *node = find_or_add(nodes, entry);
 
     if (node->entry != entry)
-        return QFS_OPENING_OVERTAKEN;
+        return false;
     if (!node->handles && !entry->error)
         keep_sources(nodes, node, entry->asset->sources);
-    qfs_ledger_put(nodes->ledger, (struct qfs_ledger_key){QFS_LEDGER_HANDLE, node->number, handle},
-                   NULL, 0, -1);
-    return add_handle(node, handle) ? QFS_OPENING_NEW : QFS_OPENING_REPEATED;
+    qfs_ledger_grant(nodes->ledger,
+                     (struct qfs_ledger_key){QFS_LEDGER_HANDLE, node->number, handle},
+                     handle & ~(uint64_t)QFS_HANDLE_WATCHED);
+    add_handle(node, handle);
+    return true;
 }
 
 bool qfs_nodes_close(struct qfs_nodes *nodes, uint64_t number, uint64_t handle, bool *is_watched)

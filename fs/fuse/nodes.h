@@ -29,14 +29,12 @@ void qfs_nodes_forget(struct qfs_nodes *nodes, uint64_t number, uint64_t lookups
  */
 struct qfs_entry *qfs_nodes_get(struct qfs_nodes *nodes, uint64_t number);
 
-enum qfs_opening {
-    QFS_OPENING_NEW,
-    QFS_OPENING_REPEATED,  /* the handle is there already: an earlier worker had the same request */
-    QFS_OPENING_OVERTAKEN, /* not added: the inode has just been opened through a newer entry */
-};
-
-/* Adds a handle, for which the entry's asset has been opened. */
-enum qfs_opening qfs_nodes_open(struct qfs_nodes *nodes, struct qfs_entry *entry, uint64_t handle);
+/*
+ * Adds a handle, for which the entry's asset has been opened. The handle is the number of the
+ * request that asks for it, with flags. Returns false, and adds nothing, if the inode has just been
+ * opened through a newer entry.
+ */
+bool qfs_nodes_open(struct qfs_nodes *nodes, struct qfs_entry *entry, uint64_t handle);
 
 /* Returns false if there is no such handle. Sets `*is_watched` if any that are left are. */
 bool qfs_nodes_close(struct qfs_nodes *nodes, uint64_t number, uint64_t handle, bool *is_watched);

@@ -128,17 +128,33 @@ static void *fill_in_turn(void *context)
     return NULL;
 }
 
-bool qfs_pins_attach(struct qfs_pins *pins, struct fuse_session *session, GError **error)
+/* Registers an empty file and lets it go. Returns the id that it had, or 0. */
+static int try_backing(const struct qfs_pins *pins, GError **error)
 {
     qfs_autoclose int probe = qfs_pinned_create(pins->space, error);
-    int id = probe >= 0 ? qfs_backing_open(session, probe, error) : 0;
+    int id = probe >= 0 ? qfs_backing_open(pins->session, probe, error) : 0;
 
-    if (!id)
-        return false;
-    qfs_backing_close(session, id);
+    if (id)
+        qfs_backing_close(pins->session, id);
+    return id;
+}
 
+bool qfs_pins_attach(struct qfs_pins *pins, struct fuse_session *session, GError **error)
+{
     pins->session = session;
-    return true;
+    return try_backing(pins, error) != 0;
+}
+
+/*
+ * A worker may have died with a file registered that was not in the ledger, and the kernel would
+ * hold its memory until the unmount. Ids only grow, so a new one tells how far to look.
+ */
+static void close_strays(const struct qfs_pins *pins, GHashTable *known_ids)
+{
+    for (int id = try_backing(pins, NULL) - 1; id > 0; id--) {
+        if (!g_hash_table_contains(known_ids, GINT_TO_POINTER(id)))
+            qfs_backing_close(pins->session, id);
+    }
 }
 
 static struct pin *add_pin(struct qfs_pins *pins, uint64_t inode)
@@ -155,6 +171,7 @@ bool qfs_pins_start(struct qfs_pins *pins, struct qfs_engine *engine, struct qfs
 {
     QFS_LOCK_SCOPE(&pins->lock);
     g_autoptr(GList) records = g_hash_table_get_keys(ledger->records);
+    g_autoptr(GHashTable) known_ids = g_hash_table_new(NULL, NULL);
 
     for (const GList *item = records; item; item = item->next) {
         struct qfs_ledger_record *record = item->data;
@@ -164,8 +181,10 @@ bool qfs_pins_start(struct qfs_pins *pins, struct qfs_engine *engine, struct qfs
 
             pin->outcome = *(const struct outcome *)g_bytes_get_data(record->bytes, NULL);
             pin->fd = g_steal_fd(&record->fd);
+            g_hash_table_add(known_ids, GINT_TO_POINTER(pin->outcome.backing_id));
         }
     }
+    close_strays(pins, known_ids);
     pins->engine = engine;
     pins->ledger = ledger;
     pins->running = pthread_create(&pins->filler, NULL, fill_in_turn, pins) == 0;

@@ -12,7 +12,7 @@ enum {
 
 struct header {
     struct qfs_ledger_key key;
-    uint64_t erase;
+    uint64_t erase, request;
 };
 
 union control {
@@ -85,6 +85,11 @@ bool qfs_ledger_erase(const struct qfs_ledger *ledger, struct qfs_ledger_key key
     return send_record(ledger->socket, (struct header){key, true}, NULL, 0, -1);
 }
 
+bool qfs_ledger_grant(const struct qfs_ledger *ledger, struct qfs_ledger_key key, uint64_t request)
+{
+    return send_record(ledger->socket, (struct header){key, false, request}, NULL, 0, -1);
+}
+
 bool qfs_ledger_receive(struct qfs_ledger *ledger)
 {
     static char bytes[RECORD_BYTES_MAX];
@@ -105,8 +110,8 @@ bool qfs_ledger_receive(struct qfs_ledger *ledger)
         if (header.erase)
             continue;
 
-        struct qfs_ledger_record record = {header.key,
-                                           g_bytes_new(bytes, (size_t)size - sizeof header), -1};
+        struct qfs_ledger_record record = {
+            header.key, g_bytes_new(bytes, (size_t)size - sizeof header), -1, header.request};
 
         if (message.msg_controllen >= CMSG_LEN(sizeof record.fd))
             memcpy(&record.fd, control.bytes + CMSG_LEN(0), sizeof record.fd);

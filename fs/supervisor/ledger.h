@@ -26,7 +26,8 @@ struct qfs_ledger_key {
 struct qfs_ledger_record {
     struct qfs_ledger_key key;
     GBytes *bytes;
-    int fd; /* or -1; a worker may take it */
+    int fd;           /* or -1; a worker may take it */
+    uint64_t request; /* of a grant; else 0 */
 };
 
 struct qfs_ledger {
@@ -44,6 +45,9 @@ struct qfs_ledger_record *qfs_ledger_find(const struct qfs_ledger *ledger,
 bool qfs_ledger_put(const struct qfs_ledger *ledger, struct qfs_ledger_key key, const void *bytes,
                     size_t size, int fd);
 bool qfs_ledger_erase(const struct qfs_ledger *ledger, struct qfs_ledger_key key);
+
+/* Puts an empty record, which is dropped if the worker dies before it answers `request`. */
+bool qfs_ledger_grant(const struct qfs_ledger *ledger, struct qfs_ledger_key key, uint64_t request);
 
 /* For the supervisor: takes in all that is waiting. Returns false once the worker has gone. */
 bool qfs_ledger_receive(struct qfs_ledger *ledger);

@@ -9,6 +9,10 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+/* In a request's number. */
+#define INTERRUPT_BIT UINT64_C(1)
+#define RESENT_BIT (UINT64_C(1) << 63)
+
 enum {
     NOTIFY_RESEND = 7,
     /* Workers in a row that may end before they serve. With the pauses, they take half a minute. */
@@ -107,6 +111,33 @@ static bool start_worker(struct watch *watch, GError **error)
     return watch->worker >= 0 || qfs_fail_errno(error, "cannot start a worker");
 }
 
+/* A reply to a request's interrupt changes nothing, and fails unless the request is waiting. */
+static bool is_waiting(int connection, uint64_t request)
+{
+    struct fuse_out_header probe = {sizeof probe, 0, request | INTERRUPT_BIT};
+
+    return write(connection, &probe, sizeof probe) == sizeof probe;
+}
+
+static gboolean is_unanswered(void *pointer, void *unused, void *context)
+{
+    const struct qfs_ledger_record *record = pointer;
+    const struct qfs_supervisor *supervisor = context;
+
+    return record->request != 0 &&
+           (is_waiting(supervisor->connection, record->request) ||
+            is_waiting(supervisor->connection, record->request | RESENT_BIT));
+}
+
+/*
+ * The kernel may never repeat their requests: it silently drops those whose callers are killed, as
+ * the dead worker's own threads are.
+ */
+static void drop_unanswered_grants(struct qfs_supervisor *supervisor)
+{
+    g_hash_table_foreach_remove(supervisor->ledger.records, is_unanswered, supervisor);
+}
+
 /* Otherwise whoever made a request that the dead worker had taken would wait for ever. */
 static bool resend_requests(int connection, GError **error)
 {
@@ -133,6 +164,7 @@ static bool supervise(struct watch *watch, GError **error)
             await_end(watch);
         if (watch->stopping || has_reached(watch, QFS_STAGE_DONE))
             return true;
+        drop_unanswered_grants(supervisor);
         if (!watch->has_served || !resend_requests(supervisor->connection, error))
             return false;
         false_starts = has_reached(watch, QFS_STAGE_READY) ? 0 : false_starts + 1;

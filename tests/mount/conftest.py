@@ -1,6 +1,8 @@
 """Fixtures for the tests of mounts and commands."""
 
+import ctypes
 import json
+import mmap
 import os
 import subprocess
 from collections.abc import Callable
@@ -11,6 +13,7 @@ import torch
 from safetensors.torch import load, load_file
 
 from tests.support import handmade, names, synthetic
+from tests.support.faults import Plan
 from tests.support.models import write_files
 from tests.support.mount import QFS, qfs, status
 from tests.support.tensors import LARGE, Tensors
@@ -87,9 +90,9 @@ def refused(store: Path, mount: Callable[..., Path]) -> Callable[..., None]:
 def pinning(mount):
     """As `mount`, with --pin. Skips the test where that is ruled out."""
 
-    def start(glob="m-*", *options):
+    def start(glob="m-*", *options, env=None):
         try:
-            return mount("--pin", glob, *options)
+            return mount("--pin", glob, *options, env=env)
         except RuntimeError as refusal:
             if "--pin cannot work here" not in str(refusal):
                 raise
@@ -118,3 +121,17 @@ def faults(tmp_path_factory, is_sanitized):
         return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": sanitizer, **chosen}
 
     return environment
+
+
+@pytest.fixture
+def plan(tmp_path):
+    (tmp_path / "plan").write_bytes(bytes(ctypes.sizeof(Plan)))
+    with (tmp_path / "plan").open("r+b") as file:
+        return Plan.from_buffer(mmap.mmap(file.fileno(), 0))
+
+
+@pytest.fixture
+def planned(plan, faults, tmp_path):
+    """An environment in which qfs follows `plan`."""
+    del plan  # Named so that its file is there.
+    return faults(PLAN=tmp_path / "plan")

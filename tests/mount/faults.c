@@ -22,7 +22,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
@@ -41,6 +43,10 @@ enum call {
     CALL_READ,
     CALL_OPEN,
     CALL_ALLOCATE,
+    CALL_FORK,
+    /* These two do not fail, but stop the process. */
+    CALL_GRANT,   /* just before the reply that grants an open */
+    CALL_BACKING, /* just after a file is registered for passthrough, or before that is undone */
 };
 
 /* Counting from 0, the calls of one kind from `first` to before `end` fail. */
@@ -186,4 +192,34 @@ ssize_t write(int fd, const void *buf, size_t n)
         return -1;
     }
     return NEXT(write)(fd, buf, n);
+}
+
+pid_t fork(void)
+{
+    return fails(CALL_FORK) ? -1 : NEXT(fork)();
+}
+
+ssize_t writev(int fd, const struct iovec *iovec, int count)
+{
+    if (count == 2 && iovec[1].iov_len == sizeof(struct fuse_open_out) && fails(CALL_GRANT))
+        raise(SIGSTOP);
+    return NEXT_ONCE(writev)(fd, iovec, count);
+}
+
+int ioctl(int fd, unsigned long request, ...)
+{
+    bool is_for_fuse = _IOC_TYPE(request) == 229;
+    va_list rest;
+
+    va_start(rest, request);
+    void *argument = va_arg(rest, void *);
+    va_end(rest);
+    if (is_for_fuse && _IOC_NR(request) == 2 && fails(CALL_BACKING))
+        raise(SIGSTOP);
+
+    int result = NEXT(ioctl)(fd, request, argument);
+
+    if (is_for_fuse && _IOC_NR(request) == 1 && fails(CALL_BACKING))
+        raise(SIGSTOP);
+    return result;
 }

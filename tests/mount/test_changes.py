@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support import names, synthetic
+from tests.support.crashes import holds
 from tests.support.daemon import wait_until
 from tests.support.models import exported, tiny, write_files
 from tests.support.mount import status
@@ -163,14 +164,10 @@ def test_entries_follow_a_download(store, mount):
 def test_closed_views_hold_no_descriptors(model, mount):
     """A held descriptor would keep a deleted model's disk space."""
     point = mount()
-    folder = f"/proc/{status(point)['worker_pid']}/fd"
-
-    def is_held():
-        return any(os.path.realpath(entry.path) == str(model) for entry in os.scandir(folder))
-
+    worker = status(point)["worker_pid"]
     with (point / names.view("m")).open("rb"):
-        assert is_held()
-    wait_until(lambda: not is_held())
+        assert holds(worker, model)
+    wait_until(lambda: not holds(worker, model))
 
 
 def test_a_download_becomes_a_view_when_it_is_complete(store, mount):

@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import names, synthetic
-from tests.support.crashes import can_resend, kill_worker
+from tests.support.crashes import can_resend, descriptors, is_stopped, kill_worker
 from tests.support.daemon import PATIENCE, has_ended, wait_until
 from tests.support.models import exported, tiny, write_files
 from tests.support.mount import qfs, status
@@ -59,16 +59,6 @@ def start_loads(store, point, tmp_path):
     for load in loads:
         load.stdout.readline()
     return loads
-
-
-def descriptors(pid):
-    return len(os.listdir(f"/proc/{pid}/fd"))
-
-
-def is_stopped(pid):
-    return all(
-        "(stopped)" in path.read_text() for path in Path(f"/proc/{pid}").glob("task/*/status")
-    )
 
 
 def test_a_hundred_kills_under_load(store, mount, tmp_path):

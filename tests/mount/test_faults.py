@@ -1,10 +1,8 @@
 """Each read, open and allocation fails in turn. The result is right or an error, and then right."""
 
 import contextlib
-import ctypes
 import errno
 import json
-import mmap
 import os
 import shutil
 import signal
@@ -16,13 +14,12 @@ import pytest
 from tests.support import names, synthetic
 from tests.support.crashes import can_resend
 from tests.support.daemon import wait_until
+from tests.support.faults import ALLOCATE, FOREVER, OPEN, READ
 from tests.support.models import tiny, write_files
 from tests.support.mount import qfs, status
 from tests.support.reading import read_direct, reader
 from tests.vocabulary import vocabularies
 
-READ, OPEN, ALLOCATE = 1, 2, 3
-FOREVER = 1 << 30
 FAULTS = {
     "EIO": (READ, errno.EIO),
     "EMFILE": (OPEN, errno.EMFILE),
@@ -30,38 +27,6 @@ FAULTS = {
 }
 # Of more calls than this, the default suite fails only so many, evenly spaced.
 SAMPLE = 60
-
-
-class Plan(ctypes.Structure):
-    """As in faults.c."""
-
-    _fields_ = tuple(
-        (name, ctypes.c_int)
-        for name in ("call", "code", "first", "end", "spares_main_threads", "seen")
-    )
-
-    def arm(self, call, code, first, end):
-        self.call = 0
-        self.code, self.first, self.end, self.seen = code, first, end, 0
-        self.call = call
-
-    def disarm(self):
-        """Returns how many calls there were."""
-        self.call = 0
-        return self.seen
-
-
-@pytest.fixture
-def plan(tmp_path):
-    (tmp_path / "plan").write_bytes(bytes(ctypes.sizeof(Plan)))
-    with (tmp_path / "plan").open("r+b") as file:
-        return Plan.from_buffer(mmap.mmap(file.fileno(), 0))
-
-
-@pytest.fixture
-def env(plan, faults, tmp_path):
-    del plan  # Named so that its file is there.
-    return faults(PLAN=tmp_path / "plan")
 
 
 @pytest.fixture(params=FAULTS)
@@ -123,11 +88,11 @@ def chosen(count, everything):
 
 
 @pytest.mark.parametrize("everything", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_through_a_mount(store, mount, plan, env, original, fault, everything):
+def test_through_a_mount(store, mount, plan, planned, original, fault, everything):
     if fault[0] == ALLOCATE and not can_resend():
         pytest.skip("before Linux 6.9 the mount ends with its worker")
     plan.spares_main_threads = True
-    point = mount("--device=cpu", "--threads=2", "--cache-size=1M", env=env)
+    point = mount("--device=cpu", "--threads=2", "--cache-size=1M", env=planned)
 
     def attempt(name, first, end):
         """On a copy of which nothing is known yet."""
@@ -172,18 +137,18 @@ def short_of_descriptors(plan, point, store, files, look):
     return {expected} | {attempt(f"{first}-{end}", first, end)[0] for first, end in spans}
 
 
-def test_a_lack_of_descriptors_never_hides_a_file_named_as_a_view(store, mount, plan, env):
+def test_a_lack_of_descriptors_never_hides_a_file_named_as_a_view(store, mount, plan, planned):
     files = {"m.safetensors": tiny(), names.view("m"): b"the user's own"}
 
     def look(folder):
         return (folder / names.view("m")).read_bytes()
 
-    found = short_of_descriptors(plan, mount(env=env), store, files, look)
+    found = short_of_descriptors(plan, mount(env=planned), store, files, look)
     assert found == {b"the user's own", errno.EMFILE}
 
 
 @pytest.mark.parametrize("indexed", [False, True])
-def test_a_lack_of_descriptors_never_hides_a_model(store, mount, plan, env, indexed):
+def test_a_lack_of_descriptors_never_hides_a_model(store, mount, plan, planned, indexed):
     index = json.dumps({"weight_map": {"w": "part.safetensors"}}).encode()
     files = {"m.safetensors": tiny()}
     if indexed:
@@ -192,35 +157,37 @@ def test_a_lack_of_descriptors_never_hides_a_model(store, mount, plan, env, inde
     def look(folder):
         return frozenset(name for name in os.listdir(folder) if name.startswith(names.folder("m")))
 
-    found = short_of_descriptors(plan, mount(env=env), store, files, look)
+    found = short_of_descriptors(plan, mount(env=planned), store, files, look)
     assert found == {frozenset(names.added("m")), frozenset([names.error("m")]), errno.EMFILE}
 
 
 @pytest.mark.parametrize("code", [0, errno.EINTR], ids=["short", "EINTR"])
-def test_short_and_interrupted_reads_are_no_error(store, mount, plan, env, original, code):
+def test_short_and_interrupted_reads_are_no_error(store, mount, plan, planned, original, code):
     shutil.copytree(original.parent, store, dirs_exist_ok=True)
     expected = contents(mount())
     assert expected
     for first in range(6):
-        point = mount(env=env)
+        point = mount(env=planned)
         plan.arm(READ, code, first, first + 3 if code else FOREVER)
         assert contents(point) == expected
         assert plan.disarm() > 0
 
 
-def test_the_error_names_the_fault_while_it_lasts(store, mount, plan, env, original):
+def test_the_error_names_the_fault_while_it_lasts(store, mount, plan, planned, original):
     shutil.copytree(original.parent, store, dirs_exist_ok=True)
-    point = mount(env=env)
+    point = mount(env=planned)
     plan.arm(READ, errno.EIO, 0, FOREVER)
     problem = (point / names.error("m")).read_text()
     assert problem == f"{original.name}: cannot read it: Input/output error\n"
 
 
-def test_a_new_worker_short_of_memory_does_not_end_the_mount(mount, plan, env, model, is_sanitized):
+def test_a_new_worker_short_of_memory_does_not_end_the_mount(
+    mount, plan, planned, model, is_sanitized
+):
     if is_sanitized or not can_resend():
         pytest.skip("this needs Linux 6.9, and a build without a sanitizer")
     plan.spares_main_threads = True
-    point = mount("--device=cpu", "--threads=1", env=env)
+    point = mount("--device=cpu", "--threads=1", env=planned)
     expected = read_direct(point / names.view("m"))
     assert expected == qfs("export", model, "-o", "-").stdout
     with reader(point / names.view("m"), "direct") as read:
@@ -236,14 +203,14 @@ def test_a_new_worker_short_of_memory_does_not_end_the_mount(mount, plan, env, m
 
 
 @pytest.mark.parametrize("everything", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_export_leaves_the_whole_file_or_none(tmp_path, plan, env, original, fault, everything):
+def test_export_leaves_the_whole_file_or_none(tmp_path, plan, planned, original, fault, everything):
     target = tmp_path / "out" / "view"
     target.parent.mkdir()
 
     def export(first, end):
         target.write_bytes(b"old")
         plan.arm(*fault, first, end)
-        result = qfs("export", "--device=cpu", original, "-o", target, env=env, check=False)
+        result = qfs("export", "--device=cpu", original, "-o", target, env=planned, check=False)
         assert os.listdir(target.parent) == ["view"], f"call {first} failed"
         assert result.returncode == 0 or result.stderr, f"call {first} failed"
         return result.returncode, target.read_bytes(), plan.disarm()

@@ -7,18 +7,21 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from tests.support.mount import QFS, qfs, status
 
 PATIENCE = 10
 
 
-def wait_until(condition: Callable[[], object], seconds: float = PATIENCE) -> None:
+def wait_until(condition: Callable[[], Any], seconds: float = PATIENCE) -> Any:
+    """Returns the first true value."""
     deadline = time.monotonic() + seconds
-    while not condition():
+    while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"the condition is still false after {seconds} s")
         time.sleep(0.005)
+    return value
 
 
 def process_figure(pid: int, file: str, key: str) -> int:
