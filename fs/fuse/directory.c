@@ -2,6 +2,7 @@
 #include "fs/fuse/server.h"
 
 #include "codec/base/scope.h"
+#include "fs/fuse/races.h"
 
 #include <sys/statvfs.h>
 
@@ -10,15 +11,18 @@ static const double trust_seconds = 0.5;
 
 enum {
     DOT_ENTRIES = 2,
+    HOLD_TRIES = 8,
 };
 
 static struct fuse_entry_param entry_param(const struct qfs_entry *entry)
 {
+    double seconds = entry->is_outdated ? 0 : trust_seconds;
+
     return (struct fuse_entry_param){
         .ino = entry->stat.st_ino,
         .attr = entry->stat,
-        .attr_timeout = trust_seconds,
-        .entry_timeout = trust_seconds,
+        .attr_timeout = seconds,
+        .entry_timeout = seconds,
     };
 }
 
@@ -39,27 +43,41 @@ static struct qfs_entry *current_entry(fuse_req_t request, fuse_ino_t inode)
     return now;
 }
 
-static void handle_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
+/* Answers the request, unless what it finds cannot be held and there are tries left. */
+static bool try_lookup(fuse_req_t request, const struct qfs_entry *directory, const char *name,
+                       bool is_last)
 {
     struct qfs_server *server = fuse_req_userdata(request);
-    g_autoptr(qfs_entry) directory = current_entry(request, parent);
     g_autoptr(GError) error = NULL;
-
-    if (!directory)
-        return;
-
     g_autoptr(qfs_entry) entry = qfs_tree_lookup(server->tree, directory, name, &error);
 
     if (!entry) {
         qfs_server_reply_error(request, error);
-        return;
+        return true;
     }
 
     struct fuse_entry_param param = entry_param(entry);
+    bool answers = true;
 
     qfs_nodes_remember(server->nodes, entry);
-    if (fuse_reply_entry(request, &param) != 0)
+    if (qfs_races_is_contested(server->races, entry)) {
+        /* What is held can still be opened after a change, so the next open must ask again. */
+        param.entry_timeout = 0;
+        answers = qfs_races_hold(server->races, entry) || is_last;
+    }
+    if (!answers || fuse_reply_entry(request, &param) != 0)
         qfs_nodes_forget(server->nodes, param.ino, 1);
+    return answers;
+}
+
+static void handle_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
+{
+    g_autoptr(qfs_entry) directory = current_entry(request, parent);
+
+    for (unsigned tries = 1; directory; tries++) {
+        if (try_lookup(request, directory, name, tries == HOLD_TRIES))
+            return;
+    }
 }
 
 static void handle_forget(fuse_req_t request, fuse_ino_t inode, uint64_t lookups)

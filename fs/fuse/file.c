@@ -3,39 +3,12 @@
 
 #include "fs/ahead/pull.h"
 #include "fs/fuse/backing.h"
+#include "fs/fuse/handle.h"
+#include "fs/fuse/races.h"
 #include "fs/log.h"
-#include "fs/store/entries.h"
 #include "fs/store/quarantine.h"
 
 #include <stdatomic.h>
-
-/* ESTALE only makes the kernel look the name up again, and open what is there now. */
-static bool open_asset(struct qfs_server *server, const struct qfs_entry *entry, GError **error)
-{
-    if (!qfs_entries_access_holds(server->tree, entry))
-        return qfs_fail_as(error, ESTALE, "%s: its permissions have changed", entry->path);
-    return entry->error || qfs_asset_open(entry->asset, error);
-}
-
-static void close_asset(struct qfs_server *server, const struct qfs_entry *entry)
-{
-    if (entry->error)
-        return;
-    qfs_asset_close(entry->asset);
-    if (entry->kind != QFS_ENTRY_FILE)
-        qfs_catalog_keep_warm(server->tree->catalog, entry->asset);
-}
-
-static void close_handle(struct qfs_server *server, const struct qfs_entry *entry, uint64_t handle)
-{
-    bool is_watched;
-
-    if (!qfs_nodes_close(server->nodes, entry->stat.st_ino, handle, &is_watched))
-        return;
-    if (!is_watched)
-        qfs_ahead_leave(server->ahead, entry);
-    close_asset(server, entry);
-}
 
 void qfs_file_answer_open(fuse_req_t request, struct qfs_entry *entry, struct fuse_file_info *file,
                           int backing_id)
@@ -47,7 +20,7 @@ void qfs_file_answer_open(fuse_req_t request, struct qfs_entry *entry, struct fu
     if (backing_id)
         qfs_backing_use(file, backing_id);
     if (fuse_reply_open(request, file) != 0)
-        close_handle(server, entry, file->fh);
+        qfs_handle_close(server, entry, file->fh);
 }
 
 /* Returns the entry that is now open. If there is none, answers the request and returns NULL. */
@@ -55,24 +28,25 @@ static struct qfs_entry *open_handle(fuse_req_t request, fuse_ino_t inode,
                                      struct fuse_file_info *file)
 {
     struct qfs_server *server = fuse_req_userdata(request);
-    g_autoptr(qfs_entry) entry = qfs_server_entry(request, inode);
+    g_autoptr(qfs_entry) known = qfs_server_entry(request, inode);
     g_autoptr(GError) error = NULL;
 
-    if (!entry)
+    if (!known)
         return NULL;
     file->fh = qfs_thread_request;
-    if (entry->kind == QFS_ENTRY_VIEW && !qfs_is_pull(file->flags))
+    if (known->kind == QFS_ENTRY_VIEW && !qfs_is_pull(file->flags))
         file->fh |= QFS_HANDLE_WATCHED;
-    if (!open_asset(server, entry, &error)) {
-        if (error->code != ESTALE)
-            qfs_log("%s", error->message);
-        qfs_server_reply_error(request, error);
-        return NULL;
-    }
-    if (qfs_nodes_open(server->nodes, entry, file->fh))
-        return g_steal_pointer(&entry);
-    close_asset(server, entry);
-    return open_handle(request, inode, file);
+
+    struct qfs_entry *entry = qfs_handle_open(server, known, file->fh, &error);
+
+    if (entry)
+        return entry;
+    if (error->code == ESTALE)
+        qfs_races_note_loss(server->races, known);
+    else
+        qfs_log("%s", error->message);
+    qfs_server_reply_error(request, error);
+    return NULL;
 }
 
 static void handle_open(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *file)
@@ -97,7 +71,7 @@ static void handle_release(fuse_req_t request, fuse_ino_t inode, struct fuse_fil
     g_autoptr(qfs_entry) entry = qfs_server_entry(request, inode);
 
     if (entry) {
-        close_handle(fuse_req_userdata(request), entry, file->fh);
+        qfs_handle_close(fuse_req_userdata(request), entry, file->fh);
         fuse_reply_err(request, 0);
     }
 }

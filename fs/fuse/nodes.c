@@ -57,7 +57,7 @@ static void add_handle(struct node *node, uint64_t handle)
     if (!node->handles)
         node->handles = g_hash_table_new(NULL, NULL);
     g_hash_table_add(node->handles, GSIZE_TO_POINTER(handle));
-    node->watched += handle & QFS_HANDLE_WATCHED;
+    node->watched += (handle & QFS_HANDLE_WATCHED) != 0;
 }
 
 /* A source's record is its stat and then its name. */
@@ -268,9 +268,10 @@ bool qfs_nodes_open(struct qfs_nodes *nodes, struct qfs_entry *entry, uint64_t h
         return false;
     if (!node->handles && !entry->error)
         keep_sources(nodes, node, entry->asset->sources);
-    qfs_ledger_grant(nodes->ledger,
-                     (struct qfs_ledger_key){QFS_LEDGER_HANDLE, node->number, handle},
-                     handle & ~(uint64_t)QFS_HANDLE_WATCHED);
+    if (!(handle & QFS_HANDLE_OWN))
+        qfs_ledger_grant(nodes->ledger,
+                         (struct qfs_ledger_key){QFS_LEDGER_HANDLE, node->number, handle},
+                         handle & ~QFS_HANDLE_WATCHED);
     add_handle(node, handle);
     return true;
 }
@@ -283,7 +284,7 @@ bool qfs_nodes_close(struct qfs_nodes *nodes, uint64_t number, uint64_t handle, 
     if (!node || !node->handles || !g_hash_table_remove(node->handles, GSIZE_TO_POINTER(handle)))
         return false;
     qfs_ledger_erase(nodes->ledger, (struct qfs_ledger_key){QFS_LEDGER_HANDLE, number, handle});
-    node->watched -= handle & QFS_HANDLE_WATCHED;
+    node->watched -= (handle & QFS_HANDLE_WATCHED) != 0;
     *is_watched = node->watched > 0;
     if (g_hash_table_size(node->handles) == 0) {
         g_clear_pointer(&node->handles, g_hash_table_unref);

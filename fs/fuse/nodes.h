@@ -7,10 +7,11 @@
 #include "fs/store/tree.h"
 #include "fs/supervisor/ledger.h"
 
-enum {
-    /* In a handle: its reads are a reader's own, and so are worth running ahead of. */
-    QFS_HANDLE_WATCHED = 1,
-};
+/* In a handle: its reads are a reader's own, and so are worth running ahead of. */
+#define QFS_HANDLE_WATCHED UINT64_C(1)
+
+/* In a handle: the kernel is never told of it, so it ends with this worker. */
+#define QFS_HANDLE_OWN (UINT64_C(1) << 63)
 
 struct qfs_nodes;
 

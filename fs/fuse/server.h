@@ -28,6 +28,7 @@ struct qfs_server {
     struct qfs_engine *engine;
     struct qfs_nodes *nodes;
     struct qfs_ahead *ahead;
+    struct qfs_races *races;
 
     pthread_mutex_t lock;  /* of `snapshots` */
     GHashTable *snapshots; /* an open directory's handle to the entries that it is listing */

@@ -1,6 +1,7 @@
 #include "fs/fuse/worker.h"
 
 #include "fs/fuse/loop.h"
+#include "fs/fuse/races.h"
 #include "fs/store/quarantine.h"
 
 #include <malloc.h>
@@ -39,6 +40,7 @@ static void sweep_until_stopped(struct qfs_server *server, const sigset_t *stop_
 
     for (unsigned sweeps = 1; sigtimedwait(stop_signals, NULL, &(struct timespec){1}) < 0;
          sweeps++) {
+        qfs_races_sweep(server->races);
         if (server->pins)
             qfs_pins_sweep(server->pins, server->nodes);
         if (sweeps % SWEEPS_PER_SLOW_SWEEP == 0) {
@@ -98,11 +100,13 @@ bool qfs_worker_run(struct fuse_session *session, struct qfs_server *server,
     server->ahead =
         qfs_ahead_new(options->mount_point,
                       server->is_handed_over ? 0 : MIN(engine->threads, g_get_num_processors()));
+    server->races = qfs_races_new(server);
     server->snapshots = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
 
     bool served = serve(session, server, supervisor, options, error);
 
     g_hash_table_unref(server->snapshots);
+    qfs_races_free(server->races);
     qfs_ahead_free(server->ahead);
     qfs_nodes_free(server->nodes);
     return served;

@@ -78,16 +78,18 @@ static void pass_through(void *rule, int folder, const struct stat *stat)
     intersect(rule, qfs_acl_exceeds_mode(folder) ? mounter_only() : rule_of(stat, S_IXOTH));
 }
 
-void qfs_access_narrow(struct stat *shown, const struct qfs_root *root, const char *path,
-                       const struct stat *expected)
+bool qfs_access_narrow(struct stat *shown, const struct qfs_root *root, const char *path,
+                       const struct stat *expected, int held)
 {
     struct rule rule = rule_of(shown, 0);
     struct stat now;
     qfs_autoclose int fd =
         qfs_root_find(root, path, &now, &(struct qfs_root_visitor){pass_through, &rule});
+    int judged = fd;
 
-    if (fd < 0 || now.st_dev != expected->st_dev || now.st_ino != expected->st_ino ||
-        qfs_acl_exceeds_mode(fd))
+    if (fd >= 0 && (now.st_dev != expected->st_dev || now.st_ino != expected->st_ino))
+        judged = held >= 0 && fstat(held, &now) == 0 && now.st_nlink == 0 ? held : -1;
+    if (judged < 0 || qfs_acl_exceeds_mode(judged))
         intersect(&rule, mounter_only());
     else
         intersect(&rule, rule_of(&now, S_ISDIR(now.st_mode) ? 0 : S_IROTH));
@@ -96,4 +98,5 @@ void qfs_access_narrow(struct stat *shown, const struct qfs_root *root, const ch
     /* A file that nobody may run does not come to look like a program. */
     shown->st_mode = (shown->st_mode & S_IFMT) | ((rule.owner << 6 | rule.group << 3 | rule.other) &
                                                   (shown->st_mode & 0111 ? 0555 : 0444));
+    return judged >= 0;
 }

@@ -11,15 +11,20 @@ GPtrArray *qfs_entries_new(void)
     return g_ptr_array_new_with_free_func((GDestroyNotify)qfs_entry_unref);
 }
 
-static void narrow_to_sources(const struct qfs_tree *tree, struct stat *shown,
-                              const struct qfs_sources *sources)
+/* Returns false if one of them is no longer there. */
+static bool narrow_to_sources(const struct qfs_tree *tree, struct stat *shown,
+                              const struct qfs_sources *sources, bool are_open)
 {
+    bool found = true;
+
     for (guint i = 0; tree->options.shared && i < sources->files->len; i++) {
         const struct qfs_source *source = sources->files->pdata[i];
 
         if (source->stat.st_mode)
-            qfs_access_narrow(shown, &tree->root, source->path, &source->stat);
+            found &= qfs_access_narrow(shown, &tree->root, source->path, &source->stat,
+                                       are_open ? source->fd : -1);
     }
+    return found;
 }
 
 bool qfs_entries_access_holds(const struct qfs_tree *tree, const struct qfs_entry *file)
@@ -30,7 +35,7 @@ bool qfs_entries_access_holds(const struct qfs_tree *tree, const struct qfs_entr
     const struct qfs_sources *sources = file->asset->sources;
     struct stat now = qfs_entry_attributes(file->kind, &qfs_sources_first_present(sources)->stat);
 
-    narrow_to_sources(tree, &now, sources);
+    narrow_to_sources(tree, &now, sources, !file->error);
     return now.st_mode == file->stat.st_mode && now.st_uid == file->stat.st_uid &&
            now.st_gid == file->stat.st_gid;
 }
@@ -85,7 +90,7 @@ struct qfs_entry *qfs_entries_stored(struct qfs_tree *tree, const char *folder, 
     if (is_file)
         entry->asset = qfs_asset_new_file(&tree->root, folder, name, &stat);
     if (tree->options.shared)
-        qfs_access_narrow(&entry->stat, &tree->root, path, &stat);
+        entry->is_outdated = !qfs_access_narrow(&entry->stat, &tree->root, path, &stat, -1);
     qfs_entry_seal(entry, &tree->secret);
     return entry;
 }
@@ -108,7 +113,7 @@ struct qfs_entry *qfs_entries_made(struct qfs_tree *tree, enum qfs_entry_kind ki
     struct qfs_entry *entry =
         qfs_entry_new(kind, folder, name, &qfs_sources_first_present(asset->sources)->stat);
 
-    narrow_to_sources(tree, &entry->stat, asset->sources);
+    entry->is_outdated = !narrow_to_sources(tree, &entry->stat, asset->sources, false);
     if (kind == QFS_ENTRY_FOLDER) {
         entry->stat.st_mode =
             S_IFDIR | (entry->stat.st_mode & 0444) | (entry->stat.st_mode & 0444) >> 2;

@@ -19,5 +19,5 @@ struct qfs_entry *qfs_entries_made(struct qfs_tree *tree, enum qfs_entry_kind ki
                                    const char *folder, const char *name, struct qfs_asset *asset,
                                    unsigned member);
 
-/* Whether those who may read a file's entry may still read all that is behind it. */
+/* Whether those who may read an open file's entry may still read all that is behind it. */
 bool qfs_entries_access_holds(const struct qfs_tree *tree, const struct qfs_entry *file);

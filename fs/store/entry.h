@@ -24,6 +24,7 @@ struct qfs_entry {
     struct stat stat;
     struct qfs_asset *asset; /* NULL for a directory or a folder */
     unsigned member;         /* of the asset, for a view or a document */
+    bool is_outdated;        /* its files changed as it was made, which left it private */
     char *error;             /* the text of an error file */
 };
 

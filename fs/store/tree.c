@@ -9,6 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    LOOKS_MAX = 8,
+};
+
 /* The files of a snapshot in the Hugging Face cache are links into its repository's blobs. */
 static void allow_blobs(GArray *link_roots, const char *store)
 {
@@ -163,20 +167,6 @@ static struct qfs_entry *look_in_store(struct qfs_tree *tree, const char *folder
     return listing ? pick(item_entries(tree, folder, listing, label, error), name, error) : NULL;
 }
 
-struct qfs_entry *qfs_tree_refresh(struct qfs_tree *tree, const struct qfs_entry *directory,
-                                   GError **error)
-{
-    g_autofree char *parent = g_path_get_dirname(directory->path);
-    g_autoptr(GError) failure = NULL;
-    g_autoptr(qfs_entry) now = look_in_store(tree, parent, directory->name, &failure);
-
-    if (failure && qfs_error_will_pass(failure->code))
-        return qfs_null(qfs_fail_as(error, failure->code, "%s", failure->message));
-    if (!now || now->stat.st_ino != directory->stat.st_ino)
-        return qfs_null(qfs_fail_as(error, ESTALE, "%s: it was moved", directory->path));
-    return g_steal_pointer(&now);
-}
-
 static GPtrArray *list_model_folder(struct qfs_tree *tree, const struct qfs_entry *entry,
                                     GError **error)
 {
@@ -197,12 +187,43 @@ static GPtrArray *list_model_folder(struct qfs_tree *tree, const struct qfs_entr
     return qfs_folder_entries(tree, folder, listing, item, error);
 }
 
+/* Looks in `model_folder`, or without one in `folder`; again if the store changes meanwhile. */
+static struct qfs_entry *look(struct qfs_tree *tree, const struct qfs_entry *model_folder,
+                              const char *folder, const char *name, GError **error)
+{
+    for (unsigned looks = 1;; looks++) {
+        g_autoptr(GError) failure = NULL;
+        g_autoptr(qfs_entry) entry =
+            model_folder ? pick(list_model_folder(tree, model_folder, &failure), name, &failure)
+                         : look_in_store(tree, folder, name, &failure);
+
+        if (looks < LOOKS_MAX && (entry ? entry->is_outdated : failure->code == ESTALE))
+            continue;
+        if (!entry)
+            g_propagate_error(error, g_steal_pointer(&failure));
+        return g_steal_pointer(&entry);
+    }
+}
+
 struct qfs_entry *qfs_tree_lookup(struct qfs_tree *tree, const struct qfs_entry *directory,
                                   const char *name, GError **error)
 {
-    if (directory->kind == QFS_ENTRY_FOLDER)
-        return pick(list_model_folder(tree, directory, error), name, error);
-    return look_in_store(tree, directory->path, name, error);
+    return look(tree, directory->kind == QFS_ENTRY_FOLDER ? directory : NULL, directory->path, name,
+                error);
+}
+
+struct qfs_entry *qfs_tree_refresh(struct qfs_tree *tree, const struct qfs_entry *directory,
+                                   GError **error)
+{
+    g_autofree char *parent = g_path_get_dirname(directory->path);
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(qfs_entry) now = look(tree, NULL, parent, directory->name, &failure);
+
+    if (failure && qfs_error_will_pass(failure->code))
+        return qfs_null(qfs_fail_as(error, failure->code, "%s", failure->message));
+    if (!now || now->stat.st_ino != directory->stat.st_ino)
+        return qfs_null(qfs_fail_as(error, ESTALE, "%s: it was moved", directory->path));
+    return g_steal_pointer(&now);
 }
 
 GPtrArray *qfs_tree_list(struct qfs_tree *tree, const struct qfs_entry *directory, GError **error)

@@ -44,7 +44,8 @@ enum call {
     CALL_OPEN,
     CALL_ALLOCATE,
     CALL_FORK,
-    /* These two do not fail, but stop the process. */
+    /* These do not fail, but stop the process. */
+    CALL_ENTRY,   /* just before the reply to a look-up that has found something */
     CALL_GRANT,   /* just before the reply that grants an open */
     CALL_BACKING, /* just after a file is registered for passthrough, or before that is undone */
 };
@@ -201,7 +202,10 @@ pid_t fork(void)
 
 ssize_t writev(int fd, const struct iovec *iovec, int count)
 {
-    if (count == 2 && iovec[1].iov_len == sizeof(struct fuse_open_out) && fails(CALL_GRANT))
+    size_t size = count == 2 ? iovec[1].iov_len : 0;
+
+    if ((size == sizeof(struct fuse_entry_out) && fails(CALL_ENTRY)) ||
+        (size == sizeof(struct fuse_open_out) && fails(CALL_GRANT)))
         raise(SIGSTOP);
     return NEXT_ONCE(writev)(fd, iovec, count);
 }

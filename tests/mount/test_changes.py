@@ -3,6 +3,8 @@
 import errno
 import os
 import shutil
+import signal
+import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support import names, synthetic
-from tests.support.crashes import holds
+from tests.support.crashes import descriptors, holds, is_stopped
 from tests.support.daemon import wait_until
+from tests.support.faults import ENTRY, FOREVER
 from tests.support.models import exported, tiny, write_files
 from tests.support.mount import status
 from tests.support.reading import WAYS, read_direct, reader
@@ -139,6 +142,42 @@ def test_readers_never_see_a_mix_while_the_source_is_swapped(versions, mount):
         finally:
             done.set()
     assert set().union(*(future.result() for future in readers)) <= contents
+
+
+@pytest.mark.parametrize("options", [[], ["--allow-other"]], ids=["private", "shared"])
+@pytest.mark.parametrize(
+    "name", ["m.sft", names.view("m"), names.folder("m") + "/model.safetensors"]
+)
+def test_an_open_outruns_a_replacement_after_every_look_up(
+    store, mount, plan, planned, name, options
+):
+    if options and os.geteuid() != 0:
+        pytest.skip("a shared mount needs root")
+    contents = []
+
+    def replace():
+        write_files(store, {"new.sft": tiny(len(contents) + 1)})
+        new = store / "new.sft"
+        contents.append(new.read_bytes() if name == "m.sft" else exported(new))
+        new.replace(store / "m.sft")
+
+    replace()
+    point = mount(*options, env=planned)
+    counters = status(point)
+    worker, idle = counters["worker_pid"], descriptors(counters["supervisor_pid"])
+    plan.arm(ENTRY, 0, 0, FOREVER)
+    with subprocess.Popen(["cat", point / name], stdout=subprocess.PIPE) as opener:
+        try:
+            while opener.poll() is None:
+                if is_stopped(worker):
+                    replace()
+                    os.kill(worker, signal.SIGCONT)
+        finally:
+            plan.disarm()
+            os.kill(worker, signal.SIGCONT)
+        assert opener.stdout.read() in contents[1:-1]
+    assert (point / name).read_bytes() == contents[-1]
+    wait_until(lambda: descriptors(counters["supervisor_pid"]) == idle)
 
 
 def test_entries_follow_a_download(store, mount):

@@ -121,6 +121,28 @@ def test_chmod_takes_access_away_even_while_another_has_it_open(shards, mount, t
         assert running.read() == view.read_bytes()
 
 
+OPEN_FOR_A_WHILE = """
+end=$(($(date +%s) + 3))
+while [ "$(date +%s)" -lt "$end" ]; do ls . >/dev/null && cat "$@" >/dev/null || exit; done
+"""
+
+
+def test_a_model_that_keeps_being_replaced_is_never_refused(store, mount, tmp_path):
+    write_files(store, {"m.sft": tiny()})
+    shown = ["m.sft", names.view("m"), names.folder("m") + "/model.safetensors"]
+    with subprocess.Popen(
+        ["sh", "-c", OPEN_FOR_A_WHILE, "sh", *shown * 20],
+        cwd=mount("--allow-other"),
+        user=GUEST,
+        stderr=subprocess.PIPE,
+    ) as guest:
+        while guest.poll() is None:
+            write_files(tmp_path, {"new": tiny()})
+            (tmp_path / "new").replace(store / "m.sft")
+            time.sleep(0.005)
+        assert (guest.stderr.read(), guest.returncode) == (b"", 0)
+
+
 def test_random_owners_and_modes_never_give_more_than_the_store(shards, mount, tmp_path):
     put_behind_link(shards / SECOND, 0o755)
     view = mount("--allow-other") / "folder" / names.view("m")

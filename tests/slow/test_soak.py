@@ -30,10 +30,10 @@ LARGE = {f"layer.{i}.weight": (2048, 4096) for i in range(32)}  # 512 MiB as bf1
 SMALL = {"a.weight": (256, 1024), "b.weight": (256, 1024)}
 VERSIONS, PASSING_AT_ONCE, TURNS_A_SECOND = 4, 12, 20
 
-# An open can lose a race with a change. Only a write into a source may fail a read.
+# An open can lose a race with a deletion or a write. Only a write into a source may fail a read.
 ALLOWED = {
     "steady right",
-    *(f"replaced {outcome}" for outcome in ("right", "ESTALE")),
+    "replaced right",
     *(f"passing {outcome}" for outcome in ("right", "ESTALE", "ENOENT")),
     *(f"rewritten {outcome}" for outcome in ("right", "ESTALE", "ENOENT", "EBUSY", "EIO")),
 }

@@ -2,7 +2,7 @@
 
 import ctypes
 
-READ, OPEN, ALLOCATE, FORK, GRANT, BACKING = range(1, 7)
+READ, OPEN, ALLOCATE, FORK, ENTRY, GRANT, BACKING = range(1, 8)
 FOREVER = 1 << 30
 
 
