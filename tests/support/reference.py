@@ -1,4 +1,4 @@
-"""What a mount must show for a store, as docs/usage.md and docs/sharing.md say it.
+"""What a mount must show for a store, as docs/usage.md, semantics.md and sharing.md say it.
 
 It parses nothing: a model is sound if its files hold bytes that a Library has been told of.
 """
