@@ -138,7 +138,11 @@ static int open_unless_failing(int folder, const char *file, int flags, va_list 
         errno = EOPNOTSUPP;
         return -1;
     }
-    return fails(CALL_OPEN) ? -1 : NEXT(openat64)(folder, file, flags, mode);
+    if (fails(CALL_OPEN))
+        return -1;
+    /* ThreadSanitizer sees the order of requests only if it sees open64() give out /dev/fuse. */
+    return folder == AT_FDCWD ? NEXT(open64)(file, flags, mode)
+                              : NEXT(openat64)(folder, file, flags, mode);
 }
 
 int open64(const char *file, int oflag, ...)
