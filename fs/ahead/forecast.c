@@ -9,6 +9,8 @@ enum {
     STREAMS = 32,
     /* A read is followed by up to two windows of the kernel's, which say nothing of its reader. */
     SPILL = 2 * QFS_KERNEL_WINDOW,
+    /* The kernel skips pages brought in for it, and so can end four windows past its reader. */
+    OVERRUN = 6 * QFS_KERNEL_WINDOW,
     /* Reads this close count as adjacent: a tensor-parallel rank skips most of each row. */
     STRIDE_MAX = 256 << 10,
     READS_FOR_STREAM = 4,
@@ -110,7 +112,7 @@ static uint64_t lead_end(const struct qfs_forecast *forecast, const struct strea
 
     if (forecast->taken)
         return forecast->view->size;
-    return MIN(end, stream->end <= stream->fence + SPILL ? stream->fence : forecast->view->size);
+    return MIN(end, stream->end <= stream->fence + OVERRUN ? stream->fence : forecast->view->size);
 }
 
 bool qfs_forecast_is_evidence(const struct qfs_view *view, struct qfs_range read)

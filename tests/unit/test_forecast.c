@@ -107,6 +107,16 @@ static void threads_in_one_tensor_are_led_to_its_end_and_no_further(void **state
     end(&trial);
 }
 
+static void the_kernel_overrunning_a_tensor_earns_no_lead(void **state)
+{
+    struct trial trial = begin(UINT64_MAX);
+
+    for (size_t step = 0; step < STEPS + 4 * QFS_KERNEL_WINDOW / STEP; step++)
+        touch(&trial, 5, step);
+    assert_true(trial.unread <= QFS_AHEAD_CHUNK);
+    end(&trial);
+}
+
 static void a_tensor_parallel_rank_is_led_as_well(void **state)
 {
     struct trial trial = begin(UINT64_MAX);
@@ -139,6 +149,7 @@ int main(void)
         cmocka_unit_test(the_header_and_scattered_reads_bring_in_nothing),
         cmocka_unit_test(a_touch_on_each_tensor_brings_in_all),
         cmocka_unit_test(threads_in_one_tensor_are_led_to_its_end_and_no_further),
+        cmocka_unit_test(the_kernel_overrunning_a_tensor_earns_no_lead),
         cmocka_unit_test(a_tensor_parallel_rank_is_led_as_well),
         cmocka_unit_test(a_view_larger_than_memory_streams_in_two_passes),
     };
