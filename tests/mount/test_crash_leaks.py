@@ -11,7 +11,7 @@ import pytest
 
 from tests.support import names, synthetic
 from tests.support.crashes import can_resend, descriptors, holds, is_stopped
-from tests.support.daemon import PATIENCE, wait_until
+from tests.support.daemon import PATIENCE, machine_bytes, wait_until
 from tests.support.faults import BACKING, FOREVER, FORK, GRANT
 from tests.support.models import exported
 from tests.support.mount import status
@@ -66,20 +66,15 @@ def test_an_open_that_was_never_answered(model, mount, plan, planned, deaths, is
         wait_until(lambda: not holds(worker, model))
 
 
-def shared_memory():
-    lines = Path("/proc/meminfo").read_text().splitlines()
-    return next(int(line.split()[1]) << 10 for line in lines if line.startswith("Shmem:"))
-
-
 @pytest.mark.parametrize("step", [0, 1], ids=["registering", "letting go"])
 def test_a_pin_that_only_the_kernel_knows_of(store, pinning, plan, planned, step):
     synthetic.write_model(store, "m", "Q4_K", {"w": (8192, 8192)})
     point = pinning(env=planned)
     view, supervisor = point / names.view("m"), status(point)["supervisor_pid"]
-    half_full = shared_memory() + view.stat().st_size // 2
+    half_full = machine_bytes("Shmem") + view.stat().st_size // 2
     plan.arm(BACKING, 0, step, step + 1)
     opener = subprocess.Popen(["head", "-c1", view], stdout=subprocess.DEVNULL)
     with between_workers(plan, supervisor):
-        assert shared_memory() > half_full
+        assert machine_bytes("Shmem") > half_full
     assert opener.wait(PATIENCE) == 0
-    wait_until(lambda: shared_memory() < half_full)
+    wait_until(lambda: machine_bytes("Shmem") < half_full)

@@ -10,7 +10,7 @@ import torch
 from safetensors import safe_open
 
 from tests.support import names, synthetic
-from tests.support.daemon import wait_until
+from tests.support.daemon import machine_bytes, wait_until
 from tests.support.models import tiny, write_files
 from tests.support.mount import qfs, status
 
@@ -105,10 +105,7 @@ def test_a_real_folder_keeps_its_name(store, mount):
 
 
 def test_a_view_too_large_to_map_is_sharded(store, mount):
-    lines = Path("/proc/meminfo").read_text().splitlines()
-    memory = sum(
-        int(line.split()[1]) << 10 for line in lines if "Total:" in line and line[0] in "MS"
-    )
+    memory = machine_bytes("MemTotal") + machine_bytes("SwapTotal")
     shapes = {f"layers.{i}.weight": (16384, 32768) for i in range(memory // 2**30 + 1)}
     synthetic.write_safetensors(store / "m.safetensors", "int4", shapes, hollow=True)
     folder = mount() / names.folder("m")

@@ -18,6 +18,7 @@ from collections import Counter
 import pytest
 
 from tests.support import synthetic
+from tests.support.crashes import descriptors
 from tests.support.daemon import process_figure, wait_until
 from tests.support.models import exported, write_files
 from tests.support.mount import ROOT, TIMEOUT, status
@@ -87,7 +88,7 @@ def measure(counters):
         pid = counters[f"{role}_pid"]
         memory = [process_figure(pid, "status", key) for key in ("RssAnon", "RssShmem", "VmSwap")]
         figures[f"{role} KiB"] = sum(memory)
-        figures[f"{role} fds"] = len(os.listdir(f"/proc/{pid}/fd"))
+        figures[f"{role} fds"] = descriptors(pid)
     return figures
 
 
@@ -134,5 +135,5 @@ def test_soak(store, tmp_path, mount, limited):
     assert [
         key for key, slack in SLACK.items() if quarters[key][3] > quarters[key][1] + slack
     ] == []
-    descriptors = [key for key in SLACK if key.endswith("fds")]
-    wait_until(lambda: all(measure(counters)[key] <= idle[key] for key in descriptors))
+    counts = [key for key in SLACK if key.endswith("fds")]
+    wait_until(lambda: all(measure(counters)[key] <= idle[key] for key in counts))

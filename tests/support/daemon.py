@@ -24,10 +24,18 @@ def wait_until(condition: Callable[[], Any], seconds: float = PATIENCE) -> Any:
     return value
 
 
-def process_figure(pid: int, file: str, key: str) -> int:
-    """The number after "KEY:" in /proc/PID/FILE."""
-    lines = Path(f"/proc/{pid}/{file}").read_text().splitlines()
+def figure(path: str, key: str) -> int:
+    """The number after "KEY:" in a file of /proc."""
+    lines = Path(path).read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(key + ":"))
+
+
+def process_figure(pid: int, file: str, key: str) -> int:
+    return figure(f"/proc/{pid}/{file}", key)
+
+
+def machine_bytes(key: str) -> int:
+    return figure("/proc/meminfo", key) << 10
 
 
 def has_ended(process: int) -> bool:
