@@ -46,6 +46,8 @@ bool qfs_container_read(struct qfs_container *container, const struct qfs_source
     bool (*parse)(struct qfs_container *, const struct qfs_source *, GError **) =
         container->kind == QFS_GGUF ? qfs_gguf_read : qfs_safetensors_read;
 
+    if (!container->first_source)
+        container->first_source = source;
     return (qfs_sniff(source, container->kind, error) && parse(container, source, error)) ||
            qfs_source_blame(source, error);
 }

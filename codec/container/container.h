@@ -38,6 +38,7 @@ struct qfs_container {
     GHashTable *by_name;  /* name to struct qfs_stored */
     GHashTable *metadata; /* safetensors: string to string */
     GHashTable *fields;   /* GGUF: key to struct qfs_gguf_field, of the first part */
+    const struct qfs_source *first_source;
     uint64_t header_size; /* of all its files */
 };
 

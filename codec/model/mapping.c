@@ -10,7 +10,7 @@ static qfs_mapping_fn *const mappings[] = {
     qfs_mapping_architecture,
 };
 
-bool qfs_mapping_apply(struct qfs_model *model, GError **error)
+static bool try_mappings(struct qfs_model *model, GError **error)
 {
     g_autoptr(GPtrArray) stored = g_ptr_array_ref(model->tensors);
     g_autoptr(GError) failure = NULL;
@@ -46,7 +46,8 @@ static bool restore_shape(const struct qfs_container *container, const char *key
     return dims && qfs_tensor_reshape(tensor, &shape, error);
 }
 
-bool qfs_mapping_restore_shapes(struct qfs_model *model, GError **error)
+/* Gives tensors the shapes that ComfyUI's converter recorded before it flattened them. */
+static bool restore_shapes(struct qfs_model *model, GError **error)
 {
     for (guint i = 0; i < model->tensors->len; i++) {
         struct qfs_tensor *tensor = model->tensors->pdata[i];
@@ -57,4 +58,12 @@ bool qfs_mapping_restore_shapes(struct qfs_model *model, GError **error)
             return qfs_fail_in(error, "tensor \"%s\": ", tensor->name);
     }
     return true;
+}
+
+bool qfs_mapping_apply(struct qfs_model *model, struct qfs_model_options options, GError **error)
+{
+    if (model->container->kind == QFS_GGUF && !restore_shapes(model, error))
+        return false;
+    qfs_mapping_note_mlx_layout(model);
+    return options.raw_names || !model->needs_view || try_mappings(model, error);
 }

@@ -15,11 +15,8 @@ qfs_mapping_fn qfs_mapping_moshi;
 /* Every GGUF model is of this kind, so it comes last. */
 qfs_mapping_fn qfs_mapping_architecture;
 
-/* Tries each mapping in turn. Fails only if a source cannot be read. */
-bool qfs_mapping_apply(struct qfs_model *model, GError **error);
+/* Tries each mapping in turn. Fails only if a source cannot be read, or is malformed. */
+bool qfs_mapping_apply(struct qfs_model *model, struct qfs_model_options options, GError **error);
 
 /* Notes it if a model that MLX quantized is known to differ from Hugging Face's layout. */
 void qfs_mapping_note_mlx_layout(struct qfs_model *model);
-
-/* Gives tensors the shapes that ComfyUI's converter recorded before it flattened them. */
-bool qfs_mapping_restore_shapes(struct qfs_model *model, GError **error);

@@ -24,7 +24,9 @@ void qfs_model_free(struct qfs_model *model)
     g_clear_pointer(&model->tensors, g_ptr_array_unref);
     g_clear_pointer(&model->metadata, g_hash_table_unref);
     g_clear_pointer(&model->container, qfs_container_free);
+    g_clear_pointer(&model->quantization, qfs_quantization_free);
     cJSON_Delete(model->config);
+    g_free(model->unloadable);
     g_string_free(model->notes, TRUE);
     g_free(model->format);
     g_free(model);
@@ -187,20 +189,6 @@ static bool decodes_anything(const GPtrArray *tensors)
     return false;
 }
 
-static bool name_for_loaders(struct qfs_model *model, const char *file,
-                             struct qfs_model_options options, GError **error)
-{
-    if (model->container->kind == QFS_GGUF)
-        return qfs_mapping_restore_shapes(model, error) &&
-               (options.raw_names || qfs_mapping_apply(model, error)) &&
-               qfs_tokenizer_identify(model, error);
-    model->side_files = true;
-    model->for_diffusers = g_str_has_prefix(file, "diffusion_pytorch_model") ||
-                           qfs_json_get(model->config, "_diffusers_version");
-    qfs_mapping_note_mlx_layout(model);
-    return options.raw_names || !model->needs_view || qfs_mapping_apply(model, error);
-}
-
 static struct qfs_model *read_model(struct qfs_sources *sources, const char *file,
                                     struct qfs_model_options options, GError **error)
 {
@@ -218,24 +206,25 @@ static struct qfs_model *read_model(struct qfs_sources *sources, const char *fil
     const struct qfs_container *container = model->container;
     const struct qfs_source *first = read_parts(model, sources, file, &name, error);
     bool is_gguf = name.kind == QFS_GGUF;
-    struct qfs_quantization quantization = {file};
-    g_autoptr(cJSON) side_file = NULL;
     bool quantized;
 
     if (!first ||
         (!is_gguf && !qfs_side_file_json(sources, QFS_CONFIG_NAME, &model->config, error)))
         return NULL;
-    quantization.config = model->config;
-    if (!is_gguf && !qfs_quantization_find(&quantization, sources, &side_file, error))
-        return NULL;
-    if (is_gguf ? !check_gguf_split(container, name.parts, error)
-                : !qfs_scheme_check_method(&quantization, error))
+    if (is_gguf && !check_gguf_split(container, name.parts, error))
         return qfs_null(qfs_source_blame(first, error));
-    model->tensors = qfs_scheme_plan(container, &quantization, &quantized, error);
+    model->quantization = qfs_quantization_read(file, model->config, container, sources, error);
+    if (!model->quantization)
+        return NULL;
+    model->tensors = qfs_scheme_plan(container, model->quantization, &quantized, error);
     if (!model->tensors)
         return NULL;
     model->needs_view = is_gguf || decodes_anything(model->tensors);
-    if (!name_for_loaders(model, file, options, error) || !check_names(model->tensors, error) ||
+    model->side_files = !is_gguf;
+    model->for_diffusers = !is_gguf && (g_str_has_prefix(file, "diffusion_pytorch_model") ||
+                                        qfs_json_get(model->config, "_diffusers_version"));
+    if (!qfs_mapping_apply(model, options, error) || !qfs_tokenizer_identify(model, error) ||
+        !check_names(model->tensors, error) ||
         !qfs_model_check_sizes(model->tensors, model->stored_size, error))
         return qfs_null(qfs_source_blame(first, error));
 

@@ -3,6 +3,7 @@
 
 #include "codec/model/name.h"
 #include "codec/scheme/recipe.h"
+#include "codec/scheme/settings.h"
 
 struct qfs_model_options {
     bool raw_names; /* keep the stored names and row order of GGUF, and of moshi for MLX */
@@ -13,6 +14,8 @@ struct qfs_model {
     GPtrArray *tensors;   /* of struct qfs_tensor, with distinct names */
     GHashTable *metadata; /* string to string, to carry into the view; may be NULL */
     cJSON *config;        /* as found beside safetensors, or as rebuilt from GGUF; may be NULL */
+    struct qfs_quantization *quantization;
+    char *unloadable;     /* why no loader would get the right model from its tensors; or NULL */
     char *format;         /* for people: the stored formats, the commonest first */
     GString *notes;       /* for people: what its view or folder lacks, and why; may be empty */
     uint64_t stored_size; /* of its weight files */

@@ -2,6 +2,7 @@
 
 #include "codec/model/config.h"
 #include "codec/model/side_file.h"
+#include "codec/scheme/scheme.h"
 
 /* In order of precedence. A method is implied only where the settings name none. */
 static const struct place {
@@ -31,8 +32,8 @@ static bool take(struct qfs_quantization *quantization, const struct place *plac
     return true;
 }
 
-bool qfs_quantization_find(struct qfs_quantization *quantization, struct qfs_sources *sources,
-                           cJSON **side_file, GError **error)
+static bool find(struct qfs_quantization *quantization, struct qfs_sources *sources,
+                 cJSON **side_file, GError **error)
 {
     for (const struct place *place = places; place < places + G_N_ELEMENTS(places); place++) {
         bool is_config = g_str_equal(place->file, QFS_CONFIG_NAME);
@@ -44,4 +45,26 @@ bool qfs_quantization_find(struct qfs_quantization *quantization, struct qfs_sou
             break;
     }
     return true;
+}
+
+struct qfs_quantization *qfs_quantization_read(const char *file, const cJSON *config,
+                                               const struct qfs_container *container,
+                                               struct qfs_sources *sources, GError **error)
+{
+    struct qfs_quantization *quantization = g_new0(struct qfs_quantization, 1);
+
+    quantization->config = config;
+    if (container->kind == QFS_GGUF ||
+        (find(quantization, sources, &quantization->side_file, error) &&
+         (qfs_scheme_check_method(quantization, error) ||
+          qfs_source_blame(container->first_source, error))))
+        return quantization;
+    qfs_quantization_free(quantization);
+    return NULL;
+}
+
+void qfs_quantization_free(struct qfs_quantization *quantization)
+{
+    cJSON_Delete(quantization->side_file);
+    g_free(quantization);
 }

@@ -4,11 +4,11 @@
 #include "codec/base/json.h"
 
 struct qfs_quantization {
-    const char *file;      /* the model's own name */
     const cJSON *config;   /* all of config.json; may be NULL, as may the rest */
     const cJSON *settings; /* its quantization_config, or what stands for that elsewhere */
     const char *method;    /* its quant_method, or the one that its place implies */
     const char *found_in;  /* the name of the file that has `settings` */
+    cJSON *side_file;      /* owns `settings`, unless they are in the config */
 };
 
 /* Whether the model announces a method that matches this pattern, in any letter case. */
