@@ -4,28 +4,53 @@
 #include "codec/model/carried.h"
 #include "codec/scheme/rearrange.h"
 
-static qfs_mapping_fn *const mappings[] = {
-    qfs_mapping_carried,
-    qfs_mapping_moshi,
-    qfs_mapping_architecture,
+#include <string.h>
+
+static const struct {
+    qfs_mapping_fn *map;
+    bool needs_mapping; /* no loader knows the stored names of a model of its kind */
+} mappings[] = {
+    {qfs_mapping_carried},
+    {qfs_mapping_moshi, true},
+    {qfs_mapping_architecture},
 };
+
+/* Other converters, such as those for diffusion models, keep the original's names. */
+static bool is_named_by_llama_cpp(const char *name)
+{
+    return g_str_has_prefix(name, "blk.") || strstr(name, ".blk.") || strstr(name, "_embd.") ||
+           g_str_has_prefix(name, "output_norm.") || g_str_has_prefix(name, "mm.");
+}
+
+static bool has_llama_cpp_names(const struct qfs_model *model)
+{
+    for (guint i = 0; model->container->kind == QFS_GGUF && i < model->tensors->len; i++) {
+        if (is_named_by_llama_cpp(((const struct qfs_tensor *)model->tensors->pdata[i])->name))
+            return true;
+    }
+    return false;
+}
 
 static bool try_mappings(struct qfs_model *model, GError **error)
 {
     g_autoptr(GPtrArray) stored = g_ptr_array_ref(model->tensors);
     g_autoptr(GError) failure = NULL;
+    size_t tried = 0;
 
-    for (size_t i = 0; i < G_N_ELEMENTS(mappings) && model->tensors == stored && !failure; i++)
-        mappings[i](model, &failure);
-    if (failure && failure->code != QFS_EINVALID) {
+    while (tried < G_N_ELEMENTS(mappings) && model->tensors == stored && !failure)
+        mappings[tried++].map(model, &failure);
+    if (!failure)
+        return true;
+    if (failure->code != QFS_EINVALID) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return false;
     }
-    if (failure)
-        qfs_model_note(model, "it keeps %s, since %s",
-                       model->container->kind == QFS_GGUF ? "GGUF's tensor names and has no config"
-                                                          : "MLX's tensor names",
-                       failure->message);
+    qfs_model_note(model, "it keeps %s, since %s",
+                   model->container->kind == QFS_GGUF ? "GGUF's tensor names and has no config"
+                                                      : "MLX's tensor names",
+                   failure->message);
+    if (!model->unloadable && (mappings[tried - 1].needs_mapping || has_llama_cpp_names(model)))
+        model->unloadable = g_strdup(failure->message);
     return true;
 }
 
@@ -64,6 +89,8 @@ bool qfs_mapping_apply(struct qfs_model *model, struct qfs_model_options options
 {
     if (model->container->kind == QFS_GGUF && !restore_shapes(model, error))
         return false;
+    if (options.raw_names || !model->needs_view)
+        return true;
     qfs_mapping_note_mlx_layout(model);
-    return options.raw_names || !model->needs_view || try_mappings(model, error);
+    return try_mappings(model, error);
 }

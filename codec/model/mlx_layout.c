@@ -33,8 +33,8 @@ void qfs_mapping_note_mlx_layout(struct qfs_model *model)
         if (!odd && difference(tensor))
             odd = tensor;
     }
-    if (has_mlx && odd)
-        qfs_model_note(model,
-                       "it keeps MLX's layout, which is not Hugging Face's: tensor \"%s\" %s",
-                       odd->name, difference(odd));
+    if (!has_mlx || !odd)
+        return;
+    model->unloadable = g_strdup_printf("its tensor \"%s\" %s", odd->name, difference(odd));
+    qfs_model_note(model, "it keeps MLX's layout, since %s", model->unloadable);
 }
