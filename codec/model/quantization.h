@@ -10,3 +10,12 @@ struct qfs_quantization *qfs_quantization_read(const char *file, const cJSON *co
                                                const struct qfs_container *container,
                                                struct qfs_sources *sources, GError **error);
 void qfs_quantization_free(struct qfs_quantization *quantization);
+
+/* Whether a file of this name is a quantizer's settings or log, which a view's folder must lack. */
+bool qfs_quantization_owns_file(const char *name);
+
+/* Whether this field of a safetensors header describes the packing, and not the model. */
+bool qfs_quantization_owns_metadata(const struct qfs_container *container, const char *key);
+
+/* Removes what announces a quantization, at any depth of a side file. Returns whether any did. */
+bool qfs_quantization_strip(cJSON *json);
