@@ -6,6 +6,8 @@
 
 #include "codec/container/container.h"
 
+#define QFS_GGUF_ARCHITECTURE_KEY "general.architecture"
+
 enum {
     QFS_GGUF_ALIGNMENT = 32, /* unless general.alignment says otherwise */
 };

@@ -5,19 +5,26 @@
 
 #include <string.h>
 
-static const struct qfs_gguf_field *find(const struct qfs_container *container, const char *key)
+const struct qfs_gguf_field *qfs_gguf_find(const struct qfs_container *container, const char *key)
 {
     return container->fields ? g_hash_table_lookup(container->fields, key) : NULL;
 }
 
 bool qfs_gguf_has(const struct qfs_container *container, const char *key)
 {
-    return find(container, key) != NULL;
+    return qfs_gguf_find(container, key) != NULL;
+}
+
+GList *qfs_gguf_keys(const struct qfs_container *container)
+{
+    return container->fields
+               ? g_list_sort(g_hash_table_get_keys(container->fields), (GCompareFunc)strcmp)
+               : NULL;
 }
 
 uint64_t qfs_gguf_count(const struct qfs_container *container, const char *key, uint64_t fallback)
 {
-    const struct qfs_gguf_field *field = find(container, key);
+    const struct qfs_gguf_field *field = qfs_gguf_find(container, key);
 
     if (!field || !qfs_gguf_number_sizes[field->type] || field->type == QFS_GGUF_F32 ||
         field->type == QFS_GGUF_F64)
@@ -47,7 +54,7 @@ static double number_from_bits(enum qfs_gguf_type type, uint64_t bits)
 
 double qfs_gguf_number(const struct qfs_container *container, const char *key, double fallback)
 {
-    const struct qfs_gguf_field *field = find(container, key);
+    const struct qfs_gguf_field *field = qfs_gguf_find(container, key);
 
     return field && qfs_gguf_number_sizes[field->type] ? number_from_bits(field->type, field->bits)
                                                        : fallback;
@@ -56,7 +63,7 @@ double qfs_gguf_number(const struct qfs_container *container, const char *key, d
 static bool seek(struct qfs_cursor *cursor, const struct qfs_container *container, const char *key,
                  enum qfs_gguf_type type, GError **error)
 {
-    const struct qfs_gguf_field *field = find(container, key);
+    const struct qfs_gguf_field *field = qfs_gguf_find(container, key);
 
     if (!field || field->type != type)
         return qfs_fail(error, "its metadata has no %s \"%s\"",
@@ -82,6 +89,16 @@ char *qfs_gguf_text(const struct qfs_container *container, const char *key, GErr
     if (text && !g_utf8_validate_len(text, size, NULL))
         return qfs_null(qfs_fail(error, "its \"%s\" is not UTF-8 text", key));
     return g_steal_pointer(&text);
+}
+
+bool qfs_gguf_text_if_any(const struct qfs_container *container, const char *key, char **text,
+                          GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    *text = qfs_gguf_text(container, key, &failure);
+    return *text || failure->code == QFS_EINVALID ||
+           qfs_fail_as(error, failure->code, "%s", failure->message);
 }
 
 static bool seek_array(struct qfs_cursor *cursor, const struct qfs_container *container,

@@ -5,6 +5,12 @@
 
 bool qfs_gguf_has(const struct qfs_container *container, const char *key);
 
+/* NULL if there is no such field. */
+const struct qfs_gguf_field *qfs_gguf_find(const struct qfs_container *container, const char *key);
+
+/* Every key, in order. The caller frees the list, and the container keeps the keys. */
+GList *qfs_gguf_keys(const struct qfs_container *container);
+
 /* The value of an integer or boolean field, or `fallback` if there is no such field. */
 uint64_t qfs_gguf_count(const struct qfs_container *container, const char *key, uint64_t fallback);
 
@@ -21,3 +27,7 @@ GArray *qfs_gguf_numbers(const struct qfs_container *container, const char *key,
 
 /* An array of strings, as GStrings, which may hold any bytes. */
 GPtrArray *qfs_gguf_strings(const struct qfs_container *container, const char *key, GError **error);
+
+/* As qfs_gguf_text(), but `*text` is NULL for a field that is missing or is not such text. */
+bool qfs_gguf_text_if_any(const struct qfs_container *container, const char *key, char **text,
+                          GError **error);
