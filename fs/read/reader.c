@@ -8,6 +8,8 @@
 enum {
     /* A read across more blocks than this, so of many tiny tensors, decodes the rest uncached. */
     HELD_MAX = 128,
+    /* Each held block or band is a piece, and the bytes before, between and after them are too. */
+    PIECES_MAX = 2 * (HELD_MAX + 1) + 1,
     PAGE = 4096,
     /* A read this long is taken for part of a stream. */
     STREAMING_MIN = 64 << 10,
@@ -26,7 +28,7 @@ struct qfs_reader {
     struct qfs_slot *band; /* unless NULL: held, since the last piece points into it */
     struct qfs_slot *held[HELD_MAX];
     size_t held_count;
-    struct iovec iov[2 * HELD_MAX + 1];
+    struct iovec iov[PIECES_MAX];
     int iov_count;
 };
 

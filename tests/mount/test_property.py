@@ -223,6 +223,15 @@ def check_everything(world, rng):
             handle.check(0, handle.size + 1)
 
 
+def check_in_large_requests(world):
+    """O_DIRECT reads reach the daemon as they are, a mebibyte at a time."""
+    [tree] = world.trees
+    for path in (path for path, shown in tree.items() if shown.kind == "view"):
+        with contextlib.closing(Handle(world, path, "direct")) as handle:
+            for offset in range(0, handle.size, 1 << 20):
+                handle.check(offset, 1 << 20)
+
+
 @pytest.fixture(scope="module")
 def stock(tmp_path_factory):
     torch.manual_seed(0)
@@ -238,6 +247,8 @@ def test_the_mount_follows_the_reference(store, tmp_path, mount, stock, seed):
     world = World(point, files, Reference(store, library, shared))
     handles = [[] for _ in range(THREADS)]
     try:
+        check_in_large_requests(world)
+        assert status(point)["restarts"] == 0
         for _ in range(ROUNDS):
             play_round(world, rng, handles)
             world.settle()

@@ -5,14 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load, save_file
 
-from tests.support import handmade, names, oracle_bnb
+from tests.support import crowd, handmade, names, oracle_bnb
 from tests.support import oracle_personaplex as personaplex
-from tests.support.models import exported
+from tests.support.models import exported, write_files
 from tests.support.mount import status
-from tests.support.reading import WAYS, reader
-from tests.support.tensors import BLOCK_VALUES, LARGE
+from tests.support.reading import WAYS, read_direct, reader
+from tests.support.tensors import BLOCK_VALUES, LARGE, assert_same
 
 SETTINGS = [("0", 1), ("0", 8), ("1K", 2), ("256K", 8), ("1M", 3), ("256M", 1), ("256M", 16)]
 
@@ -85,3 +85,12 @@ def test_many_readers_at_once(medley, mount, cache, threads):
     counters = status(point)
     assert (counters["threads"], counters["read_errors"]) == (threads, 0)
     assert counters["cache_used_bytes"] <= counters["cache_capacity_bytes"]
+
+
+@pytest.mark.parametrize("pairs", [127, 128, 129, 400])
+def test_one_request_crosses_any_number_of_tensors(store, mount, pairs):
+    content, expected = crowd.crowd([crowd.decoded, crowd.copied] * pairs + [crowd.transposed])
+    write_files(store, {"m.safetensors": content, "config.json": crowd.CONFIG})
+    point = mount()
+    assert_same(load(read_direct(point / names.view("m"))), expected)
+    assert status(point)["restarts"] == 0

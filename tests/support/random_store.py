@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load, save
 
-from tests.support import names, oracle_gguf, synthetic
+from tests.support import crowd, names, oracle_gguf, synthetic
 from tests.support.models import exported, write_files
 from tests.support.reference import Library, Stamp, canonical, stamp
 from tests.support.tensors import LARGE, assert_same, to_bf16
@@ -20,13 +20,14 @@ SHARDS = ("s-00001-of-00002.safetensors", "s-00002-of-00002.safetensors")
 NAMES = {
     "gguf": ("m.gguf", "n.gguf", "o.gguf"),
     "safetensors": ("m.safetensors", "n.sft", "p.safetensors"),
+    "crowd": ("crowd.safetensors",),
     "first": SHARDS[:1],
     "second": SHARDS[1:],
     "config": ("config.json",),
     "bf16": (names.view("m"), names.view("p")),
     "text": ("notes.txt", ".hidden", names.error("n"), "o.gguf.aria2", f"{SHARDS[1]}.aria2"),
 }
-WEIGHTS = (6, 6, 2, 2, 2, 1, 3)
+WEIGHTS = (6, 6, 2, 2, 2, 2, 1, 3)
 FOLDERS = ("a", "b", "c", names.folder("o"))
 SORT_OF = {name: sort for sort, group in NAMES.items() for name in group}
 Stock = dict[str, list[bytes]]
@@ -57,6 +58,10 @@ def make_stock(folder: Path) -> tuple[Stock, Library]:
         stock["bf16"].append(save({"w": torch.rand(99).bfloat16()}))
     for layout, seed in itertools.product(synthetic.LAYOUTS, range(2)):
         add("safetensors", synthetic.write_model(folder, "m", layout, {"w": LARGE}, seed))
+    for seed in range(2):
+        content, expected = crowd.crowd(crowd.random_kinds(seed))
+        write_files(folder, {"crowd/m.safetensors": content, "crowd/config.json": crowd.CONFIG})
+        assert_same(load(add("crowd", folder / "crowd" / "m.safetensors")), expected)
     for parts in itertools.product(stock["first"], stock["second"]):
         write_files(folder, dict(zip(SHARDS, parts, strict=True)))
         views[parts] = exported(folder / SHARDS[0])
@@ -67,8 +72,9 @@ def make_stock(folder: Path) -> tuple[Stock, Library]:
 
     dtypes = dict.fromkeys(("dtype", "torch_dtype"), "bfloat16")
     configs = {canonical({"a": a}): canonical({"a": a, **dtypes}) for a in range(4)}
+    configs[crowd.CONFIG] = canonical(dtypes)
     stock["config"] = [*configs, b"{", canonical({"quantization_config": {"quant_method": "new"}})]
-    return stock, Library(views, configs)
+    return stock, Library(views, configs, dict.fromkeys(stock["crowd"], crowd.CONFIG))
 
 
 class RandomStore:
@@ -78,6 +84,10 @@ class RandomStore:
         self.written: set[Stamp] = set()
         """What files were before they were written into."""
         self._fill(store)
+        write_files(
+            store / "crowded",
+            {NAMES["crowd"][0]: rng.choice(stock["crowd"]), "config.json": crowd.CONFIG},
+        )
         for change in [self.add_folder] * 4 + [self.link] * 4:
             change()
 

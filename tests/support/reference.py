@@ -44,6 +44,7 @@ def canonical(config: Mapping[str, object]) -> bytes:
 class Library:
     views: dict[tuple[bytes, ...], bytes | None]  # by the model's parts; None if it needs no view
     configs: dict[bytes, bytes]  # those that qfs accepts, and what the folder makes of each
+    needs: dict[bytes, bytes]  # the config that a file cannot be decoded without
 
 
 @dataclass
@@ -105,6 +106,7 @@ class Reference:
             is_sound = (
                 key in self.library.views
                 and all(self._read(path) in self.library.configs for path in config)
+                and self.library.needs.get(key[0]) in (None, *map(self._read, config))
                 and not any(f"{part.name}.aria2" in files for part in parts)
             )
             if not is_sound or self.library.views[key]:
