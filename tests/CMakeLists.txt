@@ -3,5 +3,6 @@ add_subdirectory(gpu)
 add_subdirectory(unit)
 add_subdirectory(bench)
 
-# pytest compiles this itself. Naming it here gives clang-tidy its flags.
-add_library(faults OBJECT EXCLUDE_FROM_ALL mount/faults.c)
+# pytest compiles these itself. Naming them here gives clang-tidy their flags.
+add_library(test_helpers OBJECT EXCLUDE_FROM_ALL mount/faults.c mount/remote_store.c)
+target_link_libraries(test_helpers PRIVATE PkgConfig::FUSE)

@@ -18,15 +18,10 @@ static bool same_time(struct timespec a, struct timespec b)
     return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
-static bool same_content(const struct stat *a, const struct stat *b)
-{
-    return a->st_size == b->st_size && same_time(a->st_mtim, b->st_mtim);
-}
-
 bool qfs_identity_same(const struct stat *a, const struct stat *b)
 {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && same_content(a, b) &&
-           same_time(a->st_ctim, b->st_ctim);
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           same_time(a->st_mtim, b->st_mtim) && same_time(a->st_ctim, b->st_ctim);
 }
 
 char *qfs_path_join(const char *folder, const char *name)
@@ -240,14 +235,21 @@ bool qfs_source_read(const struct qfs_source *source, void *buffer, size_t size,
     return true;
 }
 
-/* The kernel sets a file's time before it copies data in, so new bytes cannot go unnoticed. */
+/*
+ * The kernel sets a file's time before it copies data in, so new bytes cannot go unnoticed. A
+ * remote store is made to ask its server, as it may otherwise give a time that is a minute old.
+ */
 bool qfs_source_verify(const struct qfs_source *source, GError **error)
 {
-    struct stat now;
+    struct statx now;
 
-    if (fstat(source->fd, &now) != 0)
+    if (statx(source->fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE | STATX_MTIME,
+              &now) != 0)
         return qfs_fail_errno(error, "%s: cannot read it", source->path);
-    return same_content(&now, &source->stat) || qfs_source_fail_rewritten(source, error);
+    return ((off_t)now.stx_size == source->stat.st_size &&
+            same_time((struct timespec){now.stx_mtime.tv_sec, now.stx_mtime.tv_nsec},
+                      source->stat.st_mtim)) ||
+           qfs_source_fail_rewritten(source, error);
 }
 
 bool qfs_sources_verify(const struct qfs_sources *sources, GError **error)

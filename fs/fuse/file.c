@@ -6,7 +6,7 @@
 #include "fs/fuse/handle.h"
 #include "fs/fuse/races.h"
 #include "fs/log.h"
-#include "fs/store/quarantine.h"
+#include "fs/supervisor/quarantine.h"
 
 #include <stdatomic.h>
 
@@ -81,17 +81,13 @@ static bool read_pieces(const struct qfs_entry *entry, struct qfs_range range,
 {
     const struct qfs_source *first = entry->asset->sources->files->pdata[0];
 
-    if (!qfs_quarantine_begin(first, qfs_thread_request, error))
+    if (!qfs_quarantine_enter(first, error))
         return false;
-
-    bool ok = entry->kind == QFS_ENTRY_VIEW
-                  ? qfs_reader_read(qfs_thread_reader, qfs_entry_image(entry), range.offset,
-                                    range.size, pieces, error)
-                  : qfs_reader_read_source(qfs_thread_reader, first, range.offset, range.size,
-                                           pieces, error);
-
-    qfs_quarantine_end();
-    return ok;
+    return entry->kind == QFS_ENTRY_VIEW
+               ? qfs_reader_read(qfs_thread_reader, qfs_entry_image(entry), range.offset,
+                                 range.size, pieces, error)
+               : qfs_reader_read_source(qfs_thread_reader, first, range.offset, range.size, pieces,
+                                        error);
 }
 
 static void reply_with_failure(fuse_req_t request, struct qfs_asset *asset, const char *problem)

@@ -1,5 +1,9 @@
 #include "fs/fuse/loop.h"
 
+#include "fs/log.h"
+#include "fs/supervisor/quarantine.h"
+#include "fs/supervisor/supervisor.h"
+
 #include <linux/fuse.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -23,20 +27,29 @@ struct qfs_loop {
     struct worker workers[];
 };
 
-/*
- * libfuse 3.18.0 to 3.18.2, if built without statx, never answers that request, and its caller then
- * cannot even be killed. Refused once, the kernel asks with GETATTR from then on.
- */
-static bool refuse_statx(struct fuse_session *session, const struct fuse_buf *buffer)
+static bool refuse(struct fuse_session *session, const struct fuse_in_header *request, int code)
+{
+    struct fuse_out_header reply = {sizeof reply, -code, request->unique};
+
+    return write(fuse_session_fd(session), &reply, sizeof reply) == sizeof reply;
+}
+
+static void answer(struct fuse_session *session, const struct fuse_buf *buffer)
 {
     const struct fuse_in_header *request = buffer->mem;
 
-    if (request->opcode != OPCODE_STATX)
-        return false;
-
-    struct fuse_out_header reply = {sizeof reply, -ENOSYS, request->unique};
-
-    return write(fuse_session_fd(session), &reply, sizeof reply) == sizeof reply;
+    /*
+     * libfuse 3.18.0 to 3.18.2, if built without statx, never answers that request, and its caller
+     * then cannot even be killed. Refused once, the kernel asks with GETATTR from then on.
+     */
+    if (request->opcode == OPCODE_STATX && refuse(session, request, ENOSYS))
+        return;
+    qfs_thread_request = request->unique & ~QFS_REQUEST_RESENT;
+    if (qfs_quarantine_begin_task(qfs_thread_request, request->unique & QFS_REQUEST_RESENT))
+        fuse_session_process_buf(session, buffer);
+    else if (refuse(session, request, EIO))
+        qfs_log("a request of kind %u has failed, as it kept killing the worker", request->opcode);
+    qfs_quarantine_end_task();
 }
 
 /* A thread can be cancelled only while it waits. Returns false once the session has ended. */
@@ -46,11 +59,8 @@ static bool serve(struct fuse_session *session, struct fuse_buf *buffer)
     int received = fuse_session_receive_buf(session, buffer);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
 
-    if (received > 0 && !refuse_statx(session, buffer)) {
-        /* The top bit marks a request that has been sent before. */
-        qfs_thread_request = ((const struct fuse_in_header *)buffer->mem)->unique & INT64_MAX;
-        fuse_session_process_buf(session, buffer);
-    }
+    if (received > 0)
+        answer(session, buffer);
     /* libfuse allocates the buffer at the first call, and the next may find the memory. */
     if (received == -ENOMEM)
         g_usleep(G_USEC_PER_SEC / 100);

@@ -4,7 +4,7 @@
 #include "fs/ahead/pinned.h"
 #include "fs/fuse/backing.h"
 #include "fs/log.h"
-#include "fs/store/quarantine.h"
+#include "fs/supervisor/quarantine.h"
 
 #include <fnmatch.h>
 
@@ -86,12 +86,14 @@ static struct pin *await_unfilled(struct qfs_pins *pins)
 
 static int decode(struct qfs_pins *pins, const struct qfs_entry *view, GError **error)
 {
-    if (!qfs_quarantine_begin(view->asset->sources->files->pdata[0], QFS_TASK_PIN, error))
-        return -1;
+    int fd = -1;
 
-    int fd = qfs_pinned_fill(pins->space, pins->engine, qfs_entry_image(view), error);
-
-    qfs_quarantine_end();
+    /* The kernel's requests have even numbers. */
+    if (!qfs_quarantine_begin_task(view->stat.st_ino | 1, true))
+        qfs_error_set(error, EIO, false, "that has killed too many workers");
+    else if (qfs_quarantine_enter(view->asset->sources->files->pdata[0], error))
+        fd = qfs_pinned_fill(pins->space, pins->engine, qfs_entry_image(view), error);
+    qfs_quarantine_end_task();
     return fd;
 }
 

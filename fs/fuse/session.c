@@ -6,12 +6,14 @@
 #include "fs/fuse/status.h"
 #include "fs/fuse/worker.h"
 #include "fs/log.h"
-#include "fs/store/quarantine.h"
+#include "fs/supervisor/quarantine.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #define PIN_FAILURE "--pin cannot work here: "
@@ -153,6 +155,38 @@ static bool fail_to_mount(const struct qfs_server *server, const char *mount_poi
     return qfs_fail(error, "%s: cannot mount it%s", mount_point, cure);
 }
 
+/*
+ * fusermount3 writes to the standard streams, and with auto_unmount it stays for as long as the
+ * mount. It gets a file in their place, or whoever reads this command's output would wait for ever.
+ */
+static bool mount_session(struct fuse_session *session, const char *mount_point)
+{
+    qfs_autoclose int complaints = memfd_create("fusermount3", MFD_CLOEXEC);
+    qfs_autoclose int output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    qfs_autoclose int errors = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    char said[4096];
+
+    dup2(complaints, STDOUT_FILENO);
+    dup2(complaints, STDERR_FILENO);
+
+    bool is_mounted = fuse_session_mount(session, mount_point) == 0;
+    ssize_t size = pread(complaints, said, sizeof said, 0);
+
+    dup2(output, STDOUT_FILENO);
+    dup2(errors, STDERR_FILENO);
+    fwrite(said, 1, (size_t)MAX(size, 0), stderr);
+    return is_mounted;
+}
+
+/* libfuse unmounts by name, and after a lazy unmount the name may have passed to another mount. */
+static void unmount_if_own(struct fuse_session *session, dev_t own, const char *mount_point)
+{
+    bool has_ended = poll(&(struct pollfd){fuse_session_fd(session)}, 1, 0) > 0;
+
+    if (has_ended || !own || device_of(session, mount_point) == own)
+        fuse_session_unmount(session);
+}
+
 static bool mount_and_serve(struct qfs_server *server, struct qfs_supervisor *supervisor,
                             const struct qfs_session_options *options, GError **error)
 {
@@ -161,7 +195,7 @@ static bool mount_and_serve(struct qfs_server *server, struct qfs_supervisor *su
     if (!session)
         return qfs_fail_as(error, EINVAL, "-o %s: these mount options are not valid",
                            options->fuse_options);
-    if (fuse_session_mount(session, options->mount_point) != 0)
+    if (!mount_session(session, options->mount_point))
         return fail_to_mount(server, options->mount_point, error);
     supervisor->connection = fuse_session_fd(session);
 
@@ -173,7 +207,7 @@ static bool mount_and_serve(struct qfs_server *server, struct qfs_supervisor *su
         if (!ok || qfs_supervisor_tell(supervisor, QFS_STAGE_DONE))
             return ok;
     }
-    fuse_session_unmount(session);
+    unmount_if_own(session, server->tree->root.own_mount, options->mount_point);
     return ok;
 }
 

@@ -2,7 +2,7 @@
 
 #include "fs/fuse/loop.h"
 #include "fs/fuse/races.h"
-#include "fs/store/quarantine.h"
+#include "fs/supervisor/quarantine.h"
 
 #include <malloc.h>
 
@@ -87,8 +87,7 @@ bool qfs_worker_run(struct fuse_session *session, struct qfs_server *server,
      */
     if (supervisor->restarts > 0 && engine_options.device == QFS_DEVICE_CUDA)
         engine_options.device = QFS_DEVICE_AUTO;
-    if (supervisor->restarts > 0)
-        qfs_quarantine_be_wary();
+    qfs_quarantine_start(supervisor->restarts > 0);
 
     g_autoptr(qfs_engine) engine = qfs_engine_new(&engine_options, error);
 

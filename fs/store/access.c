@@ -2,6 +2,7 @@
 
 #include "codec/base/scope.h"
 #include "fs/store/acl.h"
+#include "fs/store/gate.h"
 
 /* Who may read (4) and pass or run (1). */
 struct rule {
@@ -73,9 +74,14 @@ static struct rule mounter_only(void)
     return (struct rule){getuid(), getgid(), ALL};
 }
 
+static bool mode_tells_all(int fd, const struct stat *stat)
+{
+    return !qfs_acl_exceeds_mode(fd) && !qfs_gate_is_guarded(fd, stat->st_dev);
+}
+
 static void pass_through(void *rule, int folder, const struct stat *stat)
 {
-    intersect(rule, qfs_acl_exceeds_mode(folder) ? mounter_only() : rule_of(stat, S_IXOTH));
+    intersect(rule, mode_tells_all(folder, stat) ? rule_of(stat, S_IXOTH) : mounter_only());
 }
 
 bool qfs_access_narrow(struct stat *shown, const struct qfs_root *root, const char *path,
@@ -89,7 +95,7 @@ bool qfs_access_narrow(struct stat *shown, const struct qfs_root *root, const ch
 
     if (fd >= 0 && (now.st_dev != expected->st_dev || now.st_ino != expected->st_ino))
         judged = held >= 0 && fstat(held, &now) == 0 && now.st_nlink == 0 ? held : -1;
-    if (judged < 0 || qfs_acl_exceeds_mode(judged))
+    if (judged < 0 || !mode_tells_all(judged, &now))
         intersect(&rule, mounter_only());
     else
         intersect(&rule, rule_of(&now, S_ISDIR(now.st_mode) ? 0 : S_IROTH));

@@ -3,7 +3,7 @@
 #include "codec/base/scope.h"
 #include "codec/base/text.h"
 #include "codec/model/parts.h"
-#include "fs/store/quarantine.h"
+#include "fs/supervisor/quarantine.h"
 
 enum {
     /* Together, about five seconds. */
@@ -64,14 +64,14 @@ void qfs_asset_unref(struct qfs_asset *asset)
 static bool load(struct qfs_asset *asset, struct qfs_summary *summary, GError **error)
 {
     qfs_sources_find(asset->sources, asset->file);
-    if (!qfs_quarantine_begin(asset->sources->files->pdata[0], QFS_TASK_PARSE, error))
+    if (!qfs_quarantine_begin_parse(asset->sources->files->pdata[0], error))
         return false;
 
     bool loaded = qfs_content_load(asset->sources, asset->file, asset->request, &asset->content,
                                    summary, error) &&
                   qfs_sources_verify(asset->sources, error);
 
-    qfs_quarantine_end();
+    qfs_quarantine_end_parse();
     if (!loaded)
         g_clear_pointer(&asset->content, qfs_content_free);
     return loaded;

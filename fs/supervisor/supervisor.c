@@ -11,13 +11,16 @@
 
 /* In a request's number. */
 #define INTERRUPT_BIT UINT64_C(1)
-#define RESENT_BIT (UINT64_C(1) << 63)
 
 enum {
     NOTIFY_RESEND = 7,
     /* Workers in a row that may end before they serve. With the pauses, they take half a minute. */
     FALSE_STARTS_MAX = 25,
     PAUSE_STEP_US = 100 * 1000,
+    /* Each worker in a row that serves for less than this makes the next wait a little longer. */
+    SHORT_LIFE_US = 10 * G_USEC_PER_SEC,
+    SHORT_LIFE_PAUSE_STEP_US = 2 * 1000,
+    SHORT_LIVES_COUNTED = 500,
     STOP_PATIENCE_MS = 10 * 1000,
 };
 
@@ -43,14 +46,28 @@ static bool has_reached(const struct watch *watch, enum qfs_stage stage)
     return qfs_ledger_find(&watch->supervisor->ledger, stage_key(stage)) != NULL;
 }
 
-static pid_t reap(int options)
+static bool has_ended(pid_t worker, int options)
 {
     int status;
-    pid_t worker = waitpid(-1, &status, options);
+    pid_t ended = waitpid(worker, &status, options);
 
-    if (worker > 0 && WIFSIGNALED(status))
+    if (ended > 0 && WIFSIGNALED(status))
         qfs_log("worker %d has died: %s", worker, g_strsignal(WTERMSIG(status)));
-    return worker;
+    return ended != 0;
+}
+
+static void reap_ended(struct watch *watch)
+{
+    GArray *workers = watch->supervisor->workers;
+
+    for (guint i = workers->len; i-- > 0;) {
+        pid_t worker = g_array_index(workers, pid_t, i);
+
+        if (!has_ended(worker, WNOHANG))
+            continue;
+        g_array_remove_index(workers, i);
+        watch->worker = worker == watch->worker ? 0 : watch->worker;
+    }
 }
 
 static void signal_worker(const struct watch *watch, int number)
@@ -69,8 +86,7 @@ static void take_signals(struct watch *watch)
             signal_worker(watch, SIGTERM);
         }
     }
-    for (pid_t ended; (ended = reap(WNOHANG)) > 0;)
-        watch->worker = ended == watch->worker ? 0 : watch->worker;
+    reap_ended(watch);
 }
 
 /*
@@ -105,6 +121,8 @@ static bool start_worker(struct watch *watch, GError **error)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return qfs_fail_errno(error, "cannot start a worker");
     watch->worker = fork();
+    if (watch->worker > 0)
+        g_array_append_val(supervisor->workers, watch->worker);
     supervisor->is_worker = watch->worker == 0;
     supervisor->ledger.socket = ends[supervisor->is_worker];
     qfs_fd_clear(&ends[!supervisor->is_worker]);
@@ -126,7 +144,7 @@ static gboolean is_unanswered(void *pointer, void *unused, void *context)
 
     return record->request != 0 &&
            (is_waiting(supervisor->connection, record->request) ||
-            is_waiting(supervisor->connection, record->request | RESENT_BIT));
+            is_waiting(supervisor->connection, record->request | QFS_REQUEST_RESENT));
 }
 
 /*
@@ -151,11 +169,15 @@ static bool resend_requests(int connection, GError **error)
 static bool supervise(struct watch *watch, GError **error)
 {
     struct qfs_supervisor *supervisor = watch->supervisor;
+    gulong short_lives = 0;
 
-    for (unsigned false_starts = 0; false_starts < FALSE_STARTS_MAX; supervisor->restarts++) {
+    for (gulong false_starts = 0; false_starts < FALSE_STARTS_MAX; supervisor->restarts++) {
         g_autoptr(GError) failure = NULL;
 
-        g_usleep((gulong)false_starts * PAUSE_STEP_US);
+        g_usleep(false_starts * PAUSE_STEP_US + short_lives * SHORT_LIFE_PAUSE_STEP_US);
+
+        gint64 started = g_get_monotonic_time();
+
         if (!start_worker(watch, &failure))
             qfs_log("%s", failure->message);
         else if (supervisor->is_worker)
@@ -168,6 +190,9 @@ static bool supervise(struct watch *watch, GError **error)
         if (!watch->has_served || !resend_requests(supervisor->connection, error))
             return false;
         false_starts = has_reached(watch, QFS_STAGE_READY) ? 0 : false_starts + 1;
+        short_lives = g_get_monotonic_time() - started < SHORT_LIFE_US
+                          ? MIN(short_lives + 1, SHORT_LIVES_COUNTED)
+                          : 0;
     }
     return qfs_fail(error, "no new worker will start, so the mount ends");
 }
@@ -175,7 +200,9 @@ static bool supervise(struct watch *watch, GError **error)
 struct qfs_supervisor qfs_supervisor_make(const sigset_t *stop_signals,
                                           void (*ready)(void *context), void *context)
 {
-    return (struct qfs_supervisor){-1, stop_signals, ready, context, qfs_ledger_make()};
+    return (struct qfs_supervisor){
+        -1,      stop_signals,      ready,
+        context, qfs_ledger_make(), .workers = g_array_new(FALSE, FALSE, sizeof(pid_t))};
 }
 
 bool qfs_supervisor_run(struct qfs_supervisor *supervisor, GError **error)
@@ -194,6 +221,7 @@ bool qfs_supervisor_run(struct qfs_supervisor *supervisor, GError **error)
 void qfs_supervisor_finish(struct qfs_supervisor *supervisor)
 {
     qfs_ledger_clear(&supervisor->ledger);
-    while (!supervisor->is_worker && reap(0) > 0) {
-    }
+    for (guint i = 0; !supervisor->is_worker && i < supervisor->workers->len; i++)
+        has_ended(g_array_index(supervisor->workers, pid_t, i), 0);
+    g_array_unref(supervisor->workers);
 }

@@ -8,6 +8,9 @@
 
 #include <signal.h>
 
+/* In the number of a request that a dead worker had taken. */
+#define QFS_REQUEST_RESENT (UINT64_C(1) << 63)
+
 enum qfs_stage {
     QFS_STAGE_READY, /* the worker is serving */
     QFS_STAGE_DONE,  /* it has stopped, and wants no successor */
@@ -22,6 +25,8 @@ struct qfs_supervisor {
     struct qfs_ledger ledger;
     bool is_worker;
     unsigned restarts;
+    GArray
+        *workers; /* the pid_t of each that has not been reaped; libfuse may have other children */
 };
 
 /* It must be finished. */

@@ -13,6 +13,7 @@ import torch
 from safetensors.torch import load, load_file
 
 from tests.support import handmade, names, synthetic
+from tests.support.daemon import wait_until
 from tests.support.faults import Plan
 from tests.support.models import write_files
 from tests.support.mount import QFS, qfs, status
@@ -135,3 +136,31 @@ def planned(plan, faults, tmp_path):
     """An environment in which qfs follows `plan`."""
     del plan  # Named so that its file is there.
     return faults(PLAN=tmp_path / "plan")
+
+
+@pytest.fixture(scope="session")
+def remote_program(tmp_path_factory):
+    program = tmp_path_factory.mktemp("remote") / "remote_store"
+    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "fuse3"], text=True)
+    source = Path(__file__).with_name("remote_store.c")
+    subprocess.run(["cc", "-D_GNU_SOURCE", source, "-o", program, *flags.split()], check=True)
+    return program
+
+
+@pytest.fixture
+def remote(remote_program, store, tmp_path):
+    """remote(options) shows the store through remote_store.c, and gives the mount point."""
+    started = []
+
+    def start(options="ro", point=tmp_path / "remote", backing=store):
+        point.mkdir(exist_ok=True)
+        command = [remote_program, "-f", "-o", options, point]
+        started.append((subprocess.Popen(command, env={"BACKING": str(backing)}), point))
+        wait_until(point.is_mount)
+        return point
+
+    yield start
+    for process, point in started:
+        subprocess.run(["fusermount3", "-quz", point], check=False)
+        process.kill()
+        process.wait()

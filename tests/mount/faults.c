@@ -3,6 +3,8 @@
  *
  *   FAULT_DEADLY=TEXT FAULT_SIGNAL=N FAULT_FROM=OFFSET
  *       Reading from that offset on, of a file with TEXT in its path, raises the signal.
+ *   FAULT_REPLY=SIZE FAULT_SIGNAL=N FAULT_AFTER=0|1
+ *       A reply with that many bytes raises the signal, just before or just after it is sent.
  *   FAULT_OLD_KERNEL=1
  *       The kernel does not know how to send requests again.
  *   FAULT_NO_TMPFILE=1
@@ -211,7 +213,11 @@ ssize_t writev(int fd, const struct iovec *iovec, int count)
     if ((size == sizeof(struct fuse_entry_out) && fails(CALL_ENTRY)) ||
         (size == sizeof(struct fuse_open_out) && fails(CALL_GRANT)))
         raise(SIGSTOP);
-    return NEXT_ONCE(writev)(fd, iovec, count);
+    if (size == 0 || size != (size_t)setting("FAULT_REPLY"))
+        return NEXT_ONCE(writev)(fd, iovec, count);
+    if (setting("FAULT_AFTER"))
+        NEXT_ONCE(writev)(fd, iovec, count);
+    return raise((int)setting("FAULT_SIGNAL"));
 }
 
 int ioctl(int fd, unsigned long request, ...)

@@ -209,6 +209,21 @@ def test_closed_views_hold_no_descriptors(model, mount):
     wait_until(lambda: not holds(worker, model))
 
 
+def test_a_store_that_caches_attributes_gives_old_bytes_or_eio(store, remote, mount):
+    source = synthetic.write_model(store, "m", "Q8_0", {"w": (4096, 2048)}, seed=0)
+    old = exported(source)
+    point = mount(source=remote("ro,attr_timeout=60,entry_timeout=60"))
+    with reader(point / names.view("m"), "direct") as read:
+        assert read(0, 8192) == old[:8192]
+        with source.open("r+b") as file:
+            file.seek(1 << 20)
+            file.write(bytes(source.stat().st_size - (1 << 20)))
+        with pytest.raises(OSError, match="Input/output"):
+            read(len(old) - 4096, 4096)
+    new = exported(source)
+    wait_until(lambda: (point / names.view("m")).read_bytes() == new)
+
+
 def test_a_download_becomes_a_view_when_it_is_complete(store, mount):
     content, point = tiny(), mount()
     write_files(store, {"m.sft": content[:-1]})

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import names
-from tests.support.daemon import PATIENCE, foreground, wait_until
+from tests.support.daemon import PATIENCE, foreground, has_ended, wait_until
 from tests.support.models import exported
 from tests.support.mount import QFS, TIMEOUT, mounted, qfs, status
 
@@ -106,3 +106,38 @@ def test_a_service_manager_is_told_when_it_is_ready(model, store, tmp_path, monk
         monkeypatch.setenv("NOTIFY_SOCKET", f"@qfs-test-{os.getpid()}")
         with foreground(store, tmp_path / "mnt", tmp_path / "log"):
             assert manager.recv(99) == b"READY=1"
+
+
+@pytest.mark.parametrize("ending", ["signal", "unmount", "kill"])
+def test_auto_unmount_ends_with_the_mount(store, mount, ending):
+    point = mount("-o", "auto_unmount")
+    counters = status(point)
+    supervisor = os.pidfd_open(counters["supervisor_pid"])
+    if ending == "unmount":
+        qfs("unmount", point)
+    elif ending == "signal":
+        os.kill(counters["supervisor_pid"], signal.SIGTERM)
+    else:
+        for role in ("supervisor", "worker"):
+            os.kill(counters[f"{role}_pid"], signal.SIGKILL)
+    assert has_ended(supervisor)
+    wait_until(lambda: not is_listed(point))
+
+
+@pytest.mark.parametrize("orphaned", [False, True], ids=["supervisor", "worker alone"])
+def test_an_old_daemon_leaves_a_newer_mount_alone(store, mount, orphaned):
+    (store / "file").write_text("text")
+    point = mount()
+    old = status(point)
+    with (point / "file").open():
+        qfs("unmount", "--lazy", point)
+        qfs("mount", store, point)
+        if orphaned:
+            supervisor = os.pidfd_open(old["supervisor_pid"])
+            os.kill(old["supervisor_pid"], signal.SIGKILL)
+            assert has_ended(supervisor)
+        pid = old["worker_pid" if orphaned else "supervisor_pid"]
+        process = os.pidfd_open(pid)
+        os.kill(pid, signal.SIGTERM)
+        assert has_ended(process)
+        assert (point / "file").read_text() == "text"

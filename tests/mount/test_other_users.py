@@ -35,6 +35,21 @@ def guest_can_read(path, base):
     ).returncode
 
 
+@pytest.mark.parametrize("nested", [False, True], ids=["the store", "inside the store"])
+@pytest.mark.parametrize("options", ["ro", "allow_root", "allow_other"])
+def test_a_fuse_store_admits_whom_it_admits_itself(store, remote, mount, tmp_path, options, nested):
+    write_files(store, {"m.sft": tiny()})
+    (tmp_path / "outer").mkdir()
+    inner = remote(options, tmp_path / "outer" / "inner")
+    is_admitted = guest_can_read(inner / "m.sft", tmp_path)
+    assert is_admitted == (options == "allow_other")
+    point = mount("--allow-other", source=inner.parent if nested else inner)
+    for name in ("m.sft", names.view("m"), names.folder("m") + "/model.safetensors"):
+        path = point / ("inner" if nested else "") / name
+        assert guest_can_read(path, tmp_path) == is_admitted
+        assert path.read_bytes()
+
+
 def own(path, user, group, mode):
     os.chown(path, user, group)
     path.chmod(mode)
