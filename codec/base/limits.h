@@ -22,7 +22,7 @@ enum {
     QFS_CODEBOOK_LEVELS_MAX = 16,
     QFS_BINS_MAX = 256,
     QFS_ROTATION_COLUMNS_MAX = 32 << 10,
-    QFS_CARRIED_FILES_MAX = 64,
+    QFS_CARRIED_FILES_MAX = 1024,
     QFS_JSON_VALUES_MAX = 5000000,
     QFS_SETTINGS_VALUES_MAX = 1000000, /* in JSON that Python wrote, such as a config or an index */
     QFS_NESTING_MAX = 64,

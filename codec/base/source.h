@@ -24,6 +24,7 @@ struct qfs_sources {
     const struct qfs_root *root; /* NULL for the working directory; not owned */
     char *folder;
     GPtrArray *files; /* of struct qfs_source */
+    bool is_held;     /* its files were opened for an earlier examination, which they passed */
 };
 
 struct qfs_sources *qfs_sources_new(const struct qfs_root *root, const char *folder);

@@ -48,6 +48,8 @@ bool qfs_container_read(struct qfs_container *container, const struct qfs_source
 
     if (!container->first_source)
         container->first_source = source;
+    container->file_count++;
+    container->size += (uint64_t)source->stat.st_size;
     return (qfs_sniff(source, container->kind, error) && parse(container, source, error)) ||
            qfs_source_blame(source, error);
 }
@@ -75,14 +77,20 @@ bool qfs_container_check_room(const struct qfs_container *container, size_t coun
            qfs_fail(error, "the model has more tensors than the limit of %d", QFS_TENSORS_MAX);
 }
 
-static bool check_name(const struct qfs_container *container, const char *name, GError **error)
+#define DUPLICATE "it is a duplicate: the name appears twice"
+
+/* A name that another file has too is left for qfs_container_settle(). */
+static bool check_name(const struct qfs_container *container, const char *name,
+                       const struct qfs_source *source, GError **error)
 {
+    const struct qfs_stored *namesake = g_hash_table_lookup(container->by_name, name);
+
     if (!g_utf8_validate(name, -1, NULL))
         return qfs_fail(error, "its name is not UTF-8 text");
     if (strlen(name) > QFS_NAME_BYTES_MAX)
         return qfs_fail(error, "its name is longer than the limit of %d bytes", QFS_NAME_BYTES_MAX);
-    if (g_hash_table_contains(container->by_name, name))
-        return qfs_fail(error, "it is a duplicate: the name appears twice");
+    if (namesake && namesake->source == source)
+        return qfs_fail(error, DUPLICATE);
     return qfs_container_check_room(container, 1, error);
 }
 
@@ -94,7 +102,7 @@ struct qfs_stored *qfs_container_add(struct qfs_container *container,
     uint64_t size =
         qfs_size_multiply(qfs_size_divide_up(values, type->block_values), type->block_bytes);
 
-    if (!check_name(container, draft->name, error))
+    if (!check_name(container, draft->name, draft->source, error))
         return NULL;
     if (qfs_size_add(draft->offset, size) > INT64_MAX)
         return qfs_null(qfs_fail(error, "its size or offset overflows"));
@@ -110,8 +118,50 @@ struct qfs_stored *qfs_container_add(struct qfs_container *container,
     stored->size = size;
     stored->index = container->tensors->len;
     g_ptr_array_add(container->tensors, stored);
-    g_hash_table_insert(container->by_name, stored->name, stored);
+    g_hash_table_replace(container->by_name, stored->name, stored);
     return stored;
+}
+
+static bool is_at_home(GHashTable *homes, const struct qfs_stored *stored)
+{
+    return g_strcmp0(g_hash_table_lookup(homes, stored->name), stored->source->name) == 0;
+}
+
+bool qfs_container_settle(struct qfs_container *container, const cJSON *weight_map, GError **error)
+{
+    GPtrArray *tensors = container->tensors;
+    guint kept = 0;
+
+    if (g_hash_table_size(container->by_name) == tensors->len)
+        return true;
+
+    g_autoptr(GHashTable) homes = g_hash_table_new(qfs_text_hash, g_str_equal);
+
+    for (const cJSON *item = cJSON_IsObject(weight_map) ? weight_map->child : NULL; item;
+         item = item->next)
+        g_hash_table_insert(homes, item->string, item->valuestring);
+    for (guint i = 0; i < tensors->len; i++) {
+        struct qfs_stored *stored = tensors->pdata[i];
+
+        if (is_at_home(homes, stored))
+            g_hash_table_replace(container->by_name, stored->name, stored);
+    }
+    for (guint i = 0; i < tensors->len; i++) {
+        struct qfs_stored *stored = tensors->pdata[i];
+        const struct qfs_stored *chosen = g_hash_table_lookup(container->by_name, stored->name);
+
+        if (chosen != stored && !is_at_home(homes, chosen))
+            return qfs_fail(error,
+                            "%s: tensor \"%.200s\": " DUPLICATE ", and no index says which counts",
+                            chosen->source->path, stored->name);
+        if (chosen != stored)
+            continue;
+        tensors->pdata[i] = tensors->pdata[kept];
+        tensors->pdata[kept] = stored;
+        stored->index = kept++;
+    }
+    g_ptr_array_set_size(tensors, (gint)kept);
+    return true;
 }
 
 bool qfs_container_fail_truncated(const struct qfs_source *source, uint64_t needed, GError **error)

@@ -39,7 +39,8 @@ struct qfs_container {
     GHashTable *metadata; /* safetensors: string to string */
     GHashTable *fields;   /* GGUF: key to struct qfs_gguf_field, of the first part */
     const struct qfs_source *first_source;
-    uint64_t header_size; /* of all its files */
+    unsigned file_count;
+    uint64_t size, header_size; /* of all its files */
 };
 
 struct qfs_container *qfs_container_new(enum qfs_container_kind kind);
@@ -48,6 +49,12 @@ void qfs_container_free(struct qfs_container *container);
 /* Adds the tensors of one file, which must outlive the container. */
 bool qfs_container_read(struct qfs_container *container, const struct qfs_source *source,
                         GError **error);
+
+/*
+ * Call it after the last file. Of tensors in several files under one name, it keeps the one in the
+ * file that an index's `weight_map` gives, and fails if there is none. The map may be NULL.
+ */
+bool qfs_container_settle(struct qfs_container *container, const cJSON *weight_map, GError **error);
 
 /* The tensor called `name` followed by `suffix`, or NULL. */
 const struct qfs_stored *qfs_container_find(const struct qfs_container *container, const char *name,

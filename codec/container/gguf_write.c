@@ -50,6 +50,14 @@ void qfs_gguf_add_text(struct qfs_gguf_writer *writer, const char *key, const vo
     append_text(writer->bytes, text, size);
 }
 
+void qfs_gguf_add_bytes(struct qfs_gguf_writer *writer, const char *key, const void *bytes,
+                        size_t size)
+{
+    begin_field(writer, key, QFS_GGUF_ARRAY);
+    append_integer(writer->bytes, QFS_GGUF_U8, 4);
+    append_text(writer->bytes, bytes, size);
+}
+
 bool qfs_gguf_add_field(struct qfs_gguf_writer *writer, const char *key,
                         const struct qfs_gguf_field *field, GError **error)
 {

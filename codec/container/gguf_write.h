@@ -17,6 +17,8 @@ struct qfs_gguf_writer qfs_gguf_begin(uint64_t alignment);
 void qfs_gguf_add_u32(struct qfs_gguf_writer *writer, const char *key, uint32_t number);
 void qfs_gguf_add_text(struct qfs_gguf_writer *writer, const char *key, const void *text,
                        size_t size);
+void qfs_gguf_add_bytes(struct qfs_gguf_writer *writer, const char *key, const void *bytes,
+                        size_t size);
 
 /* Copies a field of another file. */
 bool qfs_gguf_add_field(struct qfs_gguf_writer *writer, const char *key,

@@ -87,10 +87,9 @@ bool qfs_draft_gguf(struct qfs_draft *draft, const struct qfs_model *model, cons
     const struct qfs_container *container = model->container;
     struct qfs_gguf_writer writer =
         qfs_gguf_begin(qfs_gguf_count(container, "general.alignment", QFS_GGUF_ALIGNMENT));
-    bool ok = container->kind != QFS_GGUF || copy_fields(&writer, container->fields, error);
+    bool ok = container->kind == QFS_GGUF ? copy_fields(&writer, container->fields, error)
+                                          : qfs_carried_write(&writer, model, documents, error);
 
-    if (container->kind != QFS_GGUF)
-        qfs_carried_write(&writer, documents);
     qfs_gguf_add_u32(&writer, "general.quantization_version", QUANTIZATION_VERSION);
     qfs_gguf_add_u32(&writer, "general.file_type", qfs_mix_find(request->type)->file_type);
     ok = ok && add_tensors(draft, &writer, model->tensors, request, error);

@@ -191,9 +191,9 @@ static uint64_t piece_size(const struct piece *piece)
     return qfs_size_multiply(qfs_shape_values(&piece->shape), piece->type->block_bytes);
 }
 
-static bool place(struct qfs_draft *draft, GArray *pieces, GError **error)
+static bool place(struct qfs_draft *draft, GArray *pieces, GHashTable *metadata, GError **error)
 {
-    struct qfs_safetensors_writer writer = qfs_safetensors_begin(NULL);
+    struct qfs_safetensors_writer writer = qfs_safetensors_begin(metadata);
 
     g_array_sort(pieces, compare_pieces);
     for (guint i = 0; i < pieces->len; i++) {
@@ -233,7 +233,7 @@ bool qfs_draft_safetensors(struct qfs_draft *draft, const struct qfs_model *mode
     g_array_set_clear_func(all, piece_clear);
     for (guint i = 0; i < model->tensors->len; i++)
         add_tensor(draft, &(struct pieces){all, model->tensors->pdata[i], i}, layout, request);
-    return check_names(all, error) && place(draft, all, error);
+    return check_names(all, error) && place(draft, all, model->metadata, error);
 }
 
 void qfs_draft_describe(const struct qfs_draft *draft, const struct qfs_draft_request *request,

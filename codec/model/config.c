@@ -1,15 +1,9 @@
 #include "codec/model/config.h"
 
+#include "codec/model/belonging.h"
+#include "codec/model/quantization.h"
 #include "codec/model/side_file.h"
 
-/* With the last of these, a config names the file of its quantized weights. */
-static const char *const traces[] = {"quantization_config",
-                                     "compression_config",
-                                     "quantization",
-                                     "quantize",
-                                     "_pre_quantization_dtype",
-                                     "transformers_weights",
-                                     NULL};
 static const char *const dtype_keys[] = {"dtype", "torch_dtype", NULL};
 
 /* What decides which tensors a model has and their shapes, under the known architectures' names. */
@@ -54,16 +48,13 @@ static void set_text(cJSON *object, const char *key, const char *text)
     qfs_json_add_text(object, key, text);
 }
 
-static void dequantize(cJSON *object)
+static void set_dtypes(cJSON *object)
 {
-    for (cJSON *item = object->child, *next; item; item = next) {
-        next = item->next;
-        if (g_strv_contains(traces, item->string))
-            cJSON_Delete(cJSON_DetachItemViaPointer(object, item));
-        else if (g_strv_contains(dtype_keys, item->string) && cJSON_IsString(item))
+    for (cJSON *item = object->child; item; item = item->next) {
+        if (g_strv_contains(dtype_keys, item->string) && cJSON_IsString(item))
             cJSON_SetValuestring(item, "bfloat16");
         else if (cJSON_IsObject(item))
-            dequantize(item);
+            set_dtypes(item);
     }
 }
 
@@ -72,9 +63,11 @@ static void make_bf16(cJSON *config, const struct qfs_model *model)
     /*
      * moshi hands every key to a constructor, and diffusers warns of those that it does not know.
      */
-    bool takes_dtype = !qfs_json_get(config, "dep_q") && !model->for_diffusers;
+    bool takes_dtype =
+        !qfs_json_get(config, "dep_q") && !g_str_equal(model->weights_stem, QFS_DIFFUSERS_STEM);
 
-    dequantize(config);
+    qfs_quantization_strip(config);
+    set_dtypes(config);
     for (const char *const *key = dtype_keys; takes_dtype && *key; key++)
         set_text(config, *key, "bfloat16");
     if (qfs_json_get(config, "moshi_name"))

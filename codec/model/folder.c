@@ -1,50 +1,17 @@
 #include "codec/model/folder.h"
 
+#include "codec/base/text.h"
+#include "codec/model/belonging.h"
 #include "codec/model/carried.h"
 #include "codec/model/config.h"
+#include "codec/model/coverage.h"
 #include "codec/model/tokenizer/tokenizer.h"
-
-#include <fnmatch.h>
 
 static const uint64_t shard_size_max = 5000000000;
 
-/* Other weights, settings of the quantization, and what is not finished or not meant to be seen. */
-static const char *const left_out[] = {
-    "*.safetensors*",
-    "*.sft",
-    "*.gguf",
-    "*.bin",
-    "*.pt",
-    "*.pth",
-    "*.ckpt",
-    "*.h5",
-    "*.msgpack",
-    "*.onnx*",
-    "*.ot",
-    "*.index.json",
-    "quant*_config.json",
-    "hf_quant_config.json",
-    "recipe.yaml",
-    "quant_log.csv",
-    "*.incomplete",
-    "*.aria2",
-    "*.part",
-    "*.crdownload",
-    ".*",
-};
-
-bool qfs_folder_takes(const char *name)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(left_out); i++) {
-        if (fnmatch(left_out[i], name, FNM_CASEFOLD) == 0)
-            return false;
-    }
-    return true;
-}
-
 char *qfs_folder_weights_name(const struct qfs_model *model, unsigned part, unsigned parts)
 {
-    const char *stem = model->for_diffusers ? "diffusion_pytorch_model" : "model";
+    const char *stem = model->weights_stem;
 
     return parts ? g_strdup_printf("%s-%05u-of-%05u.safetensors", stem, part, parts)
                  : g_strconcat(stem, ".safetensors", NULL);
@@ -100,20 +67,83 @@ static void add_index(GArray *documents, const struct qfs_model *model, const GP
     qfs_documents_add_json(documents, name, index);
 }
 
+static bool is_adapter(const struct qfs_model *model)
+{
+    return g_str_equal(model->weights_stem, QFS_ADAPTER_STEM);
+}
+
+/* A part of a model beside the config of the whole would load, with the rest at random. */
+static bool check_whole(struct qfs_model *model, struct qfs_sources *sources, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    if (model->unloadable || model->container->kind != QFS_SAFETENSORS || !model->stands_alone ||
+        !model->config || is_adapter(model) || qfs_coverage_check_file(model, sources, &failure))
+        return true;
+    model->unloadable = g_strdup(failure->message);
+    return qfs_model_excuse(model, "its folder has no weights", failure, error);
+}
+
+static void add_reason(GArray *documents, const struct qfs_model *model)
+{
+    g_autofree char *reason = qfs_text_printable(model->unloadable);
+    GString *text = g_string_new(NULL);
+
+    g_string_printf(
+        text,
+        "This folder has no weights, since %s.\n"
+        "A loader would take them for a model that they are not. The tensors are in the "
+        ".safetensors file beside this folder.\n",
+        reason);
+    qfs_documents_add(documents, QFS_UNLOADABLE_NAME, text);
+}
+
+unsigned qfs_folder_belongings(const struct qfs_model *model, struct qfs_sources *sources)
+{
+    static const char *const naming_keys[] = {"model_type", "architectures", "_class_name"};
+
+    if (!model->side_files || model->unloadable)
+        return 0;
+    if (is_adapter(model))
+        return QFS_WITH_SIDE_FILES |
+               QFS_WITH_SUBFOLDERS * qfs_sources_find(sources, "modules.json");
+
+    /* Elsewhere, such as at the top of a store, subfolders have nothing to do with the model. */
+    bool is_own_folder = qfs_sources_find(sources, "modules.json");
+
+    for (size_t i = 0; i < G_N_ELEMENTS(naming_keys); i++)
+        is_own_folder |= qfs_json_get(model->config, naming_keys[i]) != NULL;
+    return QFS_WITH_SIDE_FILES | QFS_WITH_CONFIG | QFS_WITH_SUBFOLDERS * is_own_folder |
+           QFS_WITH_ADAPTER * qfs_sources_find(sources, "adapter_config.json");
+}
+
+static bool add_config(GArray *documents, struct qfs_model *model, struct qfs_sources *sources,
+                       GError **error)
+{
+    g_autoptr(cJSON) config = NULL;
+
+    if (!is_adapter(model) && !qfs_config_for_folder(model, sources, &config, error))
+        return false;
+    if (config)
+        qfs_documents_add_json(documents, QFS_CONFIG_NAME, config);
+    return true;
+}
+
 GArray *qfs_folder_documents(struct qfs_model *model, struct qfs_sources *sources,
                              const GPtrArray *shards, GError **error)
 {
     g_autoptr(GArray) documents = qfs_documents_new();
-    g_autoptr(cJSON) config = NULL;
 
-    if (!qfs_config_for_folder(model, sources, &config, error))
+    if (!check_whole(model, sources, error))
         return NULL;
-    if (config)
-        qfs_documents_add_json(documents, QFS_CONFIG_NAME, config);
-    if (shards->len > 0)
+    if (model->unloadable)
+        add_reason(documents, model);
+    else if (!add_config(documents, model, sources, error) ||
+             (model->is_carrying && !qfs_carried_add_documents(model->container, documents, error)))
+        return NULL;
+    if (shards && shards->len > 0 && !model->unloadable)
         add_index(documents, model, shards);
-    return qfs_carried_add_documents(model, documents, error) &&
-                   qfs_tokenizer_add_documents(model, sources, documents, error) &&
+    return qfs_tokenizer_add_documents(model, sources, documents, error) &&
                    qfs_sources_check_lookups(sources, error)
                ? g_steal_pointer(&documents)
                : NULL;

@@ -4,6 +4,8 @@
 #include "codec/model/document.h"
 #include "codec/model/model.h"
 
+#define QFS_UNLOADABLE_NAME "NOT_LOADABLE.txt"
+
 /* The name of the weights' file: of shard `part` of `parts`, or of the only one if `parts` is 0. */
 char *qfs_folder_weights_name(const struct qfs_model *model, unsigned part, unsigned parts);
 
@@ -13,9 +15,12 @@ char *qfs_folder_weights_name(const struct qfs_model *model, unsigned part, unsi
  */
 GPtrArray *qfs_folder_shards(const GPtrArray *tensors, uint64_t mappable);
 
-/* The documents that are made for the model or were found to fit it. May add notes to the model. */
+/*
+ * The documents that are made for the model or were found to fit it. May add notes to the model,
+ * and find it `unloadable`: then the folder must not have the weights. `shards` may be NULL.
+ */
 GArray *qfs_folder_documents(struct qfs_model *model, struct qfs_sources *sources,
                              const GPtrArray *shards, GError **error);
 
-/* For a model with `side_files`: whether a file beside it belongs in its folder. */
-bool qfs_folder_takes(const char *name);
+/* Which of the files beside it belong there too: a set of enum qfs_belongings. Call it last. */
+unsigned qfs_folder_belongings(const struct qfs_model *model, struct qfs_sources *sources);

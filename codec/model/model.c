@@ -2,9 +2,12 @@
 
 #include "codec/base/size.h"
 #include "codec/base/text.h"
-#include "codec/container/gguf_field.h"
 #include "codec/container/safetensors.h"
+#include "codec/model/belonging.h"
+#include "codec/model/carried.h"
 #include "codec/model/config.h"
+#include "codec/model/coverage.h"
+#include "codec/model/gguf_keys.h"
 #include "codec/model/mapping.h"
 #include "codec/model/parts.h"
 #include "codec/model/quantization.h"
@@ -51,43 +54,6 @@ bool qfs_model_excuse(struct qfs_model *model, const char *lack, const GError *f
     if (failure->code != QFS_EINVALID && failure->code != EACCES)
         return qfs_fail_as(error, failure->code, "%s", failure->message);
     qfs_model_note(model, "%s: %s", lack, failure->message);
-    return true;
-}
-
-/* Reads every part into the model's container, and returns the first. */
-static const struct qfs_source *read_parts(struct qfs_model *model, struct qfs_sources *sources,
-                                           const char *file, const struct qfs_model_name *name,
-                                           GError **error)
-{
-    g_autoptr(GPtrArray) parts = qfs_parts_find(sources, file, name, error);
-    const struct qfs_source *first = NULL;
-
-    for (guint i = 0; parts && i < parts->len; i++) {
-        const struct qfs_source *source = qfs_sources_open(sources, parts->pdata[i], error);
-
-        if (!source || !qfs_container_read(model->container, source, error))
-            return NULL;
-        model->stored_size += (uint64_t)source->stat.st_size;
-        first = first ? first : source;
-    }
-    return first;
-}
-
-/* A part that was renamed would otherwise pass for a whole model. */
-static bool check_gguf_split(const struct qfs_container *container, unsigned parts, GError **error)
-{
-    uint64_t stated_parts = qfs_gguf_count(container, "split.count", 0);
-    uint64_t stated_tensors =
-        qfs_gguf_count(container, "split.tensors.count", container->tensors->len);
-
-    if (stated_parts > 1 && stated_parts != parts)
-        return qfs_fail(error,
-                        "it is one of %" PRIu64
-                        " split parts, whose names must end like -00001-of-%05" PRIu64 ".gguf",
-                        stated_parts, stated_parts);
-    if (stated_parts > 1 && stated_tensors != container->tensors->len)
-        return qfs_fail(error, "its split parts hold %u tensors and should hold %" PRIu64,
-                        container->tensors->len, stated_tensors);
     return true;
 }
 
@@ -189,10 +155,53 @@ static bool decodes_anything(const GPtrArray *tensors)
     return false;
 }
 
+/* A quantizer's metadata describes the packing, and would mislead loaders of the view. */
+static bool keep_metadata(struct qfs_model *model, GError **error)
+{
+    const struct qfs_container *container = model->container;
+    GHashTableIter fields;
+
+    model->metadata = container->kind == QFS_GGUF
+                          ? qfs_gguf_own_metadata(container, error)
+                          : g_hash_table_new_full(qfs_text_hash, g_str_equal, g_free, g_free);
+    g_hash_table_iter_init(&fields, container->metadata);
+    for (void *key, *value; g_hash_table_iter_next(&fields, &key, &value);) {
+        if (!qfs_quantization_owns_metadata(container, key))
+            g_hash_table_insert(model->metadata, g_strdup(key), g_strdup(value));
+    }
+    return model->metadata && qfs_carried_add_metadata(container, model->metadata, error);
+}
+
+/* Reads all that the tensors are decoded from. */
+static bool read_files(struct qfs_model *model, struct qfs_sources *sources, const char *file,
+                       const struct qfs_model_name *name, GError **error)
+{
+    struct qfs_container *container = model->container;
+
+    if (!qfs_parts_read(container, sources, file, name, error))
+        return false;
+    model->stored_size = container->size;
+    model->stands_alone = !name->parts && !name->is_index;
+    model->side_files = name->kind == QFS_SAFETENSORS;
+    if (model->side_files && !qfs_side_file_json(sources, QFS_CONFIG_NAME, &model->config, error))
+        return false;
+    model->weights_stem =
+        model->side_files ? qfs_belonging_weights_stem(file, model->config) : "model";
+    if (model->side_files && name->parts > 0 && container->file_count == name->parts &&
+        !qfs_coverage_check_set(model, error))
+        return qfs_fail_in(error, "%s: a part is missing, perhaps one numbered 0, as ",
+                           container->first_source->path);
+    if (!qfs_gguf_keys_check(container, error))
+        return qfs_source_blame(container->first_source, error);
+    model->quantization = qfs_quantization_read(file, model->config, container, sources, error);
+    return model->quantization != NULL;
+}
+
 static struct qfs_model *read_model(struct qfs_sources *sources, const char *file,
                                     struct qfs_model_options options, GError **error)
 {
     struct qfs_model_name name;
+    bool quantized;
 
     if (!qfs_model_name_parse(file, &name))
         return qfs_null(
@@ -202,34 +211,17 @@ static struct qfs_model *read_model(struct qfs_sources *sources, const char *fil
 
     *model =
         (struct qfs_model){.container = qfs_container_new(name.kind), .notes = g_string_new(NULL)};
-
-    const struct qfs_container *container = model->container;
-    const struct qfs_source *first = read_parts(model, sources, file, &name, error);
-    bool is_gguf = name.kind == QFS_GGUF;
-    bool quantized;
-
-    if (!first ||
-        (!is_gguf && !qfs_side_file_json(sources, QFS_CONFIG_NAME, &model->config, error)))
+    if (!read_files(model, sources, file, &name, error))
         return NULL;
-    if (is_gguf && !check_gguf_split(container, name.parts, error))
-        return qfs_null(qfs_source_blame(first, error));
-    model->quantization = qfs_quantization_read(file, model->config, container, sources, error);
-    if (!model->quantization)
-        return NULL;
-    model->tensors = qfs_scheme_plan(container, model->quantization, &quantized, error);
+    model->tensors = qfs_scheme_plan(model->container, model->quantization, &quantized, error);
     if (!model->tensors)
         return NULL;
-    model->needs_view = is_gguf || decodes_anything(model->tensors);
-    model->side_files = !is_gguf;
-    model->for_diffusers = !is_gguf && (g_str_has_prefix(file, "diffusion_pytorch_model") ||
-                                        qfs_json_get(model->config, "_diffusers_version"));
+    model->needs_view = name.kind == QFS_GGUF || decodes_anything(model->tensors);
     if (!qfs_mapping_apply(model, options, error) || !qfs_tokenizer_identify(model, error) ||
         !check_names(model->tensors, error) ||
-        !qfs_model_check_sizes(model->tensors, model->stored_size, error))
-        return qfs_null(qfs_source_blame(first, error));
-
-    /* A quantizer's metadata describes the packing, and would mislead loaders of the view. */
-    model->metadata = quantized ? NULL : g_hash_table_ref(container->metadata);
+        !qfs_model_check_sizes(model->tensors, model->stored_size, error) ||
+        !keep_metadata(model, error))
+        return qfs_null(qfs_source_blame(model->container->first_source, error));
     model->format = describe_format(model->tensors, quantized);
     return g_steal_pointer(&model);
 }

@@ -12,7 +12,7 @@ struct qfs_model_options {
 struct qfs_model {
     struct qfs_container *container;
     GPtrArray *tensors;   /* of struct qfs_tensor, with distinct names */
-    GHashTable *metadata; /* string to string, to carry into the view; may be NULL */
+    GHashTable *metadata; /* string to string, to carry into the view */
     cJSON *config;        /* as found beside safetensors, or as rebuilt from GGUF; may be NULL */
     struct qfs_quantization *quantization;
     char *unloadable;     /* why no loader would get the right model from its tensors; or NULL */
@@ -22,7 +22,8 @@ struct qfs_model {
     bool needs_view;      /* false if it is plain bf16 safetensors already */
     bool side_files;      /* whether the files beside it are taken to be its own */
     bool is_carrying;     /* it holds the files of its folder itself */
-    bool for_diffusers;
+    bool stands_alone;    /* it is one file, with no number or index */
+    const char *weights_stem;          /* what its loaders call the file, less the extension */
     const struct qfs_dialect *dialect; /* of a GGUF file's tokenizer, if it is known */
 };
 

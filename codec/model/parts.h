@@ -4,16 +4,19 @@
 #include "codec/model/name.h"
 
 enum {
-    /* The code of an error about an index that was left behind, and stands for no model. */
-    QFS_ESTALE_INDEX = ENOMEDIUM,
+    /* The code of an error about an index or a piece that was left behind, and is no model. */
+    QFS_ELEFT_OVER = ENOMEDIUM,
 };
 
 /*
- * The names of all the parts of the model that `file` belongs to or is the index of. Looks for
- * each, even past a missing one, so that `sources` knows of them all.
+ * Reads all the parts of the model that `file` belongs to, or is the index of, into a container.
+ * Looks for each, even past a missing one, so that `sources` knows of them all.
  */
-GPtrArray *qfs_parts_find(struct qfs_sources *sources, const char *file,
-                          const struct qfs_model_name *name, GError **error);
+bool qfs_parts_read(struct qfs_container *container, struct qfs_sources *sources, const char *file,
+                    const struct qfs_model_name *name, GError **error);
 
 /* The name of the index in `folder` that lists `file`, or else a copy of `file`. */
 char *qfs_parts_leader(const char *folder, const char *file);
+
+/* Whether `file` is an index that stands for no model. */
+bool qfs_parts_is_left_over(const char *folder, const char *file);

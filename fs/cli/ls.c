@@ -39,7 +39,7 @@ static bool add_model(const struct qfs_tree *tree, const char *folder, const str
 
     bool has_folder = !asset->problem && !is_folder_taken;
     g_autoptr(qfs_asset) documents =
-        has_folder && check_fit ? qfs_catalog_documents(tree->catalog, asset) : NULL;
+        has_folder && check_fit ? qfs_catalog_documents(tree->catalog, folder, asset->file) : NULL;
     const char *notes = (documents && !documents->problem ? documents : asset)->summary.notes;
     cJSON *row = qfs_report_row(rows);
 

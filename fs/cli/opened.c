@@ -1,26 +1,48 @@
 #include "fs/cli/opened.h"
 
 #include "codec/model/parts.h"
+#include "fs/store/listing.h"
 
-/* The one model that a Hugging Face folder stands for. */
-static char *find_in_folder(const char *path, GError **error)
+/* The first part or the index of each model in a family of a folder's files. */
+static void add_leaders(GPtrArray *leaders, const char *folder, const GPtrArray *family)
 {
-    static const char *const usual[] = {"model.safetensors", "model.safetensors" QFS_INDEX_SUFFIX};
+    for (guint i = 0; family && i < family->len; i++) {
+        g_autofree char *leader = qfs_parts_leader(folder, family->pdata[i]);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(usual); i++) {
-        g_autofree char *file = g_build_filename(path, usual[i], NULL);
-
-        if (g_file_test(file, G_FILE_TEST_EXISTS))
-            return g_steal_pointer(&file);
+        if (!qfs_parts_is_left_over(folder, leader) &&
+            !g_ptr_array_find_with_equal_func(leaders, leader, g_str_equal, NULL))
+            g_ptr_array_add(leaders, g_steal_pointer(&leader));
     }
-    return qfs_null(
-        qfs_fail_as(error, EISDIR,
-                    "%s: it is a directory with no %s; name a model's file, as `qfs ls` lists them",
-                    path, usual[0]));
 }
 
-struct qfs_opened *qfs_opened_new(const char *path, struct qfs_model_options options,
-                                  GError **error)
+/* The model that loaders would take from a folder, or else the only one there. */
+static char *find_in_folder(const char *folder, GError **error)
+{
+    static const char *const usual[] = {"model.safetensors", "model.safetensors" QFS_INDEX_SUFFIX};
+    g_autoptr(qfs_listing) listing = qfs_listing_read(NULL, folder, error);
+    g_autoptr(GPtrArray) leaders = g_ptr_array_new_with_free_func(g_free);
+
+    if (!listing)
+        return NULL;
+    add_leaders(leaders, folder, g_hash_table_lookup(listing->families, "model"));
+    for (size_t i = 0; i < G_N_ELEMENTS(usual); i++) {
+        if (g_ptr_array_find_with_equal_func(leaders, usual[i], g_str_equal, NULL))
+            return qfs_path_join(folder, usual[i]);
+    }
+
+    g_autoptr(GList) families = leaders->len ? NULL : g_hash_table_get_values(listing->families);
+
+    for (const GList *family = families; family && leaders->len < 2; family = family->next)
+        add_leaders(leaders, folder, family->data);
+    if (leaders->len == 1)
+        return qfs_path_join(folder, leaders->pdata[0]);
+    return qfs_null(qfs_fail_as(
+        error, EISDIR, "%s: it is a directory with %s; name a model's file, as `qfs ls` lists them",
+        folder, leaders->len ? "several models" : "no model"));
+}
+
+static struct qfs_opened *open_model(const char *path, struct qfs_model_options options,
+                                     bool keeps_gguf, GError **error)
 {
     g_autofree char *found =
         g_file_test(path, G_FILE_TEST_IS_DIR) ? find_in_folder(path, error) : g_strdup(path);
@@ -33,12 +55,26 @@ struct qfs_opened *qfs_opened_new(const char *path, struct qfs_model_options opt
     g_autofree char *file = qfs_parts_leader(folder, part);
     g_autoptr(qfs_opened) opened = g_new0(struct qfs_opened, 1);
 
+    struct qfs_model_name name;
+
+    options.raw_names |= keeps_gguf && qfs_model_name_parse(file, &name) && name.kind == QFS_GGUF;
     opened->sources = qfs_sources_new(NULL, folder);
     opened->model = qfs_model_open(opened->sources, file, options, error);
     if (!opened->model)
         return NULL;
     opened->image = qfs_image_new(opened->model->tensors, opened->model->metadata, error);
     return opened->image ? g_steal_pointer(&opened) : qfs_null(qfs_fail_in(error, "%s: ", path));
+}
+
+struct qfs_opened *qfs_opened_new(const char *path, struct qfs_model_options options,
+                                  GError **error)
+{
+    return open_model(path, options, false, error);
+}
+
+struct qfs_opened *qfs_opened_for_quantizing(const char *path, GError **error)
+{
+    return open_model(path, (struct qfs_model_options){0}, true, error);
 }
 
 void qfs_opened_free(struct qfs_opened *opened)

@@ -14,6 +14,10 @@ struct qfs_opened {
  * index. */
 struct qfs_opened *qfs_opened_new(const char *path, struct qfs_model_options options,
                                   GError **error);
+
+/* GGUF keeps its own names, as its metadata is kept. Any other model is as its view has it. */
+struct qfs_opened *qfs_opened_for_quantizing(const char *path, GError **error);
+
 void qfs_opened_free(struct qfs_opened *opened);
 
 typedef struct qfs_opened qfs_opened;

@@ -85,7 +85,8 @@ static bool make_folder(const char *path, bool *is_new, GError **error)
 static bool run_type(struct qfs_quantize_job job, cJSON *reports, GError **error)
 {
     const char *extension = qfs_draft_extension(job.request.type);
-    g_autofree char *inside = g_strconcat(given.output, "/model", extension, NULL);
+    g_autofree char *inside =
+        g_strconcat(given.output, "/", job.source->model->weights_stem, extension, NULL);
     struct qfs_model_name name;
     bool is_new;
 
@@ -162,8 +163,7 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
     if (!check_usage(model, type, error))
         return false;
 
-    g_autoptr(qfs_opened) source =
-        qfs_opened_new(model, (struct qfs_model_options){.raw_names = true}, error);
+    g_autoptr(qfs_opened) source = qfs_opened_for_quantizing(model, error);
     g_autoptr(GArray) documents = source ? qfs_side_files_read(source, error) : NULL;
     g_autoptr(qfs_engine) engine = documents ? qfs_engine_new(&arguments->engine, error) : NULL;
 

@@ -7,6 +7,8 @@
 #include "fs/quantize/fill.h"
 
 #include <math.h>
+#include <string.h>
+#include <unistd.h>
 
 enum {
     WORST_SHOWN = 5,
@@ -57,9 +59,29 @@ static GArray *describing_config(const struct qfs_quantize_job *job, const struc
     return described;
 }
 
+/* Makes the folders on the way to a document, and puts each new one at the front of `made`. */
+static bool make_subfolders(const char *top, const char *name, GPtrArray *made, GError **error)
+{
+    for (const char *slash = name; (slash = strchr(slash, '/')); slash++) {
+        g_autofree char *path = g_strdup_printf("%s/%.*s", top, (int)(slash - name), name);
+
+        if (mkdir(path, 0777) == 0)
+            g_ptr_array_insert(made, 0, g_steal_pointer(&path));
+        else if (errno != EEXIST)
+            return qfs_fail_errno(error, "%s: cannot make the folder", path);
+    }
+    return true;
+}
+
+static void remove_if_empty(void *path)
+{
+    rmdir(path);
+    g_free(path);
+}
+
 /* Beside a lone file goes only a config that it cannot be loaded without. */
 static bool write_documents(const struct qfs_quantize_job *job, const struct qfs_draft *draft,
-                            GPtrArray *outputs, GError **error)
+                            GPtrArray *outputs, GPtrArray *folders, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(job->path);
 
@@ -75,6 +97,8 @@ static bool write_documents(const struct qfs_quantize_job *job, const struct qfs
 
         if (!described && !job->in_own_folder)
             continue;
+        if (!make_subfolders(folder, document->name, folders, error))
+            return false;
 
         struct qfs_output_file *output = open_output(job, path, outputs, error);
 
@@ -169,13 +193,14 @@ cJSON *qfs_quantize_job_run(const struct qfs_quantize_job *job, GError **error)
 {
     g_autoptr(qfs_draft) draft =
         qfs_draft_new(job->source->model, job->documents, &job->request, error);
+    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(remove_if_empty);
     g_autoptr(GPtrArray) outputs = g_ptr_array_new_with_free_func((GDestroyNotify)qfs_output_free);
 
     if (!draft)
         return qfs_null(qfs_source_blame(qfs_sources_first_present(job->source->sources), error));
 
     g_autofree struct qfs_loss *losses = g_new0(struct qfs_loss, draft->tensors->len + 1);
-    struct qfs_output_file *weights = write_documents(job, draft, outputs, error)
+    struct qfs_output_file *weights = write_documents(job, draft, outputs, folders, error)
                                           ? open_output(job, job->path, outputs, error)
                                           : NULL;
 

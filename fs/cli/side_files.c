@@ -1,44 +1,102 @@
 #include "fs/cli/side_files.h"
 
+#include "codec/encode/draft.h"
+#include "codec/model/belonging.h"
 #include "codec/model/config.h"
+#include "codec/model/folder.h"
 #include "codec/model/side_file.h"
+#include "fs/store/listing.h"
 
-static const char *const names[] = {"generation_config.json",
-                                    "tokenizer.json",
-                                    "tokenizer_config.json",
-                                    "special_tokens_map.json",
-                                    "added_tokens.json",
-                                    "tokenizer.model",
-                                    "spiece.model",
-                                    "vocab.json",
-                                    "vocab.txt",
-                                    "merges.txt",
-                                    "chat_template.jinja",
-                                    "chat_template.json",
-                                    "preprocessor_config.json",
-                                    "processor_config.json"};
+enum {
+    /* Ends a loop of links. */
+    DEPTH_MAX = 8,
+};
+
+/* Where nothing shows that a folder is the model's own, its other files may be anything. */
+static const char *const sure_names[] = {"*tokenizer*",     "*_tokens*.json", "*config.json",
+                                         "vocab.*",         "merges.txt",     "spiece.model",
+                                         "chat_template.*", "params.json",    NULL};
+
+struct search {
+    struct qfs_opened *opened;
+    unsigned kinds;
+    GArray *documents;
+};
+
+/* An earlier output, or another precision, may have been put in a subfolder of the model's. */
+static bool is_other_form(const struct search *search, const char *path,
+                          const struct qfs_listing *listing)
+{
+    g_autoptr(qfs_sources) sources = qfs_sources_new(NULL, path);
+    g_autoptr(cJSON) config = NULL;
+    const char *type = qfs_json_string(qfs_json_get(search->opened->model->config, "model_type"));
+
+    for (guint i = 0; i < listing->names->len; i++) {
+        if (g_str_has_suffix(listing->names->pdata[i], ".gguf"))
+            return true;
+    }
+    return type && qfs_side_file_json(sources, QFS_CONFIG_NAME, &config, NULL) &&
+           g_strcmp0(qfs_json_string(qfs_json_get(config, "model_type")), type) == 0 &&
+           g_hash_table_size(listing->families) > 0;
+}
+
+/* The file is mapped, as a subfolder may hold weights of any size. */
+static bool add_file(const struct search *search, const char *name, const char *path, uint64_t size,
+                     GError **error)
+{
+    GString *cleaned = NULL;
+
+    if (qfs_belonging_may_announce(name, size) &&
+        !qfs_belonging_clean(search->opened->sources, name, &cleaned, error))
+        return false;
+    qfs_documents_add(search->documents, name, cleaned);
+    if (cleaned)
+        return true;
+
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, error);
+
+    if (file)
+        g_array_index(search->documents, struct qfs_document, search->documents->len - 1).text =
+            size ? g_mapped_file_get_bytes(file) : g_bytes_new_static("", 0);
+    return file != NULL;
+}
+
+static bool add_folder(const struct search *search, const char *inner, unsigned depth,
+                       GError **error)
+{
+    const char *top = search->opened->sources->folder;
+    g_autofree char *folder = qfs_path_join(top, inner);
+    g_autoptr(qfs_listing) listing = qfs_listing_read(NULL, folder, error);
+
+    if (listing && depth > 0 && is_other_form(search, folder, listing))
+        return true;
+    for (guint i = 0; listing && i < listing->names->len; i++) {
+        g_autofree char *name = qfs_path_join(inner, listing->names->pdata[i]);
+        g_autofree char *path = qfs_path_join(top, name);
+        struct stat found;
+
+        if (stat(path, &found) != 0 || qfs_documents_have(search->documents, name) ||
+            !qfs_belonging_includes(search->kinds, name, S_ISDIR(found.st_mode)) ||
+            !((search->kinds & QFS_WITH_SUBFOLDERS) || qfs_name_matches(name, sure_names)))
+            continue;
+        if (S_ISDIR(found.st_mode) && depth < DEPTH_MAX &&
+            !add_folder(search, name, depth + 1, error))
+            return false;
+        if (S_ISREG(found.st_mode) && !add_file(search, name, path, (uint64_t)found.st_size, error))
+            return false;
+    }
+    return listing != NULL;
+}
 
 GArray *qfs_side_files_read(struct qfs_opened *opened, GError **error)
 {
-    g_autoptr(GArray) documents = qfs_documents_new();
-    g_autoptr(cJSON) config = NULL;
+    struct qfs_model *model = opened->model;
 
-    if (opened->model->container->kind != QFS_SAFETENSORS)
-        return g_steal_pointer(&documents);
-    if (!qfs_config_for_folder(opened->model, opened->sources, &config, error))
-        return NULL;
-    if (config)
-        qfs_documents_add_json(documents, QFS_CONFIG_NAME, config);
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        if (!qfs_sources_find(opened->sources, names[i]))
-            continue;
+    if (model->container->kind != QFS_SAFETENSORS)
+        return qfs_documents_new();
 
-        const struct qfs_source *source = qfs_sources_open(opened->sources, names[i], error);
-        GString *text = source ? qfs_side_file_read(source, error) : NULL;
+    g_autoptr(GArray) documents = qfs_folder_documents(model, opened->sources, NULL, error);
+    struct search search = {opened, qfs_folder_belongings(model, opened->sources), documents};
 
-        if (!text)
-            return NULL;
-        qfs_documents_add(documents, names[i], text);
-    }
-    return g_steal_pointer(&documents);
+    return documents && add_folder(&search, ".", 0, error) ? g_steal_pointer(&documents) : NULL;
 }

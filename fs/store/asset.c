@@ -20,6 +20,7 @@ struct qfs_asset *qfs_asset_new_held(struct qfs_sources *sources, const char *fi
     asset->file = g_strdup(file);
     asset->request = request;
     asset->users = users;
+    sources->is_held = users > 0;
     pthread_mutex_init(&asset->lock, NULL);
     return asset;
 }
@@ -97,7 +98,7 @@ bool qfs_asset_examine(struct qfs_asset *asset)
 
     if (asset->users == 0)
         qfs_sources_suspend(asset->sources);
-    asset->is_stale_index = !loaded && error->code == QFS_ESTALE_INDEX;
+    asset->is_stale_index = !loaded && error->code == QFS_ELEFT_OVER;
     if (loaded || asset->is_stale_index)
         asset->kind = asset->content ? QFS_ASSET_MODEL : QFS_ASSET_FILE;
     else
@@ -151,6 +152,9 @@ bool qfs_asset_is_current(const struct qfs_asset *asset)
 static bool reload(struct qfs_asset *asset, GError **error)
 {
     struct qfs_summary again = {0};
+
+    asset->sources->is_held = true;
+
     bool loaded = load(asset, &again, error);
     bool agrees = loaded && qfs_summary_agrees(&asset->summary, &again);
 

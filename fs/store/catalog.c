@@ -148,13 +148,15 @@ static struct qfs_asset *recall_model(struct qfs_catalog *catalog, const char *f
 }
 
 /* Returns true if it had not been examined before. */
-static bool examine(struct qfs_catalog *catalog, struct qfs_asset *asset)
+static bool examine(struct qfs_catalog *catalog, struct qfs_asset *asset,
+                    const struct qfs_asset *stale)
 {
     if (!qfs_asset_examine(asset))
         return false;
     if (asset->kind == QFS_ASSET_MODEL)
         qfs_catalog_keep_warm(catalog, asset);
-    if (catalog->log_problems && asset->problem && qfs_sources_first_present(asset->sources))
+    if (catalog->log_problems && asset->problem && qfs_sources_first_present(asset->sources) &&
+        !(stale && stale->retry_at && g_str_equal(stale->problem, asset->problem)))
         qfs_log("%s", asset->problem);
     if (catalog->log_problems && asset->request.documents && asset->summary.notes)
         qfs_log("%s: %s", qfs_sources_first_present(asset->sources)->path, asset->summary.notes);
@@ -172,7 +174,7 @@ static struct qfs_asset *current_model(struct qfs_catalog *catalog, const char *
         /*
          * One that was replaced while it was being examined has failed, and is worth another try.
          */
-        if ((examine(catalog, asset) && !asset->retry_at) || tries == EXAMINATIONS_MAX ||
+        if ((examine(catalog, asset, stale) && !asset->retry_at) || tries == EXAMINATIONS_MAX ||
             qfs_asset_is_current(asset))
             return asset;
         g_clear_pointer(&stale, qfs_asset_unref);
@@ -186,9 +188,10 @@ struct qfs_asset *qfs_catalog_model(struct qfs_catalog *catalog, const char *fol
     return current_model(catalog, folder, file, false);
 }
 
-struct qfs_asset *qfs_catalog_documents(struct qfs_catalog *catalog, const struct qfs_asset *model)
+struct qfs_asset *qfs_catalog_documents(struct qfs_catalog *catalog, const char *folder,
+                                        const char *file)
 {
-    return current_model(catalog, model->sources->folder, model->file, true);
+    return current_model(catalog, folder, file, true);
 }
 
 static gboolean summary_is_old(void *path, void *use, void *unused)

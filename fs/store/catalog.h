@@ -19,8 +19,9 @@ struct qfs_listing *qfs_catalog_listing(struct qfs_catalog *catalog, const char 
 struct qfs_asset *qfs_catalog_model(struct qfs_catalog *catalog, const char *folder,
                                     const char *file);
 
-/* The documents of the folder of a model, examined. */
-struct qfs_asset *qfs_catalog_documents(struct qfs_catalog *catalog, const struct qfs_asset *model);
+/* The documents of the folder of a model, or the cleaned text of a side file, examined. */
+struct qfs_asset *qfs_catalog_documents(struct qfs_catalog *catalog, const char *folder,
+                                        const char *file);
 
 /*
  * Keeps an asset's content for a while after its last user, since loaders open a file repeatedly.

@@ -1,7 +1,9 @@
 #include "fs/store/content.h"
 
 #include "codec/base/footprint.h"
+#include "codec/model/belonging.h"
 #include "codec/model/folder.h"
+#include "codec/model/name.h"
 
 #include <sys/sysinfo.h>
 
@@ -71,10 +73,18 @@ static bool add_images(struct qfs_content *content, GArray *members, const struc
     return ok;
 }
 
-static bool add_documents(struct qfs_content *content, GArray *members, struct qfs_model *model,
-                          struct qfs_sources *sources, const GPtrArray *shards, GError **error)
+static GArray *members_new(void)
 {
-    content->documents = qfs_folder_documents(model, sources, shards, error);
+    GArray *members = g_array_new(FALSE, FALSE, sizeof(struct qfs_member));
+
+    g_array_set_clear_func(members, member_clear);
+    return members;
+}
+
+/* Takes over `documents`, which are NULL after an error. */
+static bool add_documents(struct qfs_content *content, GArray *members, GArray *documents)
+{
+    content->documents = documents;
     for (guint i = 0; content->documents && i < content->documents->len; i++) {
         const struct qfs_document *document =
             &g_array_index(content->documents, struct qfs_document, i);
@@ -98,13 +108,13 @@ static bool load(struct qfs_sources *sources, const char *file, struct qfs_conte
     qfs_view_sort(model->tensors);
 
     g_autoptr(GPtrArray) shards = qfs_folder_shards(model->tensors, mappable_size());
-    g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(struct qfs_member));
+    g_autoptr(GArray) members = members_new();
 
-    g_array_set_clear_func(members, member_clear);
     *content = g_new0(struct qfs_content, 1);
-    if (request.documents ? !add_documents(*content, members, model, sources, shards, error)
-                          : !add_images(*content, members, model, shards, error) &&
-                                !qfs_source_blame(qfs_sources_first_present(sources), error)) {
+    if (request.documents
+            ? !add_documents(*content, members, qfs_folder_documents(model, sources, shards, error))
+            : !add_images(*content, members, model, shards, error) &&
+                  !qfs_source_blame(qfs_sources_first_present(sources), error)) {
         g_clear_pointer(content, qfs_content_free);
         return false;
     }
@@ -115,9 +125,30 @@ static bool load(struct qfs_sources *sources, const char *file, struct qfs_conte
         .stored_size = model->stored_size,
         .view_size = request.documents ? 0 : g_array_index(members, struct qfs_member, 0).size,
         .tensor_count = model->tensors->len,
-        .side_files = model->side_files,
+        .belongings = request.documents ? qfs_folder_belongings(model, sources) : 0,
+        .is_unloadable = model->unloadable != NULL,
     };
-    return true;
+    return qfs_sources_check_lookups(sources, error);
+}
+
+static bool load_side_file(struct qfs_sources *sources, const char *file,
+                           struct qfs_content **content, struct qfs_summary *summary,
+                           GError **error)
+{
+    g_autoptr(GString) text = NULL;
+
+    *content = NULL;
+    if (!qfs_belonging_clean(sources, file, &text, error))
+        return false;
+    if (!text)
+        return true;
+
+    GArray *documents = qfs_documents_new();
+
+    qfs_documents_add(documents, file, g_steal_pointer(&text));
+    *content = g_new0(struct qfs_content, 1);
+    summary->members = members_new();
+    return add_documents(*content, summary->members, documents);
 }
 
 bool qfs_content_load(struct qfs_sources *sources, const char *file,
@@ -126,7 +157,9 @@ bool qfs_content_load(struct qfs_sources *sources, const char *file,
 {
     qfs_footprint_begin();
 
-    bool loaded = load(sources, file, request, content, summary, error);
+    bool loaded = request.documents && !qfs_model_name_parse(file, &(struct qfs_model_name){0})
+                      ? load_side_file(sources, file, content, summary, error)
+                      : load(sources, file, request, content, summary, error);
 
     summary->is_large = qfs_footprint_end();
     return loaded;

@@ -6,7 +6,10 @@
 #include "codec/model/model.h"
 #include "fs/read/image.h"
 
-/* Documents are asked for apart, since a tokenizer is costly and only the folder needs it. */
+/*
+ * Documents are asked for apart, since a tokenizer is costly and only the folder needs it. The one
+ * document of a side file is its text without quantization, if that differs.
+ */
 struct qfs_content_request {
     struct qfs_model_options options;
     bool documents;
@@ -31,7 +34,8 @@ struct qfs_summary {
     char *notes; /* may be NULL */
     uint64_t stored_size, view_size;
     unsigned tensor_count;
-    bool side_files;
+    unsigned belongings; /* of documents: a set of enum qfs_belongings */
+    bool is_unloadable;
     bool is_large; /* its content takes much memory */
 };
 

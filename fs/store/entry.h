@@ -6,7 +6,7 @@
 enum qfs_entry_kind {
     QFS_ENTRY_DIRECTORY,
     QFS_ENTRY_FILE,
-    QFS_ENTRY_FOLDER, /* X-bf16/ */
+    QFS_ENTRY_FOLDER, /* X-bf16/, or a subfolder of it */
     QFS_ENTRY_VIEW,
     QFS_ENTRY_DOCUMENT,
     QFS_ENTRY_ERROR,
@@ -23,7 +23,7 @@ struct qfs_entry {
     char *name; /* the last part of `path`, but for a second name of the same inode */
     struct stat stat;
     struct qfs_asset *asset; /* NULL for a directory or a folder */
-    unsigned member;         /* of the asset, for a view or a document */
+    unsigned member;         /* of the asset; for a folder, how far below X-bf16/ it is */
     bool is_outdated;        /* its files changed as it was made, which left it private */
     char *error;             /* the text of an error file */
 };

@@ -70,7 +70,8 @@ static bool is_indexed(GHashTable *indexed, const char *file)
     if (!qfs_model_name_parse(file, &name) || name.is_index || name.kind != QFS_SAFETENSORS)
         return false;
 
-    g_autofree char *stem = g_strdup_printf("%.*s/", (int)name.stem_length, file);
+    g_autofree char *label = qfs_model_name_label(file, &name);
+    g_autofree char *stem = g_strconcat(label, "/", NULL);
 
     return g_hash_table_contains(indexed, file) ||
            (name.parts && g_hash_table_contains(indexed, stem));
@@ -86,9 +87,10 @@ static bool lengthen_label(struct qfs_item *item)
         return false;
 
     g_autofree char *old = item->label;
+    g_autofree char *shortest = qfs_model_name_label(file, &name);
 
-    item->label = strlen(old) == name.stem_length ? g_strconcat(old, file + name.extension_at, NULL)
-                                                  : g_strdup(file);
+    item->label = g_str_equal(old, shortest) ? g_strconcat(old, file + name.extension_at, NULL)
+                                             : g_strdup(file);
     return true;
 }
 
@@ -122,7 +124,7 @@ static void add_family(struct survey *survey, const GPtrArray *files, GArray *it
 
         if (asset->kind != QFS_ASSET_FILE && qfs_sources_first_present(asset->sources) &&
             qfs_model_name_parse(asset->file, &name)) {
-            struct qfs_item item = {.label = g_strndup(asset->file, name.stem_length)};
+            struct qfs_item item = {.label = qfs_model_name_label(asset->file, &name)};
 
             item.asset = g_steal_pointer(&asset);
             g_array_append_val(items, item);

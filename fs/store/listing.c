@@ -8,8 +8,20 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
+/* The name of the first part of the model that `file` belongs to. `files` are all the candidates.
+ */
+static char *first_part(GHashTable *files, const char *file, const struct qfs_model_name *name)
+{
+    g_autofree char *padded = qfs_model_name_part(file, name, 1, true);
+
+    if (qfs_model_name_is_padded(file, name) || g_hash_table_contains(files, padded))
+        return g_steal_pointer(&padded);
+    return qfs_model_name_part(file, name, 1, false);
+}
+
 /* `seen` has the first part of each model so far. */
-static void add_candidate(struct qfs_listing *listing, GHashTable *seen, const char *file)
+static void add_candidate(struct qfs_listing *listing, GHashTable *files, GHashTable *seen,
+                          const char *file)
 {
     struct qfs_model_name name;
 
@@ -17,7 +29,7 @@ static void add_candidate(struct qfs_listing *listing, GHashTable *seen, const c
         return;
 
     g_autofree char *family = qfs_model_name_family(file);
-    g_autofree char *first = qfs_model_name_part(file, &name, 1);
+    g_autofree char *first = first_part(files, file, &name);
     GPtrArray *members = g_hash_table_lookup(listing->families, family);
 
     if (name.is_index)
@@ -60,6 +72,7 @@ struct qfs_listing *qfs_listing_read(const struct qfs_root *root, const char *fo
     g_autofree char *enclosed = g_strconcat("/", folder, "/", NULL);
     bool has_models = !strstr(enclosed, "/.no_exist/");
     g_autoptr(GHashTable) seen = g_hash_table_new(qfs_text_hash, g_str_equal);
+    g_autoptr(GHashTable) files = g_hash_table_new(qfs_text_hash, g_str_equal);
     const struct dirent *item;
 
     while (errno = 0, (item = readdir(directory))) {
@@ -68,11 +81,15 @@ struct qfs_listing *qfs_listing_read(const struct qfs_root *root, const char *fo
         g_ptr_array_add(listing->names, g_strdup(item->d_name));
         if (has_models &&
             (item->d_type == DT_REG || item->d_type == DT_LNK || item->d_type == DT_UNKNOWN))
-            add_candidate(listing, seen, item->d_name);
+            g_hash_table_add(files, listing->names->pdata[listing->names->len - 1]);
     }
     if (errno)
         return qfs_null(qfs_fail_errno(error, "%s: cannot list it", folder));
     g_ptr_array_sort(listing->names, compare_names);
+    for (guint i = 0; i < listing->names->len; i++) {
+        if (g_hash_table_contains(files, listing->names->pdata[i]))
+            add_candidate(listing, files, seen, listing->names->pdata[i]);
+    }
     return g_steal_pointer(&listing);
 }
 

@@ -167,12 +167,21 @@ static struct qfs_entry *look_in_store(struct qfs_tree *tree, const char *folder
     return listing ? pick(item_entries(tree, folder, listing, label, error), name, error) : NULL;
 }
 
-static GPtrArray *list_model_folder(struct qfs_tree *tree, const struct qfs_entry *entry,
-                                    GError **error)
+/* `path` is that of a folder at this `depth` below an X-bf16/. See qfs_folder_entries() for `only`.
+ */
+static GPtrArray *list_model_folder(struct qfs_tree *tree, const char *path, unsigned depth,
+                                    const char *only, GError **error)
 {
-    g_autofree char *folder = g_path_get_dirname(entry->path);
-    g_autofree char *label =
-        g_strndup(entry->name, strlen(entry->name) - strlen(QFS_FOLDER_SUFFIX));
+    g_autofree char *top = g_strdup(path);
+
+    for (unsigned i = 0; i < depth; i++)
+        *strrchr(top, '/') = '\0';
+
+    g_autofree char *folder = g_path_get_dirname(top);
+    g_autofree char *label = g_path_get_basename(top);
+
+    label[strlen(label) - strlen(QFS_FOLDER_SUFFIX)] = '\0';
+
     g_autoptr(qfs_listing) listing = qfs_catalog_listing(tree->catalog, folder, error);
     g_autoptr(GArray) items =
         listing ? qfs_items_find(tree->catalog, folder, listing, label, error) : NULL;
@@ -183,19 +192,21 @@ static GPtrArray *list_model_folder(struct qfs_tree *tree, const struct qfs_entr
     const struct qfs_item *item = (const void *)items->data;
 
     if (items->len == 0 || item->asset->problem)
-        return qfs_null(qfs_fail_as(error, ESTALE, "%s: its model has gone", entry->path));
-    return qfs_folder_entries(tree, folder, listing, item, error);
+        return qfs_null(qfs_fail_as(error, ESTALE, "%s: its model has gone", path));
+    return qfs_folder_entries(tree, folder, item, depth ? path + strlen(top) + 1 : ".", only,
+                              error);
 }
 
-/* Looks in `model_folder`, or without one in `folder`; again if the store changes meanwhile. */
-static struct qfs_entry *look(struct qfs_tree *tree, const struct qfs_entry *model_folder,
-                              const char *folder, const char *name, GError **error)
+/* Looks again if the store changes meanwhile. `depth` is 0 in the store, 1 in an X-bf16/, and so
+ * on. */
+static struct qfs_entry *look(struct qfs_tree *tree, const char *folder, unsigned depth,
+                              const char *name, GError **error)
 {
     for (unsigned looks = 1;; looks++) {
         g_autoptr(GError) failure = NULL;
         g_autoptr(qfs_entry) entry =
-            model_folder ? pick(list_model_folder(tree, model_folder, &failure), name, &failure)
-                         : look_in_store(tree, folder, name, &failure);
+            depth ? pick(list_model_folder(tree, folder, depth - 1, name, &failure), name, &failure)
+                  : look_in_store(tree, folder, name, &failure);
 
         if (looks < LOOKS_MAX && (entry ? entry->is_outdated : failure->code == ESTALE))
             continue;
@@ -208,8 +219,8 @@ static struct qfs_entry *look(struct qfs_tree *tree, const struct qfs_entry *mod
 struct qfs_entry *qfs_tree_lookup(struct qfs_tree *tree, const struct qfs_entry *directory,
                                   const char *name, GError **error)
 {
-    return look(tree, directory->kind == QFS_ENTRY_FOLDER ? directory : NULL, directory->path, name,
-                error);
+    return look(tree, directory->path,
+                directory->kind == QFS_ENTRY_FOLDER ? directory->member + 1 : 0, name, error);
 }
 
 struct qfs_entry *qfs_tree_refresh(struct qfs_tree *tree, const struct qfs_entry *directory,
@@ -217,7 +228,7 @@ struct qfs_entry *qfs_tree_refresh(struct qfs_tree *tree, const struct qfs_entry
 {
     g_autofree char *parent = g_path_get_dirname(directory->path);
     g_autoptr(GError) failure = NULL;
-    g_autoptr(qfs_entry) now = look(tree, NULL, parent, directory->name, &failure);
+    g_autoptr(qfs_entry) now = look(tree, parent, directory->member, directory->name, &failure);
 
     if (failure && qfs_error_will_pass(failure->code))
         return qfs_null(qfs_fail_as(error, failure->code, "%s", failure->message));
@@ -229,7 +240,7 @@ struct qfs_entry *qfs_tree_refresh(struct qfs_tree *tree, const struct qfs_entry
 GPtrArray *qfs_tree_list(struct qfs_tree *tree, const struct qfs_entry *directory, GError **error)
 {
     if (directory->kind == QFS_ENTRY_FOLDER)
-        return list_model_folder(tree, directory, error);
+        return list_model_folder(tree, directory->path, directory->member, NULL, error);
 
     g_autoptr(qfs_listing) listing = qfs_catalog_listing(tree->catalog, directory->path, error);
 

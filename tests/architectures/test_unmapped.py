@@ -35,7 +35,9 @@ def test_an_unknown_architecture(architecture, converted, store, mount):
     (store / "config.json").write_text('{"model_type": "qwen3"}')
     point = mount()
     assert_same(load_file(point / names.view("m")), file.decode())
-    assert os.listdir(point / names.folder("m")) == ["model.safetensors"]
+    assert os.listdir(point / names.folder("m")) == [names.UNLOADABLE]
+    assert architecture in (point / names.folder("m") / names.UNLOADABLE).read_text()
+    assert os.listdir(mount("--raw-names") / names.folder("m")) == ["model.safetensors"]
     expected = f'{KEPT}its architecture "{architecture}" is unknown'
     assert expected in qfs("ls", store).stdout.decode()
     assert KEPT not in note(store, "--raw-names")

@@ -1,5 +1,7 @@
 """The names that a mount adds beside a model called X."""
 
+UNLOADABLE = "NOT_LOADABLE.txt"
+
 
 def view(label: str) -> str:
     return f"{label}-bf16.safetensors"

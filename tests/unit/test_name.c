@@ -14,13 +14,19 @@ static void names_give_kind_stem_and_parts(void **state)
         {"a-00000-of-00003.gguf", "a", QFS_GGUF, 3},
         {"a-00004-of-00003.gguf", "a-00004-of-00003", QFS_GGUF, 0},
         {"long-name-1-of-3.gguf", "long-name-1-of-3", QFS_GGUF, 0},
+        {"m_2_of_12.sft", "m", QFS_SAFETENSORS, 12},
+        {"m-00002-of-000163 (1).sft", "m (1)", QFS_SAFETENSORS, 163},
+        {"m-1of2.fp16.sft", "m.fp16", QFS_SAFETENSORS, 2},
+        {"1-of-2.sft", "model", QFS_SAFETENSORS, 2},
+        {"m-2-of.sft", "m-2-of", QFS_SAFETENSORS, 0},
+        {"m.Q6_K.gguf.part1of3", "m.Q6_K", QFS_GGUF, 0},
         {"-00001-of-00002.gguf", "-00001-of-00002", QFS_GGUF, 0},
     };
     struct qfs_model_name name;
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         assert_true(qfs_model_name_parse(cases[i].file, &name));
-        assert_new_string(g_strndup(cases[i].file, name.stem_length), cases[i].stem);
+        assert_new_string(qfs_model_name_label(cases[i].file, &name), cases[i].stem);
         assert_int_equal(name.kind, cases[i].kind);
         assert_int_equal(name.parts, cases[i].parts);
     }
@@ -28,7 +34,8 @@ static void names_give_kind_stem_and_parts(void **state)
 
 static void other_files_are_not_models(void **state)
 {
-    static const char *const files[] = {"", "gguf", ".gguf", "._a.gguf", "a.gguf.part", "a.bin"};
+    static const char *const files[] = {
+        "", "gguf", ".gguf", "._a.gguf", "a.gguf.part", "a.bin", "a.gguf.part2of3"};
     struct qfs_model_name name;
 
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
@@ -41,7 +48,7 @@ static void parts_keep_the_spelling_of_their_sibling(void **state)
     struct qfs_model_name name;
 
     assert_true(qfs_model_name_parse(file, &name));
-    assert_new_string(qfs_model_name_part(file, &name, 11), "a-00011-OF-00012.Gguf");
+    assert_new_string(qfs_model_name_part(file, &name, 11, true), "a-00011-OF-00012.Gguf");
 }
 
 int main(void)
