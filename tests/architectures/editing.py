@@ -24,6 +24,8 @@ class File:
             kind = gguf.GGUFValueType.get_type(value)
             if kind == gguf.GGUFValueType.INT32 and value >= 2**31:
                 kind = gguf.GGUFValueType.UINT64
+            elif kind == gguf.GGUFValueType.INT32 and value >= 0:
+                kind = gguf.GGUFValueType.UINT32  # llama.cpp reads no other
             writer.add_key_value(key, value, kind)
         for name, blocks in self.tensors.items():
             writer.add_tensor(name, blocks.rows, raw_dtype=blocks.kind)

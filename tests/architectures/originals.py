@@ -63,7 +63,7 @@ CASES: dict[str, tuple[str, dict[str, Any]]] = {
     "llama-tied": ("llama", rope() | TIED),
     "llama-biases": ("llama", rope() | {"attention_bias": True, "mlp_bias": True}),
     "llama-linear": ("llama", rope("linear", factor=2.5)),
-    "llama-yarn": ("llama", yarn(beta_fast=3.0, beta_slow=0.5, attention_factor=1.3)),
+    "llama-yarn": ("llama", yarn(beta_fast=3.0, beta_slow=0.5)),
     "llama-3.2": (
         "llama",
         llama3(32.0, 1.0, 4.0, 8192) | {"rope_theta": 5e5, "max_position_embeddings": 131072},

@@ -1,17 +1,14 @@
 #include "codec/model/architecture/draft.h"
 
 #include "codec/base/text.h"
-#include "codec/container/gguf_field.h"
-
-#include <float.h>
-#include <math.h>
 
 void qfs_draft_init(struct qfs_draft *draft, const struct qfs_architecture *architecture,
-                    const struct qfs_model *model)
+                    struct qfs_keys *keys, const struct qfs_model *model)
 {
     *draft = (struct qfs_draft){
         .architecture = architecture,
         .container = model->container,
+        .keys = keys,
         .stored = g_hash_table_new(qfs_text_hash, g_str_equal),
         .taken = g_hash_table_new(NULL, NULL),
         .pieces = qfs_tensors_new(),
@@ -52,53 +49,13 @@ const struct qfs_tensor *qfs_draft_take(struct qfs_draft *draft, const char *nam
     return tensor;
 }
 
-static bool read_number(const struct qfs_draft *draft, const char *key, double fallback, bool whole,
-                        double *number, GError **error)
-{
-    g_autofree char *field = g_strconcat(draft->architecture->name, ".", key, NULL);
-    double value =
-        qfs_gguf_has(draft->container, field) ? qfs_gguf_number(draft->container, field, NAN) : 0;
-
-    if (value == 0 && fallback == QFS_REQUIRED)
-        return qfs_fail(error, "its \"%s\" is missing or 0", field);
-    if (whole && !(value >= 0 && value <= INT32_MAX && value == floor(value)))
-        return qfs_fail(error, "its \"%s\" should be a whole number from 1 to %d", field,
-                        INT32_MAX);
-    if (value != 0 && !(value >= FLT_MIN && value <= FLT_MAX))
-        return qfs_fail(error, "its \"%s\" should be a positive number", field);
-    *number = value == 0 ? fallback : value;
-    return true;
-}
-
-bool qfs_draft_count(const struct qfs_draft *draft, const char *key, double fallback,
-                     uint64_t *count, GError **error)
-{
-    double number;
-
-    if (!read_number(draft, key, fallback, true, &number, error))
-        return false;
-    *count = (uint64_t)number;
-    return true;
-}
-
-bool qfs_draft_real(const struct qfs_draft *draft, const char *key, double fallback, float *real,
-                    GError **error)
-{
-    double number;
-
-    if (!read_number(draft, key, fallback, false, &number, error))
-        return false;
-    *real = (float)number;
-    return true;
-}
-
 static bool read_heads(struct qfs_draft *draft, GError **error)
 {
     uint64_t *dims = draft->dims;
 
-    if (!qfs_draft_count(draft, "attention.head_count", QFS_REQUIRED, &dims[HEADS], error) ||
-        !qfs_draft_count(draft, "attention.head_count_kv", (double)dims[HEADS], &dims[KEY_HEADS],
-                         error))
+    if (!qfs_keys_count(draft->keys, "attention.head_count", QFS_REQUIRED, &dims[HEADS], error) ||
+        !qfs_keys_count(draft->keys, "attention.head_count_kv", (double)dims[HEADS],
+                        &dims[KEY_HEADS], error))
         return false;
     if (dims[HEADS] % dims[KEY_HEADS] != 0)
         return qfs_fail(error, "its attention heads do not divide among its key heads");
@@ -106,7 +63,7 @@ static bool read_heads(struct qfs_draft *draft, GError **error)
     double usual =
         dims[HIDDEN] % dims[HEADS] ? QFS_REQUIRED : (double)dims[HIDDEN] / (double)dims[HEADS];
 
-    if (!qfs_draft_count(draft, "attention.key_length", usual, &dims[HEAD], error))
+    if (!qfs_keys_count(draft->keys, "attention.key_length", usual, &dims[HEAD], error))
         return false;
 
     /* Every factor is below 2^31, so these do not overflow. */
@@ -122,8 +79,8 @@ static bool read_experts(struct qfs_draft *draft, GError **error)
 
     if (!qfs_draft_has(draft, "blk.0.ffn_gate_inp.weight"))
         return true;
-    if (!qfs_draft_count(draft, "expert_count", QFS_REQUIRED, &dims[EXPERTS], error) ||
-        !qfs_draft_count(draft, "expert_used_count", QFS_REQUIRED, &dims[EXPERTS_USED], error))
+    if (!qfs_keys_count(draft->keys, "expert_count", QFS_REQUIRED, &dims[EXPERTS], error) ||
+        !qfs_keys_count(draft->keys, "expert_used_count", QFS_REQUIRED, &dims[EXPERTS_USED], error))
         return false;
     if (dims[EXPERTS] > QFS_STACK_MAX)
         return qfs_fail(error, "it has more experts than the limit of %d", QFS_STACK_MAX);
@@ -139,8 +96,8 @@ bool qfs_draft_read_dims(struct qfs_draft *draft, GError **error)
     uint64_t *dims = draft->dims;
 
     dims[ONE] = 1;
-    return qfs_draft_count(draft, "block_count", QFS_REQUIRED, &dims[LAYERS], error) &&
-           qfs_draft_count(draft, "context_length", QFS_REQUIRED, &dims[CONTEXT], error) &&
-           qfs_draft_count(draft, "embedding_length", QFS_REQUIRED, &dims[HIDDEN], error) &&
+    return qfs_keys_count(draft->keys, "block_count", QFS_REQUIRED, &dims[LAYERS], error) &&
+           qfs_keys_count(draft->keys, "context_length", QFS_REQUIRED, &dims[CONTEXT], error) &&
+           qfs_keys_count(draft->keys, "embedding_length", QFS_REQUIRED, &dims[HIDDEN], error) &&
            read_heads(draft, error) && read_experts(draft, error);
 }

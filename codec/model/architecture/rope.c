@@ -15,12 +15,25 @@
 static const char llama3_tensor[] = "rope_freqs.weight";
 static const char long_tensor[] = "rope_factors_long.weight";
 static const char short_tensor[] = "rope_factors_short.weight";
+static const char factor_key[] = "rope.scaling.factor";
+static const char gain_key[] = "rope.scaling.attn_factor";
+static const char local_base_key[] = "rope.freq_base_swa";
+
+/* Each of these is read, and so accounted for, though it counts only if the scaling is YaRN. */
+struct yarn {
+    float beta_fast, beta_slow; /* 0 if they are not given */
+    float log_multiplier;
+    double extrapolation;
+    bool truncates;
+};
 
 struct rope {
     float base;
     float factor;
+    float gain;        /* of the sines and cosines, besides what YaRN itself gives them */
     uint64_t rotated;  /* how many of a head's values */
     uint64_t original; /* the context before it was stretched */
+    struct yarn yarn;
     cJSON *scaling;
 };
 
@@ -52,16 +65,10 @@ static GArray *take_divisors(struct qfs_draft *draft, const struct rope *rope, c
     return g_steal_pointer(&divisors);
 }
 
-static bool copy_if_given(const struct qfs_draft *draft, const struct rope *rope, const char *field,
-                          const char *key, GError **error)
+static bool fail_key(const struct qfs_draft *draft, const char *key, const char *why,
+                     GError **error)
 {
-    float real;
-
-    if (!qfs_draft_real(draft, field, 0, &real, error))
-        return false;
-    if (real != 0)
-        qfs_json_add_real(rope->scaling, key, real);
-    return true;
+    return qfs_fail(error, "its \"%s.%s\" %s", draft->architecture->name, key, why);
 }
 
 static bool write_unscaled(struct qfs_draft *draft, const struct rope *rope, GError **error)
@@ -79,22 +86,32 @@ static bool write_linear(struct qfs_draft *draft, const struct rope *rope, GErro
 
 static bool write_yarn(struct qfs_draft *draft, const struct rope *rope, GError **error)
 {
-    float extrapolation;
-    float multiplier;
+    static const char lacking[] = "is a setting of YaRN that transformers lacks";
+    const struct yarn *yarn = &rope->yarn;
 
-    if (!qfs_draft_real(draft, "rope.scaling.yarn_ext_factor", 1, &extrapolation, error) ||
-        !qfs_draft_real(draft, "rope.scaling.yarn_log_multiplier", 0, &multiplier, error))
-        return false;
-    if (extrapolation != 1 || multiplier != 0)
-        return qfs_fail(error, "its YaRN scaling has settings that transformers lacks");
+    /* A negative one is not set. */
+    if (!(yarn->extrapolation == 1 || yarn->extrapolation < 0))
+        return fail_key(draft, "rope.scaling.yarn_ext_factor", lacking, error);
+    if (yarn->log_multiplier != 0 && yarn->log_multiplier != 1)
+        return fail_key(draft, "rope.scaling.yarn_log_multiplier", lacking, error);
     qfs_json_add_text(rope->scaling, "rope_type", "yarn");
     qfs_json_add_real(rope->scaling, "factor", rope->factor);
     qfs_json_add_count(rope->scaling, "original_max_position_embeddings", rope->original);
-    if (draft->architecture->rope == ROPE_GPT_OSS)
+    if (!yarn->truncates)
         cJSON_AddFalseToObject(rope->scaling, "truncate");
-    return copy_if_given(draft, rope, "rope.scaling.yarn_attn_factor", "attention_factor", error) &&
-           copy_if_given(draft, rope, "rope.scaling.yarn_beta_fast", "beta_fast", error) &&
-           copy_if_given(draft, rope, "rope.scaling.yarn_beta_slow", "beta_slow", error);
+    if (yarn->beta_fast != 0)
+        qfs_json_add_real(rope->scaling, "beta_fast", yarn->beta_fast);
+    if (yarn->beta_slow != 0)
+        qfs_json_add_real(rope->scaling, "beta_slow", yarn->beta_slow);
+
+    /* With a multiplier of 1, Mistral's format turns off YaRN's own gain. */
+    float own_gain = yarn->log_multiplier == 1 ? 1 : 1 + logf(MAX(rope->factor, 1)) / 10;
+
+    if (!isfinite(own_gain * rope->gain))
+        return fail_key(draft, gain_key, "is too large", error);
+    if (rope->gain != 1 || yarn->log_multiplier == 1)
+        qfs_json_add_real(rope->scaling, "attention_factor", own_gain * rope->gain);
+    return true;
 }
 
 static bool write_llama3(struct qfs_draft *draft, const struct rope *rope, GError **error)
@@ -142,8 +159,8 @@ static bool write_longrope(struct qfs_draft *draft, const struct rope *rope, GEr
     qfs_json_add_real(rope->scaling, "factor",
                       MAX((float)draft->dims[CONTEXT] / (float)rope->original, 1));
     qfs_json_add_count(rope->scaling, "original_max_position_embeddings", rope->original);
-    return copy_if_given(draft, rope, "rope.scaling.attn_factor", "attention_factor", error) &&
-           copy_divisors(draft, rope, short_tensor, "short_factor", error) &&
+    qfs_json_add_real(rope->scaling, "attention_factor", rope->gain);
+    return copy_divisors(draft, rope, short_tensor, "short_factor", error) &&
            copy_divisors(draft, rope, long_tensor, "long_factor", error);
 }
 
@@ -151,14 +168,18 @@ static bool write_longrope(struct qfs_draft *draft, const struct rope *rope, GEr
 static bool choose_scaling(const struct qfs_draft *draft, const struct rope *rope,
                            scaling_fn **write, GError **error)
 {
-    g_autofree char *field = g_strconcat(draft->architecture->name, ".rope.scaling.type", NULL);
-    g_autofree char *type = qfs_gguf_has(draft->container, field)
-                                ? qfs_gguf_text(draft->container, field, error)
-                                : g_strdup("linear");
+    g_autofree char *field = qfs_keys_take(draft->keys, "rope.scaling.type");
+    g_autofree char *type =
+        field ? qfs_gguf_text(draft->container, field, error) : g_strdup("linear");
 
     if (!type)
         return false;
-    if (strcmp(type, "longrope") == 0 || qfs_draft_has(draft, long_tensor))
+
+    bool is_long = strcmp(type, "longrope") == 0 || qfs_draft_has(draft, long_tensor);
+
+    if (is_long && rope->factor != 1 && strcmp(type, "none") != 0)
+        return fail_key(draft, factor_key, "scales its RoPE on top of LongRoPE", error);
+    if (is_long)
         *write = write_longrope;
     else if (strcmp(type, "yarn") == 0)
         *write = write_yarn;
@@ -171,22 +192,52 @@ static bool choose_scaling(const struct qfs_draft *draft, const struct rope *rop
     return true;
 }
 
+static bool read_yarn(const struct qfs_draft *draft, struct yarn *yarn, GError **error)
+{
+    struct qfs_keys *keys = draft->keys;
+
+    return qfs_keys_real(keys, "rope.scaling.yarn_beta_fast", 0, &yarn->beta_fast, error) &&
+           qfs_keys_real(keys, "rope.scaling.yarn_beta_slow", 0, &yarn->beta_slow, error) &&
+           qfs_keys_real(keys, "rope.scaling.yarn_log_multiplier", 0, &yarn->log_multiplier,
+                         error) &&
+           qfs_keys_number(keys, "rope.scaling.yarn_ext_factor", 1, &yarn->extrapolation, error) &&
+           qfs_keys_flag(keys, "rope.scaling.yarn_truncate",
+                         draft->architecture->rope != ROPE_GPT_OSS, &yarn->truncates, error);
+}
+
 static bool read_rope(const struct qfs_draft *draft, struct rope *rope, GError **error)
 {
     uint64_t head = draft->dims[HEAD];
-    float older_factor;
 
-    if (!qfs_draft_real(draft, "rope.freq_base", 10000, &rope->base, error) ||
-        !qfs_draft_real(draft, "rope.scale_linear", 1, &older_factor, error) ||
-        !qfs_draft_real(draft, "rope.scaling.factor", older_factor, &rope->factor, error) ||
-        !qfs_draft_count(draft, "rope.dimension_count", (double)head, &rope->rotated, error) ||
-        !qfs_draft_count(draft, "rope.scaling.original_context_length",
-                         (double)draft->dims[CONTEXT], &rope->original, error))
+    if (!qfs_keys_real(draft->keys, "rope.freq_base", 10000, &rope->base, error) ||
+        !qfs_keys_real(draft->keys, factor_key, 1, &rope->factor, error) ||
+        !qfs_keys_real(draft->keys, gain_key, 1, &rope->gain, error) ||
+        !read_yarn(draft, &rope->yarn, error) ||
+        !qfs_keys_count(draft->keys, "rope.dimension_count", (double)head, &rope->rotated, error) ||
+        !qfs_keys_count(draft->keys, "rope.scaling.original_context_length",
+                        (double)draft->dims[CONTEXT], &rope->original, error))
         return false;
     if (rope->rotated % 2 != 0 || rope->rotated > head ||
         (rope->rotated < head && draft->architecture->rope != ROPE_PHI))
         return qfs_fail(error, "its RoPE turns %" PRIu64 " of the %" PRIu64 " values in a head",
                         rope->rotated, head);
+    return true;
+}
+
+/* llama.cpp can give the layers with a window their own base, and gives every layer the gain. */
+static bool check_expressible(const struct qfs_draft *draft, const struct rope *rope,
+                              scaling_fn *write, GError **error)
+{
+    const struct qfs_architecture *architecture = draft->architecture;
+    bool is_global = architecture->rope == ROPE_GLOBAL;
+    float local_base;
+
+    if (!qfs_keys_real(draft->keys, local_base_key, rope->base, &local_base, error))
+        return false;
+    if (architecture->window_period != 0 && !is_global && local_base != rope->base)
+        return fail_key(draft, local_base_key, "is a second base, and its class has one", error);
+    if (rope->gain != 1 && (is_global || (write != write_yarn && write != write_longrope)))
+        return fail_key(draft, gain_key, "has no place in this kind of RoPE scaling", error);
     return true;
 }
 
@@ -205,7 +256,8 @@ bool qfs_draft_write_rope(struct qfs_draft *draft, GError **error)
 
     if (draft->architecture->rope == ROPE_NONE)
         return true;
-    if (!read_rope(draft, &rope, error) || !choose_scaling(draft, &rope, &write, error))
+    if (!read_rope(draft, &rope, error) || !choose_scaling(draft, &rope, &write, error) ||
+        !check_expressible(draft, &rope, write, error))
         return false;
     if (draft->architecture->rope == ROPE_PHI) {
         if (write && write != write_longrope)

@@ -10,6 +10,8 @@ static const char router[] = "blk.0.ffn_gate_inp.weight";
 static const char single_expert[] = "blk.0.ffn_gate.0.weight";
 static const char fused_experts[] = "blk.0.ffn_gate_up_exps.weight";
 
+static const char ollama_norm[] = "norm_top_k_prob";
+
 /*
  * The defaults of transformers' classes describe one particular model each, so all that matters is
  * written out. What GGUF does not record has the value that llama.cpp computes with.
@@ -18,7 +20,7 @@ static const struct qfs_setting tokens[] = {
     {"vocab_size", DIM, .number = VOCABULARY},
     {"tie_word_embeddings", LACKS, untied},
     {"bos_token_id", TOKEN, "tokenizer.ggml.bos_token_id"},
-    {"eos_token_id", TOKEN, "tokenizer.ggml.eos_token_id"},
+    {"eos_token_id", END_TOKENS},
     {"pad_token_id", TOKEN, "tokenizer.ggml.padding_token_id"},
     {0},
 };
@@ -36,7 +38,7 @@ static const struct qfs_setting decoder[] = {
 
 static const struct qfs_setting swiglu[] = {
     {"intermediate_size", DIM, .number = INNER},
-    {"hidden_act", LITERAL, "\"silu\""},
+    {"hidden_act", WORD, "silu"},
     {0},
 };
 
@@ -46,10 +48,14 @@ static const struct qfs_setting llama[] = {
     {0},
 };
 
+static const struct qfs_setting window[] = {
+    {"sliding_window", COUNT_OR_NULL, "attention.sliding_window"},
+    {0},
+};
+
 static const struct qfs_setting mixtral[] = {
     {"num_local_experts", DIM, .number = EXPERTS},
     {"num_experts_per_tok", DIM, .number = EXPERTS_USED},
-    {"sliding_window", LITERAL, "null"},
     {0},
 };
 
@@ -67,7 +73,7 @@ static const struct qfs_setting qwen3[] = {
 
 static const struct qfs_setting qwen_moe[] = {
     {"intermediate_size", COUNT, "feed_forward_length"},
-    {"hidden_act", LITERAL, "\"silu\""},
+    {"hidden_act", WORD, "silu"},
     {"num_experts", DIM, .number = EXPERTS},
     {"num_experts_per_tok", DIM, .number = EXPERTS_USED},
     {"moe_intermediate_size", DIM, .number = INNER},
@@ -79,40 +85,35 @@ static const struct qfs_setting qwen_moe[] = {
 static const struct qfs_setting qwen2moe[] = {
     {"shared_expert_intermediate_size", DIM, .number = SHARED_INNER},
     {"qkv_bias", HAS, attention_bias},
-    {"norm_topk_prob", LITERAL, "false"},
+    {"norm_topk_prob", FLAG, ollama_norm, false},
     {0},
 };
 
 static const struct qfs_setting qwen3moe[] = {
-    {"norm_topk_prob", LITERAL, "true"},
+    {"norm_topk_prob", FLAG, ollama_norm, true},
     {0},
 };
 
 static const struct qfs_setting gemma[] = {
     {"intermediate_size", DIM, .number = INNER},
-    {"hidden_activation", LITERAL, "\"gelu_pytorch_tanh\""},
+    {"hidden_activation", WORD, "gelu_pytorch_tanh"},
     {"attention_bias", HAS, attention_bias},
     {0},
 };
 
 static const struct qfs_setting gemma2[] = {
-    {"hidden_act", LITERAL, "\"gelu_pytorch_tanh\""}, /* vLLM wants both */
-    {"query_pre_attn_scalar", QUERY_SCALAR, .number = 46},
-    {"attn_logit_softcapping", REAL, "attn_logit_softcapping", 50},
-    {"final_logit_softcapping", REAL, "final_logit_softcapping", 30},
+    {"hidden_act", WORD, "gelu_pytorch_tanh"}, /* vLLM wants both */
+    {"query_pre_attn_scalar", QUERY_SCALAR, "query_pre_attn_scalar", 46},
+    {"attn_logit_softcapping", REAL_OR_NULL, "attn_logit_softcapping", 50},
+    {"final_logit_softcapping", REAL_OR_NULL, "final_logit_softcapping", 30},
     {0},
 };
 
 static const struct qfs_setting gemma3[] = {
-    {"query_pre_attn_scalar", QUERY_SCALAR, .number = 62},
+    {"query_pre_attn_scalar", QUERY_SCALAR, "query_pre_attn_scalar", 62},
     {"attn_logit_softcapping", LITERAL, "null"},
     {"final_logit_softcapping", REAL_OR_NULL, "final_logit_softcapping"},
     {"rope_local_base_freq", REAL, "rope.freq_base_swa", 10000},
-    {0},
-};
-
-static const struct qfs_setting phi3[] = {
-    {"sliding_window", COUNT_OR_NULL, "attention.sliding_window"},
     {0},
 };
 
@@ -120,7 +121,7 @@ static const struct qfs_setting gpt_oss[] = {
     {"num_local_experts", DIM, .number = EXPERTS},
     {"num_experts_per_tok", DIM, .number = EXPERTS_USED},
     {"attention_bias", HAS, attention_bias},
-    {"swiglu_limit", LITERAL, "7.0"},
+    {"swiglu_limit", REAL, "swiglu_clamp_exp", 7},
     {0},
 };
 
@@ -132,7 +133,7 @@ static const struct qfs_setting gpt2[] = {
     {"n_head", DIM, .number = HEADS},
     {"n_inner", DIM, .number = INNER},
     {"layer_norm_epsilon", REAL, "attention.layer_norm_epsilon"},
-    {"activation_function", LITERAL, "\"gelu_new\""},
+    {"activation_function", WORD, "gelu_new"},
     {"scale_attn_weights", LITERAL, "true"},
     {"scale_attn_by_inverse_layer_idx", LITERAL, "false"},
     {0},
@@ -151,7 +152,18 @@ const struct qfs_architecture qfs_architectures[] = {
                   {mixtral_router},
                   {mixtral_stacks, .without = single_expert},
                   {mixtral_singles, single_expert}},
-        .settings = {tokens, decoder, swiglu, mixtral},
+        .settings = {tokens, decoder, swiglu, window, mixtral},
+        .weaves_heads = true,
+    },
+    {
+        .name = "llama",
+        .with_key = "attention.sliding_window",
+        .model_type = "mistral",
+        .class_name = "MistralForCausalLM",
+        .layer_prefix = "model.layers",
+        .outer = {{embedding}, {head, untied}},
+        .layer = {{norms}, {attention}, {mlp}},
+        .settings = {tokens, decoder, swiglu, window},
         .weaves_heads = true,
     },
     {
@@ -244,6 +256,7 @@ const struct qfs_architecture qfs_architectures[] = {
         .layer = {{gemma_norms}, {attention}, {head_norms}, {mlp}},
         .settings = {tokens, decoder, gemma, gemma3},
         .norm_offset = 1,
+        .rope = ROPE_GLOBAL,
         .window_period = 6,
     },
     {
@@ -253,7 +266,7 @@ const struct qfs_architecture qfs_architectures[] = {
         .layer_prefix = "model.layers",
         .outer = {{embedding}, {head, untied}},
         .layer = {{norms}, {phi3_layer}},
-        .settings = {tokens, decoder, swiglu, phi3},
+        .settings = {tokens, decoder, swiglu, window},
         .rope = ROPE_PHI,
         .keeps_qkv_fused = true,
     },

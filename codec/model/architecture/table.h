@@ -62,15 +62,19 @@ struct qfs_part {
 
 enum qfs_setting_kind {
     LITERAL,       /* `text` is JSON */
+    WORD,          /* `text` is a string */
     DIM,           /* `number` is an enum qfs_dim */
     HAS,           /* whether there is a tensor called `text` */
     LACKS,         /* the opposite */
     COUNT,         /* the field `text` or else `number`, which must be positive */
     COUNT_OR_NULL, /* the same, with null for 0 */
     REAL,          /* as COUNT */
-    REAL_OR_NULL,
-    TOKEN,        /* the field `text` of the tokenizer, or null */
-    QUERY_SCALAR, /* the size of a head; but hidden size / heads if there are `number` layers */
+    REAL_OR_NULL,  /* `number` only if the field is missing; null for 0 */
+    FLAG,          /* the boolean field `text` or else `number` */
+    TOKEN,         /* the field `text` of the tokenizer, or null */
+    END_TOKENS,    /* the ids that the tokenizer's fields say end generation */
+    QUERY_SCALAR,  /* as COUNT, or else a head's size; but hidden size / heads with `number` layers
+                    */
 };
 
 struct qfs_setting {
@@ -82,14 +86,16 @@ struct qfs_setting {
 
 enum qfs_rope {
     ROPE_WHOLE,   /* all of a head is rotated, with any kind of scaling */
-    ROPE_GPT_OSS, /* the same, but YaRN's limits are not rounded to whole frequencies */
+    ROPE_GLOBAL,  /* the same, but layers with a window have another base, and no scaling */
+    ROPE_GPT_OSS, /* as ROPE_WHOLE, but YaRN's limits are not rounded to whole frequencies */
     ROPE_PHI,     /* any share of it, with LongRoPE or no scaling */
     ROPE_NONE,
 };
 
 struct qfs_architecture {
-    const char *name; /* in GGUF */
-    const char *with; /* unless NULL: a tensor that tells it from the next of that name */
+    const char *name;     /* in GGUF */
+    const char *with;     /* unless NULL: a tensor that tells it from the next of that name */
+    const char *with_key; /* unless NULL: a key that does so, if it is not 0 */
     const char *model_type;
     const char *class_name;
     const char *layer_prefix; /* in place of "blk" */
