@@ -14,6 +14,7 @@ from tests.vocabulary.vocabularies import CONTROL, NORMAL, document, load, write
 
 BYTE_LEVEL = {"model": "gpt2", "pre": "gpt-2", "tokens": ["a", "b", "ab"], "merges": ["a b"]}
 PIECES = {"model": "llama", "tokens": ["a", "b", "ab"], "add_space_prefix": False}
+SCHEME = "tokenizer.ggml.metaspace.prepend_scheme"
 
 UNKNOWN = {
     'pre-tokenizer "new" is unknown': BYTE_LEVEL | {"pre": "new"},
@@ -30,6 +31,11 @@ DAMAGED = {
     "3 tokens and 4 scores": PIECES | {"scores": [0.0] * 4},
     "should hold numbers": PIECES | {"scores": ["x"] * 3},
     'no array "tokenizer.ggml.merges"': BYTE_LEVEL | {"merges": "a b"},
+    '"tokenizer.ggml.eos_token_ids" should hold': PIECES | {"eos_token_ids": ["a"]},
+    '"never again", is unknown': PIECES | {SCHEME: "never again"},
+    "no place in a byte-level": BYTE_LEVEL | {SCHEME: "first"},
+    'normalizer.nfkc" is a step': PIECES | {"tokenizer.ggml.normalizer.nfkc": True},
+    'precompiled_charsmap" is a step': PIECES | {"precompiled_charsmap": [1, 2]},
     "more ways than the limit": PIECES | {"tokens": ["a" * size for size in range(1, 2000)]},
     "longer in all than the limit": PIECES | {"tokens": ["a" * (33 << 20)]},
 }

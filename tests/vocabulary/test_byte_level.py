@@ -32,6 +32,7 @@ GROUPS = [
     ["tekken", "pixtral"],
     ["gpt-4o", "llama4"],
     ["deepseek-coder"],
+    ["deepseek-llm"],
     ["deepseek-v3"],
 ]
 NAMES = [name for group in GROUPS for name in group]

@@ -35,8 +35,9 @@ def test_it_tokenizes_like_the_original(folder):
         assert rebuilt.apply_chat_template(
             chat, add_generation_prompt=True
         ) == original.apply_chat_template(chat, add_generation_prompt=True)
-    ends = (GenerationConfig.from_pretrained(source).eos_token_id for source in (MODEL, folder))
-    assert next(ends) == next(ends)
+    main, *others = GenerationConfig.from_pretrained(folder).eos_token_id
+    assert main == GenerationConfig.from_pretrained(MODEL).eos_token_id
+    assert set(others) <= set(original.added_tokens_decoder)
 
 
 def test_it_loads_whole_and_has_the_perplexity_that_llama_cpp_finds(folder):

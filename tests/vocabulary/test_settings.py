@@ -6,7 +6,7 @@ from transformers import GenerationConfig
 from tests.support import names
 from tests.vocabulary.vocabularies import CONTROL, NORMAL, document, load, write
 
-TOKENS = ["a", "b", "<s>", "</s>", "<pad>", "<|end|>", "<tool>"]
+TOKENS = ["a", "b", "<s>", "</s>", "<pad>", "<sep>", "<tool>"]
 FIELDS = {
     "model": "gpt2",
     "pre": "gpt-2",
@@ -28,6 +28,13 @@ CHAT = [{"role": "user", "content": "ab"}]
         ({"pre": "llama-bpe", "add_bos_token": False}, [0], [0, 1]),
         ({"add_bos_token": True, "add_eos_token": True}, [2, 0, 3], [2, 0, 3, 2, 1, 3]),
         ({"add_bos_token": True, "bos_token_id": 99}, [0], [0, 1]),
+        ({"seperator_token_id": 5, "add_sep_token": False}, [0], [0, 1]),
+        (
+            {"seperator_token_id": 5, "add_sep_token": True}
+            | {"add_bos_token": True, "add_eos_token": True},
+            [2, 0, 3],
+            [2, 0, 3, 5, 1, 3],
+        ),
     ],
 )
 def test_tokens_around_a_text(store, mount, fields, single, pair):
@@ -67,8 +74,7 @@ def test_chat_templates(store, mount, named):
     [
         ({}, 3),
         ({"eot_token_id": 3, "eom_token_id": 6}, [3, 6]),
-        ({"tokenizer.chat_template": "<|end|>"}, [3, 5]),
-        ({"tokenizer.chat_template": "<|end|>", "tokens": [*TOKENS[:-1], "<|return|>"]}, 3),
+        ({"eos_token_ids": [6, 3, 99, -1, 5, 6]}, [3, 6, 5]),
     ],
 )
 def test_what_ends_generation(store, mount, fields, ends):
@@ -84,3 +90,26 @@ def test_sampling(store, mount):
     config.validate(strict=True)
     assert (config.temperature, config.top_k, config.top_p, config.min_p) == (0.6, 20, 0.95, None)
     assert config.do_sample
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"penalty_repeat": 1.1}, {"repetition_penalty": 1.1}),
+        ({"penalty_repeat": 1.1, "penalty_last_n": 0}, {}),
+        ({"penalty_repeat": 1.1, "temp": 0.0, "top_k": 5}, {"repetition_penalty": 1.1}),
+        ({"top_k": 0}, {"top_k": 0, "do_sample": True}),
+        ({"mirostat": 2, "xtc_probability": 0.5, "sequence": "top_k"}, {}),
+    ],
+)
+def test_other_sampling_keys(store, mount, settings, expected):
+    write(store / "m.gguf", FIELDS | {f"general.sampling.{k}": v for k, v in settings.items()})
+    point = mount()
+    GenerationConfig.from_pretrained(point / names.folder("m")).validate(strict=True)
+    shown = document(point, "generation_config.json")
+    assert {key: value for key, value in shown.items() if "token" not in key} == expected
+
+
+def test_suppressed_tokens(store, mount):
+    write(store / "m.gguf", FIELDS | {"suppress_tokens": [6, 0, 99]})
+    assert GenerationConfig.from_pretrained(mount() / names.folder("m")).suppress_tokens == [6, 0]

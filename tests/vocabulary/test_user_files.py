@@ -24,7 +24,8 @@ REBUILT = {"tokenizer.json", "tokenizer_config.json", "generation_config.json"}
 OWN = train_byte_level(TEXTS, 400)
 OWN.add_tokens(["nul\0 token", "\\u0000"])
 OTHER = train_byte_level([text.upper() for text in TEXTS], 402)
-FIELDS = byte_level_fields(OWN, "gpt-2") | {"eos_token_id": 1, "tokenizer.chat_template": "gguf"}
+TEMPLATE = "{{ messages }}"
+FIELDS = byte_level_fields(OWN, "gpt-2") | {"eos_token_id": 1, "tokenizer.chat_template": TEMPLATE}
 CHAT = [{"role": "user", "content": ""}]
 
 
@@ -78,7 +79,7 @@ def test_it_stands_in_for_an_unknown_one_and_gets_what_it_lacks(store, mount):
     write(store / "m.gguf", FIELDS | {"pre": "new"})
     tokenizer = load(mount())
     assert tokenizer.encode(TEXTS[3]) == OWN.encode(TEXTS[3]).ids
-    assert (tokenizer.eos_token, tokenizer.chat_template) == ("</s>", "gguf")
+    assert (tokenizer.eos_token, tokenizer.chat_template) == ("</s>", TEMPLATE)
 
 
 @pytest.mark.parametrize(("rows", "fits"), [(401, False), (402, True), (448, True), (999, False)])

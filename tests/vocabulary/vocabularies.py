@@ -113,11 +113,10 @@ def train_sentencepiece(texts, **options):
         byte_fallback=True,
         split_digits=True,
         allow_whitespace_only_pieces=True,
-        remove_extra_whitespaces=False,
         normalization_rule_name="identity",
         num_threads=1,
         minloglevel=2,
-        **options,
+        **({"remove_extra_whitespaces": False} | options),
     )
     return model.getvalue()
 

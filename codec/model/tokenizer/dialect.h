@@ -5,7 +5,7 @@
 
 struct qfs_dialect {
     const char *names[5];  /* values of tokenizer.ggml.pre, and then NULL */
-    const char *splits[6]; /* regular expressions, applied in turn, and then NULL */
+    const char *splits[7]; /* regular expressions, applied in turn, and then NULL */
     bool is_sentencepiece; /* otherwise it is byte-level BPE */
     bool composes;         /* text is brought to Unicode's form C first */
     bool whole_words;      /* a word that is a token is taken, whatever the merges say */

@@ -3,6 +3,7 @@
 #include "codec/base/footprint.h"
 #include "codec/base/text.h"
 #include "codec/model/tokenizer/merges.h"
+#include "codec/model/tokenizer/preparation.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -49,27 +50,61 @@ static cJSON *add_sequence(cJSON *root, const char *stage, const char *list)
     return cJSON_AddArrayToObject(sequence, list);
 }
 
-static void add_replace(cJSON *steps, const char *from, const char *to)
+/* `kind` is "String" or "Regex". */
+static void add_replace(cJSON *steps, const char *kind, const char *from, const char *to)
 {
     cJSON *step = add_step(steps, "Replace");
 
-    cJSON_AddStringToObject(cJSON_AddObjectToObject(step, "pattern"), "String", from);
+    cJSON_AddStringToObject(cJSON_AddObjectToObject(step, "pattern"), kind, from);
     cJSON_AddStringToObject(step, "content", to);
 }
 
-static void add_sentencepiece_stages(cJSON *root, bool adds_space)
+/* Returns the list of steps. */
+static cJSON *add_normalizers(cJSON *root, const struct qfs_preparation *preparation)
 {
-    cJSON *normalizers = add_sequence(root, "normalizer", "normalizers");
+    cJSON *steps = add_sequence(root, "normalizer", "normalizers");
+
+    if (preparation->strips_accents) {
+        add_step(steps, "NFD");
+        add_step(steps, "StripAccents");
+    }
+    if (preparation->composes)
+        add_step(steps, "NFC");
+    if (preparation->lowercases)
+        add_step(steps, "Lowercase");
+    if (preparation->collapses_spaces) {
+        add_replace(steps, "Regex", " {2,}", " ");
+        add_replace(steps, "Regex", "\\A | \\z", "");
+    }
+    return steps;
+}
+
+static cJSON *metaspace_step(enum qfs_prefix prefix)
+{
+    if (prefix != QFS_PREFIX_FIRST && prefix != QFS_PREFIX_ALWAYS)
+        return cJSON_CreateNull();
+
+    cJSON *step = step_new("Metaspace");
+
+    cJSON_AddStringToObject(step, "replacement", QFS_SPACE_MARK);
+    cJSON_AddStringToObject(step, "prepend_scheme",
+                            prefix == QFS_PREFIX_FIRST ? "first" : "always");
+    cJSON_AddFalseToObject(step, "split");
+    return step;
+}
+
+static void add_sentencepiece_stages(cJSON *root, cJSON *normalizers, enum qfs_prefix prefix)
+{
     cJSON *decoders = add_sequence(root, "decoder", "decoders");
 
-    cJSON_AddNullToObject(root, "pre_tokenizer");
-    if (adds_space)
+    cJSON_AddItemToObject(root, "pre_tokenizer", metaspace_step(prefix));
+    if (prefix == QFS_PREFIX_EXTRA)
         cJSON_AddStringToObject(add_step(normalizers, "Prepend"), "prepend", QFS_SPACE_MARK);
-    add_replace(normalizers, " ", QFS_SPACE_MARK);
-    add_replace(decoders, QFS_SPACE_MARK, " ");
+    add_replace(normalizers, "String", " ", QFS_SPACE_MARK);
+    add_replace(decoders, "String", QFS_SPACE_MARK, " ");
     add_step(decoders, "ByteFallback");
     add_step(decoders, "Fuse");
-    if (adds_space) {
+    if (prefix != QFS_PREFIX_NEVER) {
         cJSON *strip = add_step(decoders, "Strip");
 
         cJSON_AddStringToObject(strip, "content", " ");
@@ -100,8 +135,6 @@ static void add_byte_level_stages(cJSON *root, const struct qfs_dialect *dialect
         cJSON_AddFalseToObject(split, "invert");
     }
     cJSON_AddItemToArray(steps, byte_level_step());
-    cJSON_AddItemToObject(root, "normalizer",
-                          dialect->composes ? step_new("NFC") : cJSON_CreateNull());
     cJSON_AddItemToObject(root, "decoder", byte_level_step());
 }
 
@@ -118,7 +151,9 @@ static void add_slot(cJSON *form, const char *kind, const char *name, int text)
 static void add_form(cJSON *form, const struct qfs_vocabulary *vocabulary, int texts)
 {
     for (int text = 0; text < texts; text++) {
-        if (vocabulary->adds_bos)
+        if (text > 0 && vocabulary->adds_separator)
+            add_slot(form, "SpecialToken", "sep", text);
+        else if (vocabulary->adds_bos)
             add_slot(form, "SpecialToken", "bos", text);
         add_slot(form, "Sequence", text == 0 ? "A" : "B", text);
         if (vocabulary->adds_eos)
@@ -146,16 +181,22 @@ static cJSON *post_processor(const struct qfs_vocabulary *vocabulary)
         define_slot(definitions, "bos", vocabulary->bos);
     if (vocabulary->adds_eos)
         define_slot(definitions, "eos", vocabulary->eos);
+    if (vocabulary->adds_separator)
+        define_slot(definitions, "sep", vocabulary->separator);
     return step;
 }
 
-static cJSON *stages(const struct qfs_vocabulary *vocabulary)
+static cJSON *stages(const struct qfs_vocabulary *vocabulary,
+                     const struct qfs_preparation *preparation)
 {
     cJSON *root = cJSON_CreateObject();
 
     cJSON_AddStringToObject(root, "version", "1.0");
+
+    cJSON *normalizers = add_normalizers(root, preparation);
+
     if (vocabulary->dialect->is_sentencepiece)
-        add_sentencepiece_stages(root, vocabulary->adds_space);
+        add_sentencepiece_stages(root, normalizers, preparation->prefix);
     else
         add_byte_level_stages(root, vocabulary->dialect);
     cJSON_AddItemToObject(root, "post_processor", post_processor(vocabulary));
@@ -203,25 +244,13 @@ static const char *boolean(bool value)
     return value ? "true" : "false";
 }
 
-/* GGUF loses the flag by which Phi-3's markers swallow the white space after them. */
-static bool is_phi3(const struct qfs_vocabulary *vocabulary)
-{
-    return vocabulary->dialect->is_sentencepiece &&
-           g_strcmp0(vocabulary->architecture, "phi3") == 0;
-}
-
-static bool is_phi3_marker(const GString *text)
-{
-    return g_str_has_prefix(text->str, "<|") && !g_str_equal(text->str, "<|endoftext|>");
-}
-
-static void append_added_tokens(GString *json, const struct qfs_vocabulary *vocabulary)
+static void append_added_tokens(GString *json, const struct qfs_vocabulary *vocabulary,
+                                enum qfs_prefix prefix)
 {
     /*
      * A piece with a space mark is found only in normalized text; but a prefix would join it too.
      */
-    bool may_normalize = vocabulary->dialect->is_sentencepiece && !vocabulary->adds_space;
-    bool strips = is_phi3(vocabulary);
+    bool may_normalize = vocabulary->dialect->is_sentencepiece && prefix != QFS_PREFIX_EXTRA;
 
     for (uint32_t id = 0; id < vocabulary->count && has_room(json); id++) {
         const struct qfs_token *token = &vocabulary->tokens[id];
@@ -236,7 +265,7 @@ static void append_added_tokens(GString *json, const struct qfs_vocabulary *voca
             json,
             ",\"single_word\":false,\"lstrip\":false,\"rstrip\":%s,\"normalized\":%s,"
             "\"special\":%s}",
-            boolean(strips && is_phi3_marker(token->text)),
+            boolean(token->strips_right),
             boolean(may_normalize && !is_special && strstr(token->text->str, QFS_SPACE_MARK)),
             boolean(is_special));
     }
@@ -279,15 +308,19 @@ static uint32_t count_unpadded(const struct qfs_vocabulary *vocabulary)
 
 GString *qfs_pipeline_print(const struct qfs_vocabulary *vocabulary, GError **error)
 {
-    g_autoptr(GArray) merges = qfs_merges_of(vocabulary, error);
+    struct qfs_preparation preparation;
+    g_autoptr(GArray) merges = qfs_preparation_read(&preparation, vocabulary, error)
+                                   ? qfs_merges_of(vocabulary, error)
+                                   : NULL;
 
     if (!merges)
         return NULL;
 
     g_autoptr(GString) json = g_string_new(NULL);
 
-    open_object(json, stages(vocabulary));
-    append_added_tokens(g_string_append(json, ",\n\"added_tokens\":["), vocabulary);
+    open_object(json, stages(vocabulary, &preparation));
+    append_added_tokens(g_string_append(json, ",\n\"added_tokens\":["), vocabulary,
+                        preparation.prefix);
     open_object(g_string_append(json, "],\n\"model\":"), model_settings(vocabulary));
     append_vocabulary(g_string_append(json, ",\n\"vocab\":{"), vocabulary,
                       count_unpadded(vocabulary));

@@ -4,9 +4,9 @@
 #include "codec/model/model.h"
 #include "codec/model/tokenizer/vocabulary.h"
 
-/* tokenizer_config.json. A chat template that is not text is left out, with a note. */
+/* tokenizer_config.json. */
 cJSON *qfs_settings_for_tokenizer(struct qfs_model *model, const struct qfs_vocabulary *vocabulary,
                                   GError **error);
 
 /* generation_config.json. */
-cJSON *qfs_settings_for_generation(const struct qfs_vocabulary *vocabulary);
+cJSON *qfs_settings_for_generation(const struct qfs_vocabulary *vocabulary, GError **error);

@@ -3,6 +3,7 @@
 #include "codec/container/gguf_field.h"
 #include "codec/model/side_file.h"
 #include "codec/model/tokenizer/fit.h"
+#include "codec/model/tokenizer/markers.h"
 #include "codec/model/tokenizer/pipeline.h"
 #include "codec/model/tokenizer/settings.h"
 
@@ -127,6 +128,18 @@ static bool add_pipeline(struct qfs_model *model, const struct qfs_vocabulary *v
     return true;
 }
 
+static bool add_generation(struct qfs_model *model, const struct qfs_vocabulary *vocabulary,
+                           GArray *documents, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(cJSON) settings = qfs_settings_for_generation(vocabulary, &failure);
+
+    if (!settings)
+        return qfs_model_excuse(model, "it has no " GENERATION_NAME, failure, error);
+    qfs_documents_add_json(documents, GENERATION_NAME, settings);
+    return true;
+}
+
 /* Rebuilds whichever of the three files the user has not supplied. */
 static bool add_missing(struct qfs_model *model, const struct qfs_vocabulary *vocabulary,
                         GArray *documents, GError **error)
@@ -134,7 +147,12 @@ static bool add_missing(struct qfs_model *model, const struct qfs_vocabulary *vo
     if (!has_tokenizer(documents) && vocabulary->dialect &&
         !add_pipeline(model, vocabulary, documents, error))
         return false;
-    if (!has_tokenizer(documents))
+
+    /*
+     * A model with a config gets the other two in any case. With no settings, transformers would
+     * quietly make it an empty tokenizer of its model type.
+     */
+    if (!has_tokenizer(documents) && !model->config)
         return true;
     if (!qfs_documents_have(documents, SETTINGS_NAME)) {
         g_autoptr(cJSON) settings = qfs_settings_for_tokenizer(model, vocabulary, error);
@@ -143,12 +161,16 @@ static bool add_missing(struct qfs_model *model, const struct qfs_vocabulary *vo
             return false;
         qfs_documents_add_json(documents, SETTINGS_NAME, settings);
     }
-    if (!qfs_documents_have(documents, GENERATION_NAME)) {
-        g_autoptr(cJSON) settings = qfs_settings_for_generation(vocabulary);
+    return qfs_documents_have(documents, GENERATION_NAME) ||
+           add_generation(model, vocabulary, documents, error);
+}
 
-        qfs_documents_add_json(documents, GENERATION_NAME, settings);
-    }
-    return true;
+static struct qfs_vocabulary *read_vocabulary(const struct qfs_model *model, GError **error)
+{
+    g_autoptr(qfs_vocabulary) vocabulary =
+        qfs_vocabulary_read(model->container, model->dialect, error);
+
+    return vocabulary && qfs_markers_apply(vocabulary, error) ? g_steal_pointer(&vocabulary) : NULL;
 }
 
 bool qfs_tokenizer_add_documents(struct qfs_model *model, struct qfs_sources *sources,
@@ -160,7 +182,7 @@ bool qfs_tokenizer_add_documents(struct qfs_model *model, struct qfs_sources *so
     if (!is_language_model(model))
         return true;
     if (qfs_gguf_has(model->container, QFS_TOKENS_KEY))
-        vocabulary = qfs_vocabulary_read(model->container, model->dialect, &failure);
+        vocabulary = read_vocabulary(model, &failure);
     if (failure && !qfs_model_excuse(model, not_rebuilt, failure, error))
         return false;
     return add_user_files(model, vocabulary, sources, documents, error) &&

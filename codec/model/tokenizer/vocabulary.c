@@ -11,6 +11,7 @@ void qfs_vocabulary_free(struct qfs_vocabulary *vocabulary)
 {
     g_hash_table_unref(vocabulary->by_text);
     g_ptr_array_unref(vocabulary->texts);
+    g_array_unref(vocabulary->ends);
     g_free(vocabulary->tokens);
     g_free(vocabulary->architecture);
     g_free(vocabulary);
@@ -89,16 +90,6 @@ static bool read_types(struct qfs_vocabulary *vocabulary, GError **error)
             vocabulary->tokens[id].type = (enum qfs_token_type)type;
     }
     return true;
-}
-
-static bool read_architecture(struct qfs_vocabulary *vocabulary, GError **error)
-{
-    g_autoptr(GError) failure = NULL;
-
-    vocabulary->architecture =
-        qfs_gguf_text(vocabulary->container, "general.architecture", &failure);
-    return !failure || failure->code == QFS_EINVALID ||
-           qfs_fail_as(error, failure->code, "%s", failure->message);
 }
 
 static bool is_text(const GString *text)
@@ -181,8 +172,8 @@ static void read_roles(struct qfs_vocabulary *vocabulary)
         qfs_gguf_count(container, "tokenizer.ggml.add_bos_token", dialect && dialect->adds_bos);
     vocabulary->adds_eos =
         vocabulary->eos && qfs_gguf_count(container, "tokenizer.ggml.add_eos_token", false);
-    vocabulary->adds_space = dialect && dialect->is_sentencepiece &&
-                             qfs_gguf_count(container, "tokenizer.ggml.add_space_prefix", true);
+    vocabulary->adds_separator =
+        vocabulary->separator && qfs_gguf_count(container, "tokenizer.ggml.add_sep_token", false);
 }
 
 struct qfs_vocabulary *qfs_vocabulary_read(const struct qfs_container *container,
@@ -201,10 +192,12 @@ struct qfs_vocabulary *qfs_vocabulary_read(const struct qfs_container *container
         .tokens = g_new(struct qfs_token, texts->len),
         .count = texts->len,
         .texts = texts,
+        .ends = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .by_text = g_hash_table_new(qfs_text_hash_string, (GEqualFunc)g_string_equal),
     };
     if (!list_tokens(vocabulary, error) || !read_types(vocabulary, error) ||
-        !read_architecture(vocabulary, error))
+        !qfs_gguf_text_if_any(container, QFS_GGUF_ARCHITECTURE_KEY, &vocabulary->architecture,
+                              error))
         return NULL;
     index_tokens(vocabulary);
     for (uint32_t id = 0; dialect && dialect->is_sentencepiece && id < vocabulary->count; id++) {

@@ -7,6 +7,7 @@
 
 #define QFS_TOKENIZER_KIND_KEY "tokenizer.ggml.model"
 #define QFS_TOKENS_KEY "tokenizer.ggml.tokens"
+#define QFS_TEMPLATE_KEY "tokenizer.chat_template"
 #define QFS_MERGES_KEY "tokenizer.ggml.merges"
 
 /* SentencePiece's spelling of a space. */
@@ -26,6 +27,7 @@ struct qfs_token {
     GString *text;
     uint32_t id;
     enum qfs_token_type type;
+    bool strips_right; /* as an added token, it swallows the white space after it */
 };
 
 struct qfs_vocabulary {
@@ -38,7 +40,8 @@ struct qfs_vocabulary {
     GHashTable *by_text;
     const struct qfs_token *bos, *eos, *unknown, *padding, *separator, *mask; /* may be NULL */
     bool adds_bos, adds_eos; /* never without that token */
-    bool adds_space;         /* before a text, as SentencePiece may */
+    bool adds_separator;     /* between a pair of texts; never without that token */
+    GArray *ends;            /* of uint32_t: ids that end generation, perhaps with repeats */
 };
 
 struct qfs_vocabulary *qfs_vocabulary_read(const struct qfs_container *container,
