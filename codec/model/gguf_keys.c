@@ -6,6 +6,7 @@
 
 #include "codec/base/text.h"
 #include "codec/container/gguf_field.h"
+#include "codec/model/quantization.h"
 
 #include <string.h>
 
@@ -218,7 +219,8 @@ GHashTable *qfs_gguf_own_metadata(const struct qfs_container *container, GError 
         char *text;
 
         if (field->type != QFS_GGUF_STRING || size > room ||
-            !is_own(key->data, architecture, is_from_llama_cpp))
+            !is_own(key->data, architecture, is_from_llama_cpp) ||
+            qfs_quantization_owns_metadata(container, key->data))
             continue;
         if (!qfs_gguf_text_if_any(container, key->data, &text, error))
             return NULL;
