@@ -18,13 +18,24 @@ static double frequency(const struct table *table, size_t i)
     return pow(table->base, -(double)i / (double)table->count) / (2 * G_PI);
 }
 
+static double divisor_of(const struct qfs_llama3 *settings, const struct table *table, size_t i)
+{
+    double s = (settings->context * frequency(table, i) - settings->low) /
+               (settings->high - settings->low);
+
+    s = CLAMP(s, 0, 1);
+    return 1 / ((1 - s) / settings->factor + s);
+}
+
+static bool is_near(double a, double b)
+{
+    return fabs(a / b - 1) < tolerance;
+}
+
 static bool reproduces(const struct qfs_llama3 *guess, const struct table *table)
 {
     for (size_t i = 0; i < table->count; i++) {
-        double s = (guess->context * frequency(table, i) - guess->low) / (guess->high - guess->low);
-
-        s = CLAMP(s, 0, 1);
-        if (!(fabs(table->divisors[i] * ((1 - s) / guess->factor + s) - 1) < tolerance))
+        if (!is_near(table->divisors[i], divisor_of(guess, table, i)))
             return false;
     }
     return true;
@@ -74,4 +85,16 @@ bool qfs_llama3_recover(const float *divisors, size_t count, double base, struct
     for (size_t i = 0; i < count; i++)
         found->factor = MAX(found->factor, divisors[i]);
     return reproduces(found, &table) || (fit(found, &table) && reproduces(found, &table));
+}
+
+bool qfs_llama3_agree(const struct qfs_llama3 *a, const struct qfs_llama3 *b, size_t count,
+                      double base)
+{
+    struct table table = {.count = count, .base = base};
+
+    for (size_t i = 0; i < count; i++) {
+        if (!is_near(divisor_of(a, &table, i), divisor_of(b, &table, i)))
+            return false;
+    }
+    return true;
 }
