@@ -16,17 +16,13 @@ enum {
 
 /* Ways to store something other than the weights, whatever else the key speaks of. */
 static const char *const methods[] = {
-    "hadamard",
-    "_walsh",
-    "_fwht_",
-    "_wht_",
-    "convrot",
-    "quarot",
-    "spinquant",
-    "swizzl",
-    "_nibble",
-    "_repack",
-    "_comfy_gguf_quant_",
+    "hadamard",  "_walsh",
+    "_fwht_",    "_wht_",
+    "convrot",   "_conv_rot_",
+    "quarot",    "_qua_rot_",
+    "spinquant", "_spin_quant_",
+    "swizzl",    "_nibble",
+    "_repack",   "_comfy_gguf_quant_",
     NULL,
 };
 

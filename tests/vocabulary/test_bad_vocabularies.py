@@ -1,4 +1,4 @@
-"""Tokenizers that are unknown, damaged or hostile. None of them costs a model its weights."""
+"""Tokenizers that are unknown, damaged or hostile. None of them costs a model its view."""
 
 import itertools
 import json
@@ -51,7 +51,7 @@ def test_an_unknown_tokenizer_is_left_out_and_ls_says_so(store, mount, cause):
     write(store / "m.gguf", UNKNOWN[cause], rows=3)
     assert "its tokenizer cannot be rebuilt" in note(store)
     assert cause in note(store)
-    assert os.listdir(mount() / names.folder("m")) == ["model.safetensors"]
+    assert os.listdir(mount() / names.folder("m")) == [names.UNLOADABLE]
 
 
 @pytest.mark.parametrize("fields", [PIECES, {"general.architecture": "flux"}])
@@ -64,7 +64,7 @@ def test_no_note_on_a_known_tokenizer_or_on_other_kinds_of_model(store, fields):
 def test_a_damaged_vocabulary_is_left_out_and_logged(store, tmp_path, cause):
     write(store / "m.gguf", DAMAGED[cause], rows=3)
     with foreground(store, tmp_path / "mnt", tmp_path / "log"):
-        assert os.listdir(tmp_path / "mnt" / names.folder("m")) == ["model.safetensors"]
+        assert os.listdir(tmp_path / "mnt" / names.folder("m")) == [names.UNLOADABLE]
     assert cause in (tmp_path / "log").read_text()
 
 

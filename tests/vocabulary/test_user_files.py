@@ -45,7 +45,9 @@ def files_of(tokenizer):
 
 def shown(point, label="m"):
     folder = point / names.folder(label)
-    return {path.name: path.read_bytes() for path in folder.iterdir() if "safet" not in path.name}
+    return {
+        path.name: path.read_bytes() for path in folder.iterdir() if path.name != names.UNLOADABLE
+    }
 
 
 def passed_through(point, files, label="m"):

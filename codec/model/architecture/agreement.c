@@ -146,10 +146,14 @@ static bool settle(const struct recorded *row, const cJSON *rebuilt, cJSON *thei
 
 bool qfs_agreement_settle(const struct qfs_model *model, cJSON *theirs, GError **error)
 {
-    g_autofree char *name = qfs_gguf_text(model->container, QFS_GGUF_ARCHITECTURE_KEY, error);
+    g_autofree char *name = NULL;
     g_auto(qfs_keys) keys = {0};
 
-    if (!name || !settle_scaling(model->config, theirs, error))
+    if (!qfs_gguf_text_if_any(model->container, QFS_GGUF_ARCHITECTURE_KEY, &name, error))
+        return false;
+    if (!name)
+        return true;
+    if (!settle_scaling(model->config, theirs, error))
         return false;
     qfs_keys_init(&keys, model->container, name);
     for (size_t i = 0; i < G_N_ELEMENTS(recorded); i++) {
