@@ -45,9 +45,8 @@ def files_of(tokenizer):
 
 def shown(point, label="m"):
     folder = point / names.folder(label)
-    return {
-        path.name: path.read_bytes() for path in folder.iterdir() if path.name != names.UNLOADABLE
-    }
+    weights = ("model.safetensors", names.UNLOADABLE)
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name not in weights}
 
 
 def passed_through(point, files, label="m"):
