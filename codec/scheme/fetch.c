@@ -36,33 +36,12 @@ static uint64_t stored_position(const struct qfs_recipe *recipe, uint64_t at)
     return recipe->first + row * rows->stride + at % rows->length;
 }
 
-static bool read_derived(const struct qfs_derived *derived, struct qfs_staging *stage, void *buffer,
-                         size_t size, uint64_t offset, GError **error)
-{
-    return derived->is_staged && stage ? stage->read(stage, derived, buffer, size, offset, error)
-                                       : qfs_derived_read(derived, buffer, size, offset, error);
-}
-
 static bool read_operand(const void *from, void *buffer, size_t size, uint64_t offset,
                          GError **error)
 {
     const struct operand *operand = from;
-    const struct qfs_derived *derived = operand->span->derived;
 
-    if (!derived)
-        return qfs_source_read(operand->span->source, buffer, size, operand->span->offset + offset,
-                               error);
-
-    uint64_t period = derived->repeats ? derived->rows * derived->row_bytes : UINT64_MAX;
-
-    for (size_t done = 0, piece; done < size; done += piece) {
-        uint64_t at = (offset + done) % period;
-
-        piece = MIN(size - done, period - at);
-        if (!read_derived(derived, operand->stage, (char *)buffer + done, piece, at, error))
-            return false;
-    }
-    return true;
+    return qfs_span_read(operand->span, operand->stage, buffer, size, offset, error);
 }
 
 static bool read_slice(const struct qfs_recipe *recipe, struct operand operand,

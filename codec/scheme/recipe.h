@@ -11,9 +11,15 @@ struct qfs_span {
     const struct qfs_derived *derived; /* unless NULL: makes its bytes, out of `source` */
 };
 
+/* Reads bytes of an operand, and verifies no source. `stage` may be NULL. */
+bool qfs_span_read(const struct qfs_span *span, struct qfs_staging *stage, void *buffer,
+                   size_t size, uint64_t offset, GError **error);
+
 enum {
     /* The most of a transposed matrix that is decoded at once; see codec/view/band.h. */
     QFS_BAND_VALUES_MAX = 4 << 20,
+    /* A band's jobs begin at multiples of so many rows, so its stores fill whole cache lines. */
+    QFS_BAND_JOB_ROWS = 64,
 };
 
 /* For values that are not stored in one stretch. No two rows share an entry of any operand. */
@@ -21,6 +27,13 @@ struct qfs_rows {
     uint64_t length;   /* in values; 0 if they are in one stretch after all */
     uint64_t stride;   /* from one stored row to the next */
     uint64_t per_head; /* unless 0: of each so many stored rows, the even ones come first */
+};
+
+/* How two transposed neighbours share the rows of one matrix. */
+enum qfs_pairing {
+    QFS_UNPAIRED,
+    QFS_IN_TURN, /* they give a value each in turn */
+    QFS_ABREAST, /* they give half a row each */
 };
 
 /* A stretch of a tensor's values. Each operand has as many bytes as the method's rate needs. */
@@ -32,16 +45,22 @@ struct qfs_recipe {
     uint64_t values;
     struct qfs_rows rows;
     uint64_t transposed_from; /* unless 0: it is the transpose of a matrix with so many columns */
-    bool is_paired; /* it is one of two transposed neighbours, which give a value each in turn */
+    enum qfs_pairing pairing;
 };
 
 /* How many recipes, from this one on, make their values together. */
 static inline uint32_t qfs_recipe_strands(const struct qfs_recipe *recipe)
 {
-    return recipe->is_paired ? 2 : 1;
+    return recipe->pairing ? 2 : 1;
 }
 
-/* The fewest columns of their stored matrices that those can decode apart from the rest. */
+/* Whether rows of this length share no entry of any operand, and so can be moved. */
+bool qfs_recipe_has_separate_rows(const struct qfs_recipe *recipe, uint64_t length);
+
+/*
+ * The fewest columns of their stored matrices that those can decode apart from the rest. It is 0 if
+ * they can decode only whole rows, or no strip that a band could hold.
+ */
 uint64_t qfs_recipe_band_step(const struct qfs_recipe *recipe);
 
 struct qfs_tensor {

@@ -11,9 +11,8 @@ enum {
 typedef uint16_t lane __attribute__((vector_size(TILE * sizeof(uint16_t))));
 
 /* Small enough for the processor's cache, unless its strips would be too narrow to copy quickly. */
-static uint64_t band_width(const struct qfs_recipe *recipe, uint64_t height)
+static uint64_t band_width(uint64_t step, uint64_t height)
 {
-    uint64_t step = qfs_recipe_band_step(recipe);
     uint64_t wanted = CLAMP(USUAL_VALUES / height, WIDTH_MIN, QFS_JOB_VALUES_MAX / TILE);
 
     return MAX(MIN(wanted, QFS_BAND_VALUES_MAX / height) / step, 1) * step;
@@ -41,18 +40,21 @@ void qfs_band_find(struct qfs_band *band, const struct qfs_extent *extent, uint6
     const struct qfs_recipe *recipe = extent->recipe;
     uint64_t column_size = extent->size / recipe->transposed_from;
     uint64_t height = column_size / sizeof(uint16_t);
-    uint64_t usual = band_width(recipe, height);
+    uint64_t step = qfs_recipe_band_step(recipe);
+    uint64_t usual = step ? band_width(step, height) : QFS_BAND_VALUES_MAX / height;
     uint64_t first = (offset - extent->offset) / column_size / usual * usual;
 
     band->width = MIN(usual, recipe->transposed_from - first);
     band->height = height;
+    band->strip_width = step ? band->width : recipe->transposed_from;
+    band->skipped = step ? 0 : first;
     band->range =
         (struct qfs_range){extent->offset + first * column_size, band->width * column_size};
     band->strands = qfs_recipe_strands(recipe);
     for (size_t strand = 0; strand < band->strands; strand++) {
         band->strips[strand] = recipe[strand];
         band->strips[strand].transposed_from = 0;
-        if (band->width < recipe->transposed_from)
+        if (band->strip_width < recipe->transposed_from)
             cut_strip(band, strand, &recipe[strand], first, usual,
                       serial + strand * QFS_OPERANDS_MAX);
     }
@@ -84,11 +86,12 @@ static inline void transpose_tile(const uint16_t *from, const size_t *starts, ui
 
 static size_t row_start(const struct qfs_band *band, size_t row, size_t count)
 {
-    return (band->strands == 1 ? row : row / 2 + row % 2 * (count / 2)) * band->width;
+    bool in_turn = band->strips[0].pairing == QFS_IN_TURN;
+
+    return (in_turn ? row / 2 + row % 2 * (count / 2) : row) * band->strip_width;
 }
 
-void qfs_band_place(const struct qfs_band *band, const uint16_t *rows, size_t first, size_t count,
-                    uint16_t *output)
+static void place(const struct qfs_band *band, const uint16_t *rows, size_t count, uint16_t *output)
 {
     size_t width = band->width;
     size_t height = band->height;
@@ -98,7 +101,6 @@ void qfs_band_place(const struct qfs_band *band, const uint16_t *rows, size_t fi
 
     for (size_t i = 0; i < TILE; i++)
         starts[i] = row_start(band, i, count);
-    output += first;
     for (size_t column = 0; column < tiled_width; column += TILE) {
         for (size_t row = 0; row < tiled_count; row += TILE)
             transpose_tile(rows + row_start(band, row, count) + column, starts,
@@ -108,4 +110,14 @@ void qfs_band_place(const struct qfs_band *band, const uint16_t *rows, size_t fi
         for (size_t column = row < tiled_count ? tiled_width : 0; column < width; column++)
             output[column * height + row] = rows[row_start(band, row, count) + column];
     }
+}
+
+void qfs_band_place(const struct qfs_band *band, const uint16_t *rows, size_t first, size_t count,
+                    uint16_t *output)
+{
+    size_t sides = band->strips[0].pairing == QFS_ABREAST ? 2 : 1;
+
+    for (size_t side = 0; side < sides; side++)
+        place(band, rows + side * (count / sides) * band->strip_width + band->skipped,
+              count / sides, output + (side * band->height + first) / sides);
 }

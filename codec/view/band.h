@@ -14,8 +14,10 @@ enum {
 struct qfs_band {
     struct qfs_range range; /* in the view */
     size_t width, height;   /* of the stored columns that it is made of */
+    size_t strip_width;     /* more than `width` if only whole rows can be decoded */
+    size_t skipped;         /* then, the columns before the band's */
     size_t strands;
-    /* Those columns, row by row. If there are two strands, they give a row each in turn. */
+    /* Those columns, row by row. If there are two strands, each has half of the rows. */
     struct qfs_recipe strips[2];
     struct qfs_strips operands[2][QFS_OPERANDS_MAX];
 };

@@ -5,11 +5,6 @@
 
 #include <string.h>
 
-enum {
-    /* With this many rows at once, each store to a band fills whole cache lines. */
-    ROWS_TOGETHER = 64,
-};
-
 static bool decode_rows(struct qfs_feed *feed, const struct qfs_recipe *strip, uint64_t start,
                         uint64_t end, uint16_t *output, GError **error)
 {
@@ -32,9 +27,10 @@ static bool decode_rows(struct qfs_feed *feed, const struct qfs_recipe *strip, u
 static bool decode_band(struct qfs_feed *feed, const struct qfs_band *band, void *output,
                         GError **error)
 {
-    size_t width = band->width;
+    size_t width = band->strip_width;
     size_t height = band->height;
-    size_t step = MIN(height, MAX(QFS_JOB_VALUES_MAX / width / ROWS_TOGETHER, 1) * ROWS_TOGETHER);
+    size_t together = band->strands * QFS_BAND_JOB_ROWS;
+    size_t step = MIN(height, MAX(QFS_JOB_VALUES_MAX / width / together, 1) * together);
     g_autofree uint16_t *rows = g_new(uint16_t, step * width);
 
     for (size_t row = 0; row < height; row += step) {
