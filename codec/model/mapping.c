@@ -2,17 +2,20 @@
 
 #include "codec/container/gguf_field.h"
 #include "codec/model/carried.h"
+#include "codec/model/layout/precision.h"
+#include "codec/model/layout/restore.h"
 #include "codec/scheme/rearrange.h"
 
 #include <string.h>
 
 static const struct {
     qfs_mapping_fn *map;
-    bool needs_mapping; /* no loader knows the stored names of a model of its kind */
+    const char *kept; /* unless NULL: what a failure leaves, which no loader knows */
 } mappings[] = {
     {qfs_mapping_carried},
-    {qfs_mapping_moshi, true},
+    {qfs_mapping_moshi, "MLX's tensor names"},
     {qfs_mapping_architecture},
+    {qfs_layout_restore, "its quantizer's layout"},
 };
 
 /* Other converters, such as those for diffusion models, keep the original's names. */
@@ -39,6 +42,7 @@ static bool try_mappings(struct qfs_model *model, GError **error)
 
     while (tried < G_N_ELEMENTS(mappings) && model->tensors == stored && !failure)
         mappings[tried++].map(model, &failure);
+    model->needs_view |= model->tensors != stored;
     if (!failure)
         return true;
     if (failure->code != QFS_EINVALID) {
@@ -47,9 +51,9 @@ static bool try_mappings(struct qfs_model *model, GError **error)
     }
     qfs_model_note(model, "it keeps %s, since %s",
                    model->container->kind == QFS_GGUF ? "GGUF's tensor names and has no config"
-                                                      : "MLX's tensor names",
+                                                      : mappings[tried - 1].kept,
                    failure->message);
-    if (!model->unloadable && (mappings[tried - 1].needs_mapping || has_llama_cpp_names(model)))
+    if (mappings[tried - 1].kept || has_llama_cpp_names(model))
         model->unloadable = g_strdup(failure->message);
     return true;
 }
@@ -89,8 +93,5 @@ bool qfs_mapping_apply(struct qfs_model *model, struct qfs_model_options options
 {
     if (model->container->kind == QFS_GGUF && !restore_shapes(model, error))
         return false;
-    if (options.raw_names || !model->needs_view)
-        return true;
-    qfs_mapping_note_mlx_layout(model);
-    return try_mappings(model, error);
+    return (options.raw_names || try_mappings(model, error)) && qfs_precision_keep(model, error);
 }

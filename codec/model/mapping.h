@@ -1,4 +1,4 @@
-/* The ways from the names in a GGUF or MLX file to those that a PyTorch loader expects. */
+/* The ways from the names and layouts in a file to those that a PyTorch loader expects. */
 #pragma once
 
 #include "codec/model/model.h"
@@ -12,11 +12,8 @@ typedef bool qfs_mapping_fn(struct qfs_model *model, GError **error);
 
 qfs_mapping_fn qfs_mapping_moshi;
 
-/* Every GGUF model is of this kind, so it comes last. */
+/* Every GGUF model is of this kind, so it comes after the others that take GGUF. */
 qfs_mapping_fn qfs_mapping_architecture;
 
 /* Tries each mapping in turn. Fails only if a source cannot be read, or is malformed. */
 bool qfs_mapping_apply(struct qfs_model *model, struct qfs_model_options options, GError **error);
-
-/* Notes it if a model that MLX quantized is known to differ from Hugging Face's layout. */
-void qfs_mapping_note_mlx_layout(struct qfs_model *model);

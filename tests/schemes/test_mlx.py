@@ -69,7 +69,7 @@ def test_refusal(refused, settings, changes, cause):
         ({"norm.weight": torch.ones(8)}, None),
     ],
 )
-def test_a_layout_that_is_not_hugging_faces_is_noted(store, more, said):
+def test_a_layout_that_no_model_type_explains_is_noted(store, more, said):
     write_files(store, files("m", module("a")[0] | more, USUAL))
     [row] = json.loads(qfs("ls", "--json", store).stdout)
     assert row["error"] is None
