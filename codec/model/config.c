@@ -1,5 +1,6 @@
 #include "codec/model/config.h"
 
+#include "codec/model/architecture/agreement.h"
 #include "codec/model/belonging.h"
 #include "codec/model/quantization.h"
 #include "codec/model/side_file.h"
@@ -132,7 +133,9 @@ static bool find_beside(struct qfs_model *model, struct qfs_sources *sources, cJ
     g_autoptr(cJSON) theirs = NULL;
 
     if (qfs_side_file_json(sources, QFS_CONFIG_NAME, &theirs, &failure) &&
-        (!theirs || !model->config || check_fit(model->config, theirs, &failure)))
+        (!theirs || !model->config ||
+         (check_fit(model->config, theirs, &failure) &&
+          qfs_agreement_settle(model, theirs, &failure))))
         *config = g_steal_pointer(&theirs);
     return !failure ||
            qfs_model_excuse(model, "the " QFS_CONFIG_NAME " beside it is not used", failure, error);

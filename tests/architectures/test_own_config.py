@@ -18,7 +18,9 @@ UNUSED = "the config.json beside it is not used: "
         ("mistral", {"sliding_window": 8}),
         ("qwen3moe", {"norm_topk_prob": False}),
         ("gemma2", {"query_pre_attn_scalar": 5}),
+        ("gemma2", {"rope_theta": 700.0}),
         ("gpt2", {"activation_function": "relu"}),
+        ("llama", originals.yarn(attention_factor=1.3)),
     ],
 )
 def test_it_restores_what_gguf_does_not_record(case, lost, tmp_path, store, mount):
@@ -30,6 +32,25 @@ def test_it_restores_what_gguf_does_not_record(case, lost, tmp_path, store, moun
     shutil.copy(saved / "config.json", store)
     assert_restored(mount(), saved, original)
     assert UNUSED not in note(store)
+
+
+@pytest.mark.parametrize("case", originals.CASES)
+def test_the_originals_own_fits(case, tmp_path, store, mount):
+    originals.save(case, tmp_path / "original")
+    convert(tmp_path / "original", store / "m.gguf")
+    shutil.copy(tmp_path / "original" / "config.json", store)
+    assert "transformers_version" in config(mount())
+
+
+@pytest.mark.parametrize("case", ["llama-yarn", "mixtral", "gemma3-linear-capped-untied"])
+def test_what_it_leaves_to_defaults_comes_from_the_file(case, tmp_path, store, mount):
+    saved = tmp_path / "original"
+    original = originals.save(case, saved)
+    convert(saved, store / "m.gguf")
+    left_out = ("rope", "_eps", "per_tok", "softcapping", "window")
+    terse = {k: v for k, v in settings(case).items() if not any(word in k for word in left_out)}
+    (store / "config.json").write_text(json.dumps(terse))
+    assert assert_restored(mount(), saved, original).config.mine
 
 
 def settings(case):
@@ -61,6 +82,18 @@ def test_it_loses_quantization_and_code_that_the_folder_lacks(converted, store, 
             "its num_local_experts differs",
         ),
         ("gpt2", {"n_inner": 256}, "its n_inner differs"),
+        ("llama", {"rope_theta": 1e4}, "its rope_theta differs"),
+        ("llama", {"rope_parameters": {"rope_theta": 1e4}}, "its rope_theta differs"),
+        ("llama", {"rms_norm_eps": 1e-5}, "its rms_norm_eps differs"),
+        ("llama", originals.yarn(), "its RoPE scaling differs"),
+        ("llama-linear", originals.rope("linear", factor=2.0), "its factor differs"),
+        ("llama-3-other-limits", originals.llama3(8.0, 1.5, 9.0, 100), "its RoPE scaling differs"),
+        ("llama-3.2", {"rope_scaling": {"rope_type": "default"}}, "its RoPE scaling differs"),
+        ("mixtral", {"num_experts_per_tok": 2}, "its num_experts_per_tok differs"),
+        ("gemma2", {"final_logit_softcapping": 30.0}, "its final_logit_softcapping differs"),
+        ("gemma3", {"sliding_window": 512}, "its sliding_window differs"),
+        ("gemma3", {"rope_local_base_freq": 1e4}, "its rope_local_base_freq differs"),
+        ("phi3-longrope", originals.longrope(7, original=16), "its short_factor differs"),
     ],
 )
 def test_one_for_another_model_is_not_used(case, changes, cause, converted, store, mount):
