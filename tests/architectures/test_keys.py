@@ -63,6 +63,12 @@ HONOURED = {
     ),
     "ollama's head": ("llama", {}, {"attention.key_length": None, "attention.head_dim": 24}),
     "ollama's experts": ("qwen3moe", {"norm_topk_prob": False}, {"norm_top_k_prob": False}),
+    "one for each layer": (
+        "mixtral",
+        {},
+        {"attention.head_count": [4, 4], "attention.head_count_kv": [2, 2]}
+        | {"expert_used_count": [3, 3], "attention.rope_pattern": [True, True]},
+    ),
     "listed windows": (
         "gemma3",
         {"layer_types": [FULL, SLIDING, SLIDING, FULL, SLIDING, SLIDING, FULL]},

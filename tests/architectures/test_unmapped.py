@@ -75,7 +75,7 @@ def test_a_recorded_shape_that_cannot_be_is_an_error(shape, store):
         ("llama", "attention.head_count", 0, "head_count"),
         ("llama", "attention.head_count", 2**31 - 2, '"blk.0.attn_q.weight" does not fit'),
         ("llama", "attention.head_count_kv", 3, "do not divide"),
-        ("llama", "attention.head_count_kv", [2, 2], "should be a whole number"),
+        ("llama", "attention.head_count_kv", [2, 1], "should be a whole number"),
         ("llama", "attention.key_length", None, "should be [64,64]"),
         ("llama", "attention.key_length", 2**31 - 1, "does not fit"),
         ("llama", "attention.causal", False, "not causal"),

@@ -86,10 +86,25 @@ char *qfs_keys_take(struct qfs_keys *keys, const char *key)
     return name;
 }
 
+/* A setting may have a value for each layer, and is a number here if they are all the same. */
 static bool read_field(const struct qfs_keys *keys, const char *name, double *number,
                        GError **error)
 {
     *number = qfs_gguf_number(keys->container, name, NAN);
+    if (qfs_gguf_find(keys->container, name)->type != QFS_GGUF_ARRAY)
+        return true;
+
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(GArray) values = qfs_gguf_numbers(keys->container, name, &failure);
+
+    if (!values)
+        return failure->code == QFS_EINVALID ||
+               qfs_fail_as(error, failure->code, "%s", failure->message);
+    for (guint i = 0; i < values->len; i++) {
+        double value = g_array_index(values, double, i);
+
+        *number = i == 0 || value == *number ? value : NAN;
+    }
     return true;
 }
 

@@ -28,8 +28,8 @@ double qfs_keys_peek(const struct qfs_keys *keys, const char *key); /* 0 unless 
 char *qfs_keys_take(struct qfs_keys *keys, const char *key);
 
 /*
- * Any number or boolean, or `fallback` if the key is missing. It is NaN if the field is something
- * else. Fails if two spellings disagree.
+ * Any number or boolean, which an array may repeat, or `fallback` if the key is missing. It is NaN
+ * if the field is something else. Fails if two spellings disagree.
  */
 bool qfs_keys_number(struct qfs_keys *keys, const char *key, double fallback, double *number,
                      GError **error);
