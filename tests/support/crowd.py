@@ -2,11 +2,14 @@
 
 import json
 import random
+from collections.abc import Callable
 
 import torch
 from safetensors.torch import save
 
 from tests.support.tensors import Tensors, to_bf16
+
+Kind = Callable[[str], tuple[Tensors, Tensors]]
 
 CONFIG = json.dumps({"quantization_config": {"quant_method": "mxfp4"}}).encode()
 E2M1 = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6])
@@ -32,7 +35,7 @@ def transposed(name: str) -> tuple[Tensors, Tensors]:
     return stored, {f"{name}.down_proj": to_bf16(E2M1[codes.long()].flatten(2).mT).contiguous()}
 
 
-def crowd(kinds: list) -> tuple[bytes, Tensors]:
+def crowd(kinds: list[Kind]) -> tuple[bytes, Tensors]:
     """A file with a tensor of each kind, in that order in its view; and what the view holds."""
     stored: Tensors = {}
     shown: Tensors = {}
@@ -43,8 +46,8 @@ def crowd(kinds: list) -> tuple[bytes, Tensors]:
     return bytes(save(stored)), shown
 
 
-def random_kinds(seed: int) -> list:
+def random_kinds(seed: int) -> list[Kind]:
     """Long stretches in which kinds alternate, which make the most pieces, and a random mix."""
     rng = random.Random(seed)
-    kinds = [decoded, copied] * rng.randrange(120, 140) + [transposed]
+    kinds: list[Kind] = [decoded, copied] * rng.randrange(120, 140) + [transposed]
     return kinds + rng.choices([copied, decoded, transposed], k=600) + [transposed]
