@@ -43,7 +43,7 @@ FAILURES = {
     "export store/m.gguf": (2, "-o FILE"),
     "ls gone": (1, "gone: cannot open the store"),
     "ls store/m.gguf": (1, "not a directory"),
-    "inspect store": (1, "it is a directory"),
+    "inspect mnt": (1, "directory with no model"),
     "inspect gone.gguf": (1, "gone.gguf: cannot open it"),
     "inspect model.bin": (1, "ends in .safetensors"),
     "export store/m.gguf -o gone/out": (1, "gone/out: cannot write it: No such file"),

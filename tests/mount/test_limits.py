@@ -287,7 +287,10 @@ def test_left_out(store, capped, tmp_path, case):
     write_files(store, make())
 
     def check(point):
-        assert "model.safetensors" in os.listdir(point / names.folder("m"))
+        # Experts that stay stacked have names that no loader knows.
+        expected = names.UNLOADABLE if case.startswith("experts") else "model.safetensors"
+        assert expected in os.listdir(point / names.folder("m"))
+        assert (point / names.view("m")).exists()
         assert cause in (tmp_path / "log").read_text()
 
     capped(1, check)

@@ -12,7 +12,7 @@ static struct qfs_opened *open_mixed(void)
 static void wide_types_come_first_and_then_natural_order(void **state)
 {
     static const char header[] =
-        "{\"__metadata__\":{\"format\":\"pt\"},"
+        "{\"__metadata__\":{\"format\":\"pt\",\"author\":\"tests\"},"
         "\"ids\":{\"dtype\":\"I64\",\"shape\":[2],\"data_offsets\":[0,16]},"
         "\"bias\":{\"dtype\":\"F32\",\"shape\":[1],\"data_offsets\":[16,20]},"
         "\"layer.2\":{\"dtype\":\"BF16\",\"shape\":[300,1024],\"data_offsets\":[20,614420]},"
