@@ -146,8 +146,9 @@ bool qfs_tensor_append_to_each(struct qfs_tensor *tensor, const struct qfs_tenso
     struct cursor lower = {more->recipes};
     uint64_t matrices = rank == 3 ? shape->dims[0] : 1;
 
-    if (matrices > QFS_STACK_MAX)
-        return qfs_fail(error, "it has more matrices than the limit of %d", QFS_STACK_MAX);
+    if (matrices > QFS_STACK_MAX || qfs_shape_values(shape) == 0)
+        return qfs_fail(error, "it is empty, or has more matrices than the limit of %d",
+                        QFS_STACK_MAX);
     qfs_footprint_add(2 * matrices * sizeof *old->recipes);
     tensor->recipe_count = 0;
     for (uint64_t i = 0; i < matrices; i++) {

@@ -2,14 +2,21 @@
 
 # ruff: noqa: SIM905 (a literal would take a line for each type)
 
+import itertools
+import json
+import math
+import struct
+import time
+
 import pytest
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, load_file, save_file
 
 from tests.families import tiny, writers
 from tests.families.checks import assert_unloadable, note, write_weights
 from tests.schemes.test_gptq_awq import AWQ, GPTQ, layer
 from tests.support import names, oracle_bnb
+from tests.support.models import exported
 
 FUSED = """
     gemma4 gemma4_text gpt_oss granitemoe granitemoehybrid granitemoeshared llama4 llama4_text
@@ -154,3 +161,35 @@ def test_experts_that_make_no_stack(store, mount, removed, added, cause):
     stored |= {EXPERTS + name: torch.ones(shape).half() for name, shape in added.items()}
     save_file(stored, store / "model.safetensors")
     assert_unloadable(store, mount(), cause)
+
+
+@pytest.mark.parametrize("shape", [(), (8,), (0, 8), (8, 0), (2, 8, 8), (1,) * 16], ids=str)
+@pytest.mark.parametrize("kind", ["gemma4_text", "gpt_oss", "llama4_text", "qwen3_moe"])
+def test_experts_of_odd_shapes_lose_no_value(store, shape, kind):
+    (store / "config.json").write_text(json.dumps({"model_type": kind}))
+    modules = ("experts", "experts.0", "switch_mlp")
+    for module, dtype in itertools.product(modules, (torch.float16, torch.int32)):
+        keys = [f"m.{module}.{part}_proj.weight" for part in ("gate", "up", "down")]
+        save_file({key: torch.ones(shape, dtype=dtype) for key in keys}, store / "m.safetensors")
+        view = load(exported(store / "m.safetensors"))
+        assert sum(t.sum() for t in view.values()) == 3 * math.prod(shape)
+
+
+def test_time_grows_with_the_number_of_experts(store):
+    """Twelve layers of as many experts as a stack may have."""
+    experts = itertools.product(range(12), range(4096), ("gate", "up", "down"))
+    entry = {"dtype": "F16", "shape": [2, 2]}
+    header = {
+        f"layers.{layer}.experts.{expert}.{part}_proj.weight": entry
+        | {"data_offsets": [8 * i, 8 * i + 8]}
+        for i, (layer, expert, part) in enumerate(experts)
+    }
+    text = json.dumps(header).encode()
+    (store / "m.safetensors").write_bytes(
+        struct.pack("<Q", len(text)) + text + bytes(8 * len(header))
+    )
+    (store / "config.json").write_text('{"model_type": "llama4_text"}')
+    started = time.monotonic()
+    view = load(exported(store / "m.safetensors"))
+    assert time.monotonic() - started < 30
+    assert view["layers.11.experts.gate_up_proj"].shape == (4096, 2, 4)

@@ -114,3 +114,10 @@ def test_doubt_keeps_the_names_of_mlx(store, tmp_path, name, cause):
     assert cause in note
     qfs("export", store / "m.safetensors", "-o", tmp_path / "view")
     assert set(load_file(tmp_path / "view")) == {n for n in stored if n.endswith(("ht", "bias"))}
+
+
+def test_mlx_in_bf16_gets_a_view_for_its_names(store, mount):
+    stored, weights = releases.mlx_tensors(shapes())
+    save_file(stored, store / "m.safetensors")
+    qfs("export", "--raw-names", store / "m.safetensors", "-o", store / "plain.safetensors")
+    assert_same(load_file(mount() / names.view("plain")), releases.fuse(weights))

@@ -70,7 +70,8 @@ bool qfs_layout_restore(struct qfs_model *model, GError **error)
 
     struct qfs_clues clues = qfs_clues_find(model, model->config);
     g_autoptr(GPtrArray) tensors = g_ptr_array_ref(model->tensors);
-    bool is_alone = clues.is_from_mlx && clues.is_text_only && !qfs_towers_are_optional(&clues);
+    bool is_alone =
+        clues.type && clues.is_from_mlx && clues.is_text_only && !qfs_towers_are_optional(&clues);
     bool was_within =
         is_alone && (has_tower_config(&clues) || find(qfs_mlx_vision_families, &clues));
 
