@@ -29,16 +29,17 @@ static bool decode_band(struct qfs_feed *feed, const struct qfs_band *band, void
 {
     size_t width = band->strip_width;
     size_t height = band->height;
-    size_t together = band->strands * QFS_BAND_JOB_ROWS;
+    size_t strands = qfs_recipe_strands(band->strips);
+    size_t together = strands * QFS_BAND_JOB_ROWS;
     size_t step = MIN(height, MAX(QFS_JOB_VALUES_MAX / width / together, 1) * together);
     g_autofree uint16_t *rows = g_new(uint16_t, step * width);
 
     for (size_t row = 0; row < height; row += step) {
         size_t count = MIN(step, height - row);
-        size_t start = row / band->strands * width;
-        size_t values = count / band->strands * width;
+        size_t start = row / strands * width;
+        size_t values = count / strands * width;
 
-        for (size_t i = 0; i < band->strands; i++) {
+        for (size_t i = 0; i < strands; i++) {
             if (!decode_rows(feed, &band->strips[i], start, start + values, rows + i * values,
                              error))
                 return false;

@@ -14,6 +14,7 @@ from safetensors.torch import load, load_file, save_file
 
 from tests.families import tiny, writers
 from tests.families.checks import assert_unloadable, note, write_weights
+from tests.families.settings import TEXT
 from tests.schemes.test_gptq_awq import AWQ, GPTQ, layer
 from tests.support import names, oracle_bnb
 from tests.support.models import exported
@@ -57,7 +58,7 @@ def test_repacked_scales_that_are_not_applied(write, store, mount):
 
 @pytest.mark.parametrize("width", [32, 64])
 def test_square_stacks_of_qwen3_vl(write, store, mount, width):
-    text = tiny.settings_for("qwen3_vl_moe_text", tiny.TEXT) | {"moe_intermediate_size": width}
+    text = tiny.settings_for("qwen3_vl_moe_text", TEXT) | {"moe_intermediate_size": width}
     write(writers.with_llm_compressor, "qwen3_vl_moe", store, None, text_config=text)
     original = tiny.model("qwen3_vl_moe", text_config=text)
     tiny.assert_loads_as(mount() / names.folder("model"), original)
@@ -168,7 +169,7 @@ def test_experts_that_make_no_stack(store, mount, removed, added, cause):
 def test_experts_of_odd_shapes_lose_no_value(store, shape, kind):
     (store / "config.json").write_text(json.dumps({"model_type": kind}))
     modules = ("experts", "experts.0", "switch_mlp")
-    for module, dtype in itertools.product(modules, (torch.float16, torch.int32)):
+    for module, dtype in itertools.product(modules, (torch.float16, torch.float32)):
         keys = [f"m.{module}.{part}_proj.weight" for part in ("gate", "up", "down")]
         save_file({key: torch.ones(shape, dtype=dtype) for key in keys}, store / "m.safetensors")
         view = load(exported(store / "m.safetensors"))

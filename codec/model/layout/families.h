@@ -1,7 +1,11 @@
 /* Which tables of rules a model follows, by the model_type of its config or of its text_config. */
 #pragma once
 
+#include "codec/model/layout/clues.h"
 #include "codec/model/layout/rewrite.h"
+
+/* The rest of a rule for the weight of a convolution that MLX may have moved the channels of. */
+#define CONVOLUTION .edits = QFS_CHANNELS_FIRST, .only_if = qfs_has_channels_last
 
 #define QFS_EVERY_TYPE ""
 

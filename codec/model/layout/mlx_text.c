@@ -2,7 +2,6 @@
  * What mlx-lm's converter does to language models, undone. Experts that the checkpoint has fused
  * are left here as three stacks, which the rules in quantizers.c then join.
  */
-#include "codec/model/layout/clues.h"
 #include "codec/model/layout/families.h"
 
 static const struct qfs_rewrite_rule experts_apart[] = {
@@ -34,8 +33,6 @@ static const struct qfs_rewrite_rule latent_attention[] = {
     {"*.embed_q.weight", "*.kv_b_proj.weight", QFS_FUSE, QFS_FLATTEN, "*.unembed_out.weight"},
     {0},
 };
-
-#define CONVOLUTION .edits = QFS_CHANNELS_FIRST, .only_if = qfs_has_channels_last
 
 static const struct qfs_rewrite_rule convolutions[] = {
     {"*conv1d.weight", CONVOLUTION},

@@ -1,8 +1,5 @@
 /* What mlx-vlm's converter does to the names and towers of multimodal models, undone. */
-#include "codec/model/layout/clues.h"
 #include "codec/model/layout/families.h"
-
-#define CONVOLUTION .edits = QFS_CHANNELS_FIRST, .only_if = qfs_has_channels_last
 
 static const struct qfs_rewrite_rule patches[] = {
     {"*.patch_embedding.weight", CONVOLUTION},

@@ -3,7 +3,6 @@
  * such layers in the place of stacked experts and of Conv1D. Experts that transformers joins by
  * itself as it loads them are left apart.
  */
-#include "codec/model/layout/clues.h"
 #include "codec/model/layout/families.h"
 
 /* llm-compressor may stack the experts again, but as layers, and beside an empty parameter. */
