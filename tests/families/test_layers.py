@@ -83,7 +83,7 @@ def pack_as_autogptq(store, kind, **changes):
     stored = dict(plain)
     for key, weight in plain.items():
         name = key.removesuffix(".weight")
-        is_in_decoder = (".layers." in name or ".h." in name) and "vis" not in name
+        is_in_decoder = {"layers", "h", "blocks"} & set(name.split(".")) and "vis" not in name
         if is_in_decoder and weight.ndim == 2 and not name.endswith("gate"):
             del stored[key]
             tensors, weight[:] = layer(GPTQ, *weight.shape, name)

@@ -21,7 +21,7 @@ def settings_for(kind: str, usual: dict[str, Any]) -> dict[str, Any]:
         usual = {key: value for key, value in usual.items() if key != "head_dim"} | LATENT
     settings = {key: value for key, value in usual.items() if key in keys}
     for key in config_class.sub_configs:
-        if part := getattr(default, key, None):
+        if (part := getattr(default, key, None)) and part.model_type:
             own = settings_for(part.model_type, TEXT if key == "text_config" else TOWER)
             settings[key] = own | {"model_type": part.model_type}
     return settings | SETTINGS.get(kind, {})
