@@ -18,7 +18,7 @@ static const struct qfs_dtype types[] = {
     {"I64", QFS_DTYPE_EXACT, 1, 8, 27},
     {"BOOL", QFS_DTYPE_EXACT, 1, 1, -1},
     {"C64", QFS_DTYPE_EXACT, 1, 8, -1},
-    {"F8_E4M3", QFS_DTYPE_MINIFLOAT, 1, 1, -1},
+    {"F8_E4M3", QFS_DTYPE_MINIFLOAT, 1, 1, 43},
     {"F8_E5M2", QFS_DTYPE_MINIFLOAT, 1, 1, -1},
     {"F8_E8M0", QFS_DTYPE_MINIFLOAT, 1, 1, -1},
     {"F8_E4M3FNUZ", QFS_DTYPE_MINIFLOAT, 1, 1, -1},

@@ -4,6 +4,7 @@
 #include "codec/kernel/format/act_order.h"
 #include "codec/kernel/format/binned.h"
 #include "codec/kernel/format/bnb4.h"
+#include "codec/kernel/format/f8_e4m3.h"
 #include "codec/kernel/format/float.h"
 #include "codec/kernel/format/int4.h"
 #include "codec/kernel/format/int8.h"

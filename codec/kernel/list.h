@@ -13,6 +13,7 @@
     X(BF16, bf16_decode, 32, 1, 1, 2)                                   \
     X(F32, f32_decode, 32, 1, 1, 4)                                     \
     X(F64, f64_decode, 32, 1, 1, 8)                                     \
+    X(F8_E4M3, f8_e4m3_decode, 32, 1, 1, 1)                             \
     X(Q4_0, q4_0_decode, 32, 1, 32, 18)                                 \
     X(Q4_1, q4_1_decode, 32, 1, 32, 20)                                 \
     X(Q5_0, q5_0_decode, 32, 1, 32, 22)                                 \

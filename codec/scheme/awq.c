@@ -4,24 +4,26 @@
  *   L.qweight   [K, N / 8]: from its lowest nibble up, a word has rows 0, 2, 4, 6, 1, 3, 5, 7
  *   L.qzeros    likewise
  */
-#include "codec/scheme/scheme.h"
+#include "codec/scheme/awq.h"
 
 #include "codec/base/size.h"
 #include "codec/base/transpose.h"
-#include "codec/scheme/qweight.h"
+#include "codec/scheme/qweight_settings.h"
+#include "codec/scheme/scheme.h"
 
 enum {
     BAND_ROWS = 256,
 };
 
-static uint32_t nibble_of(uint64_t row)
-{
-    return (uint32_t)(row % 2 * 4 + row % 8 / 2);
-}
+/* The bits of a grid's parameter. */
+enum {
+    PLAIN_ORDER = 1,
+    SIGN_BIT = 8,
+};
 
 /* Once each square of eight by eight nibbles is transposed, only whole words have to move. */
 static bool transpose(const struct qfs_derived *derived, uint64_t first, uint64_t count, void *rows,
-                      GError **error)
+                      bool has_plain_order, GError **error)
 {
     uint64_t stride = derived->rows / 2;
     uint64_t height = derived->stored.size / stride;
@@ -39,62 +41,99 @@ static bool transpose(const struct qfs_derived *derived, uint64_t first, uint64_
         for (uint64_t octet = 0; octet < octets; octet++)
             qfs_transpose_nibbles(band + octet * 8 * width, width / 4);
         for (uint64_t row = 0; row < 8; row++)
-            qfs_transpose_words_apart(band + nibble_of(row) * width, 8 * width, octets, width / 4,
+            qfs_transpose_words_apart(band + qfs_awq_nibble_of(row, has_plain_order) * width,
+                                      8 * width, octets, width / 4,
                                       (char *)rows + row * derived->row_bytes + top / 2,
                                       8 * derived->row_bytes);
     }
     return true;
 }
 
+static bool transpose_usual(const struct qfs_derived *derived, uint64_t first, uint64_t count,
+                            void *rows, GError **error)
+{
+    return transpose(derived, first, count, rows, false, error);
+}
+
+static bool transpose_plain(const struct qfs_derived *derived, uint64_t first, uint64_t count,
+                            void *rows, GError **error)
+{
+    return transpose(derived, first, count, rows, true, error);
+}
+
 static float pick(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t row, uint64_t column)
 {
     uint32_t word = qfs_qweight_word(bytes, (column * grid->rows + row) / 8);
+    uint32_t nibble = word >> 4 * qfs_awq_nibble_of(row, grid->parameter & PLAIN_ORDER) & 15;
 
-    return (float)(word >> 4 * nibble_of(row) & 15);
+    return (float)nibble - 2 * (float)(nibble & grid->parameter & SIGN_BIT);
 }
 
-static bool check_settings(const cJSON *settings, GError **error)
+struct qfs_grid qfs_awq_zeros(const struct qfs_stored *zeros, struct qfs_awq_packing packing)
 {
-    static const char *const keys[] = {"version", "checkpoint_format", "format"};
-    uint64_t bits = 4;
+    return (struct qfs_grid){zeros, .pick = pick,
+                             .parameter = (packing.has_plain_order ? PLAIN_ORDER : 0) |
+                                          (packing.is_signed ? SIGN_BIT : 0)};
+}
 
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        const char *version = qfs_json_string(qfs_json_get(settings, keys[i]));
+bool qfs_awq_check_shapes(const struct qfs_qweight *qweight, GError **error)
+{
+    return (qweight->codes->shape.dims[1] * 8 == qweight->rows &&
+            qweight->zeros->shape.dims[1] * 8 == qweight->rows) ||
+           qfs_fail(error,
+                    "its sizes disagree: its tensors' shapes are not those of GEMM at 4 bits");
+}
 
-        if (version && g_ascii_strcasecmp(version, "gemm") != 0)
-            return qfs_fail(error, "the version \"%.200s\" is not supported, only GEMM", version);
-    }
-    if (g_strcmp0(qfs_json_string(qfs_json_get(settings, "backend")), "llm-awq") == 0)
-        return qfs_fail(error, "the packing of the backend \"llm-awq\" is not supported");
-    if (!qfs_json_count(qfs_json_get(settings, "bits"), &bits))
-        qfs_json_count(qfs_json_get(settings, "w_bit"), &bits);
-    return bits == 4 || qfs_fail(error, "only codes of 4 bits are supported");
+bool qfs_awq_add(struct qfs_plan *plan, const struct qfs_qweight *qweight, const char *format,
+                 uint64_t group, struct qfs_awq_packing packing, GError **error)
+{
+    struct qfs_matrix matrix = {
+        .shape = {2, {qweight->rows, qweight->codes->shape.dims[0]}},
+        .tiling = {.block_rows = 1, .block_columns = group},
+        .code = {packing.is_signed ? QFS_CODE_SIGNED : QFS_CODE_UNSIGNED, 4},
+        .offsets = qfs_awq_zeros(qweight->zeros, packing),
+    };
+
+    return qfs_qweight_add(plan, qweight, format, &matrix,
+                           packing.has_plain_order ? transpose_plain : transpose_usual, error);
+}
+
+/* A symmetric layer has zero points of 8, unless its codes are signed, as only Quark's are. */
+static bool read_sign(const struct qfs_qweight *qweight,
+                      const struct qfs_qweight_settings *settings, bool *is_signed, GError **error)
+{
+    uint32_t word = 1;
+
+    if (settings->is_called_symmetric &&
+        !qfs_source_read(qweight->zeros->source, &word, sizeof word, qweight->zeros->offset, error))
+        return false;
+    *is_signed = word == 0;
+    return !*is_signed || settings->is_quarks ||
+           qfs_fail(error, "its settings say that it is symmetric, but \"%s\" holds 0",
+                    qweight->zeros->name);
 }
 
 static bool claim(struct qfs_plan *plan, const char *layer, GError **error)
 {
+    const struct qfs_qweight_settings *settings = qfs_qweight_settings(plan, true, error);
     struct qfs_qweight qweight = {layer};
 
-    if (!check_settings(plan->quantization->settings, error) ||
-        !qfs_qweight_claim(plan, &qweight, error))
+    if (!settings)
         return false;
-    if (qweight.codes->shape.dims[1] * 8 != qweight.rows ||
-        qweight.zeros->shape.dims[1] * 8 != qweight.rows)
-        return qfs_fail(error, "its sizes disagree: its tensors' shapes are not those of GEMM");
+    /* AutoRound's layers have widths of their own. */
+    if (settings->bits && settings->bits != 4 &&
+        !qfs_quantization_is(plan->quantization, QFS_AUTO_ROUND))
+        return qfs_fail(error, "only codes of 4 bits are supported");
+    if (!qfs_qweight_claim(plan, &qweight, ".qweight", ".qzeros", ".scales", error) ||
+        !qfs_awq_check_shapes(&qweight, error))
+        return false;
 
-    uint64_t columns = qweight.codes->shape.dims[0];
-    struct qfs_matrix matrix = {
-        .shape = {2, {qweight.rows, columns}},
-        .tiling = {.block_rows = 1,
-                   .block_columns = qfs_qweight_stated_group(plan, columns, qweight.groups)},
-        .code = {QFS_CODE_UNSIGNED, 4},
-        .offsets.pick = pick,
-    };
+    uint64_t group =
+        qfs_qweight_stated_group(settings, qweight.codes->shape.dims[0], qweight.scales, error);
+    struct qfs_awq_packing packing = {settings->has_plain_order};
 
-    if (!matrix.tiling.block_columns)
-        return qfs_fail(error, "its sizes disagree: \"%s\" does not fit the group size",
-                        qweight.scales->name);
-    return qfs_qweight_add(plan, &qweight, "awq4", &matrix, transpose, error);
+    return group && read_sign(&qweight, settings, &packing.is_signed, error) &&
+           qfs_awq_add(plan, &qweight, "awq4", group, packing, error);
 }
 
 /* Some architectures keep a vector that divides an activation, which the plain model lacks. */
@@ -109,8 +148,8 @@ bool qfs_scheme_awq(struct qfs_plan *plan, const struct qfs_stored *stored, GErr
     g_autofree char *layer =
         qfs_text_strip_suffix(stored->name, (const char *const[]){".qweight", NULL});
 
-    if ((!layer && !g_str_has_suffix(stored->name, ".scales")) ||
-        !qfs_qweight_is_awq(plan->quantization))
+    if (layer ? !qfs_qweight_is_awq(plan, layer)
+              : !qfs_quantization_is(plan->quantization, "awq|" QFS_AUTO_ROUND))
         return true;
     return (layer ? claim(plan, layer, error) : check_activation(stored, error)) ||
            qfs_fail_in(error, "tensor \"%s\": AWQ: ", stored->name);

@@ -11,6 +11,7 @@
 
 #include "codec/base/size.h"
 #include "codec/kernel/method.h"
+#include "codec/scheme/setting_check.h"
 
 #include <string.h>
 
@@ -88,7 +89,7 @@ static bool claim(struct qfs_plan *plan, const char *name, const struct qfs_stor
 
     g_autoptr(cJSON) state = read_state(stored_state, error);
 
-    if (!state)
+    if (!state || !qfs_settings_check_layer(state, "bitsandbytes-state", "its quant_state", error))
         return false;
     if (g_strcmp0(qfs_json_string(qfs_json_get(state, "quant_type")), type_name) != 0)
         return qfs_fail(error, "the quant_type in its quant_state disagrees with the name's \"%s\"",

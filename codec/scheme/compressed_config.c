@@ -2,16 +2,9 @@
 
 #include <string.h>
 
-static const char *const formats[] = {"dense",
-                                      "pack-quantized",
-                                      "int-quantized",
-                                      "float-quantized",
-                                      "naive-quantized",
-                                      "mixed-precision",
-                                      "nvfp4-pack-quantized",
-                                      "mxfp4-pack-quantized",
-                                      "mxfp8-quantized",
-                                      NULL};
+static const char formats[] = "dense|pack-quantized|int-quantized|float-quantized|naive-quantized|"
+                              "mixed-precision|nvfp4-pack-quantized|mxfp4-pack-quantized|"
+                              "mxfp8-quantized";
 
 static const char *text_of(const cJSON *object, const char *key, const char *otherwise)
 {
@@ -31,7 +24,7 @@ static bool check_format(const cJSON *object, GError **error)
 {
     const char *format = text_of(object, "format", "dense");
 
-    return g_strv_contains(formats, format) ||
+    return qfs_is_one_of(format, formats) ||
            qfs_fail(error, "the format \"%.200s\" is not supported", format);
 }
 
@@ -42,7 +35,7 @@ static bool check_transforms(const cJSON *transforms, GError **error)
         for (const cJSON *use = first_in(group, "apply"); use; use = use->next) {
             const char *location = text_of(use, "location", "");
 
-            if (!g_str_equal(location, "weight_input") && !g_str_equal(location, "weight_output"))
+            if (!qfs_is_one_of(location, "weight_input|weight_output"))
                 return qfs_fail(error,
                                 "its transform_config rotates \"%.200s\" at run time, which is not "
                                 "supported",
@@ -58,11 +51,11 @@ static bool read_block(const cJSON *weights, struct qfs_block_size *block, GErro
     bool has_group = qfs_json_count(qfs_json_get(weights, "group_size"), &group) && group > 0;
     const char *strategy = text_of(weights, "strategy", has_group ? "group" : "tensor");
 
-    if (g_str_equal(strategy, "tensor") || g_str_equal(strategy, "channel"))
+    if (qfs_is_one_of(strategy, "tensor|channel"))
         return true;
-    if (g_str_equal(strategy, "block"))
+    if (qfs_is_one_of(strategy, "block"))
         *block = qfs_block_size_from_json(qfs_json_get(weights, "block_structure"));
-    else if (g_str_equal(strategy, "group") || g_str_equal(strategy, "tensor_group"))
+    else if (qfs_is_one_of(strategy, "group|tensor_group"))
         *block = (struct qfs_block_size){1, group};
     else
         return qfs_fail(error, "the strategy \"%.200s\" is not supported", strategy);
@@ -77,11 +70,16 @@ static bool read_kind(const cJSON *weights, struct qfs_compressed_kind *kind, GE
 
     if (num_bits && (!qfs_json_count(num_bits, &bits) || bits < 1 || bits > 8))
         return qfs_fail(error, "its num_bits should be 1 to 8");
-    *kind = (struct qfs_compressed_kind){(uint32_t)bits, g_str_equal(type, "float"),
+    *kind = (struct qfs_compressed_kind){(uint32_t)bits, qfs_is_one_of(type, "float"),
                                          cJSON_IsFalse(qfs_json_get(weights, "symmetric"))};
-    if (kind->is_float ? bits != 4 && bits != 8 : !g_str_equal(type, "int"))
+    if (kind->is_float ? bits != 4 && bits != 8 : !qfs_is_one_of(type, "int"))
         return qfs_fail(error, "the type \"%.200s\" of %u bits is not supported", type, kind->bits);
-    return read_block(weights, &kind->block, error);
+    if (!read_block(weights, &kind->block, error))
+        return false;
+    kind->is_reordered = kind->block.rows == 1 &&
+                         qfs_is_one_of(qfs_setting_spelling(qfs_json_get(weights, "actorder")),
+                                       "group|dynamic|true");
+    return true;
 }
 
 static bool add_kind(struct qfs_compressed_config *config, struct qfs_compressed_kind kind,
@@ -91,7 +89,9 @@ static bool add_kind(struct qfs_compressed_config *config, struct qfs_compressed
          known < config->kinds + config->count; known++) {
         if (known->bits == kind.bits && known->is_float == kind.is_float &&
             known->has_zero_points == kind.has_zero_points &&
-            known->block.rows == kind.block.rows && known->block.columns == kind.block.columns)
+            known->is_reordered == kind.is_reordered &&
+            known->may_have_gaps == kind.may_have_gaps && known->block.rows == kind.block.rows &&
+            known->block.columns == kind.block.columns)
             return true;
     }
     if (config->count == QFS_COMPRESSED_KINDS_MAX)
@@ -101,24 +101,44 @@ static bool add_kind(struct qfs_compressed_config *config, struct qfs_compressed
     return true;
 }
 
-bool qfs_compressed_config_read(struct qfs_compressed_config *config, const cJSON *settings,
-                                GError **error)
+static bool read_settings(struct qfs_compressed_config *config, const cJSON *settings,
+                          GError **error)
 {
     if (!check_format(settings, error) ||
         !check_format(qfs_json_get(settings, "sparsity_config"), error) ||
         !check_transforms(qfs_json_get(settings, "transform_config"), error))
         return false;
-    config->may_have_gaps = strverscmp(text_of(settings, "version", "0"), "0.18") < 0;
-    config->count = 0;
+
+    bool may_have_gaps = strverscmp(text_of(settings, "version", "0"), "0.18") < 0;
+
     for (const cJSON *group = first_in(settings, "config_groups"); group; group = group->next) {
         const cJSON *weights = qfs_json_get(group, "weights");
         struct qfs_compressed_kind kind;
 
         if (!check_format(group, error))
             return false;
-        if (cJSON_IsObject(weights) &&
-            (!read_kind(weights, &kind, error) || !add_kind(config, kind, error)))
+        if (!cJSON_IsObject(weights))
+            continue;
+        if (!read_kind(weights, &kind, error))
             return false;
+        kind.may_have_gaps = may_have_gaps;
+        if (!add_kind(config, kind, error))
+            return false;
+    }
+    return true;
+}
+
+bool qfs_compressed_config_read(struct qfs_compressed_config *config,
+                                const struct qfs_quantization *quantization, GError **error)
+{
+    /* AutoRound has no groups, and stores its NVFP4 and MXFP4 in this way. */
+    for (uint64_t group = 16; group <= 32 && qfs_quantization_is(quantization, QFS_AUTO_ROUND);
+         group *= 2)
+        config->kinds[config->count++] =
+            (struct qfs_compressed_kind){4, .is_float = true, .block = {1, group}};
+    QFS_EACH_ANNOUNCEMENT (announcement, quantization, "compressed-tensors") {
+        if (!read_settings(config, announcement->settings, error))
+            return qfs_fail_in(error, "in %s, ", announcement->place);
     }
     return true;
 }

@@ -3,8 +3,8 @@
  *
  *   X.weight or X.weight_packed    I8 or FP8; or integers in I32 words, or two FP4 codes in a U8
  *   X.weight_shape                 with I32 words
- *   X.weight_scale                 for the tensor, or each row, group or block; U8 is a power of
- * two X.weight_global_scale          NVFP4: one number, which divides the scales
+ *   X.weight_scale                 for the tensor, or each row, group or block; U8 is E8M0
+ *   X.weight_global_scale          NVFP4: one number, which divides the scales
  *   X.weight_zero_point            unless it is symmetric
  *   X.weight_g_idx                 with act-order: the group of each column
  *
@@ -69,8 +69,7 @@ static bool read_codes(struct qfs_plan *plan, const char *name, struct qfs_matri
     return true;
 }
 
-static bool apply_kind(struct qfs_matrix *matrix, const struct qfs_compressed_kind *kind,
-                       bool may_have_gaps)
+static bool apply_kind(struct qfs_matrix *matrix, const struct qfs_compressed_kind *kind)
 {
     bool is_float = matrix->code.kind > QFS_CODE_SIGNED;
 
@@ -79,7 +78,7 @@ static bool apply_kind(struct qfs_matrix *matrix, const struct qfs_compressed_ki
         return false;
     if (is_in_words(matrix)) {
         matrix->code = (struct qfs_code){QFS_CODE_UNSIGNED, kind->bits, 1 << (kind->bits - 1)};
-        if (!qfs_compressed_packing_fits(matrix, may_have_gaps))
+        if (!qfs_compressed_packing_fits(matrix, kind->may_have_gaps))
             return false;
     }
     if (kind->block.rows)
@@ -87,45 +86,38 @@ static bool apply_kind(struct qfs_matrix *matrix, const struct qfs_compressed_ki
     return qfs_scaled_tile_plainly(matrix);
 }
 
-static bool decode_alike(const struct qfs_matrix *a, const struct qfs_matrix *b)
-{
-    uint64_t columns = a->shape.rank ? a->shape.dims[a->shape.rank - 1] : 1;
-    uint64_t a_columns = a->tiling.block_columns ? a->tiling.block_columns : columns;
-    uint64_t b_columns = b->tiling.block_columns ? b->tiling.block_columns : columns;
-
-    return a->code.bits == b->code.bits &&
-           (a->scales.stored->values == 1 ||
-            (a->tiling.block_rows == b->tiling.block_rows && a_columns == b_columns));
-}
-
-static bool choose_kind(struct qfs_matrix *matrix, const struct qfs_compressed_config *config,
-                        GError **error)
+static const struct qfs_compressed_kind *
+choose_kind(struct qfs_matrix *matrix, const struct qfs_compressed_config *config, GError **error)
 {
     const struct qfs_matrix bare = *matrix;
-    bool is_chosen = false;
+    const struct qfs_compressed_kind *chosen = NULL;
 
-    for (size_t i = 0; i < config->count; i++) {
+    for (const struct qfs_compressed_kind *kind = config->kinds;
+         kind < config->kinds + config->count; kind++) {
         struct qfs_matrix trial = bare;
 
-        if (!apply_kind(&trial, &config->kinds[i], config->may_have_gaps))
+        if (!apply_kind(&trial, kind))
             continue;
-        if (is_chosen && !decode_alike(matrix, &trial))
-            return qfs_fail(error, "two of the config_groups fit it, and they disagree");
+        if (chosen &&
+            (matrix->code.bits != trial.code.bits || !qfs_scaled_tiled_alike(matrix, &trial)))
+            return qfs_null(qfs_fail(error, "two of the config_groups fit it, and they disagree"));
         *matrix = trial;
-        is_chosen = true;
+        chosen = chosen && !chosen->is_reordered ? chosen : kind;
     }
-    return is_chosen ||
-           qfs_scaled_fail_tiling(&bare, "any of the config_groups with such codes and zero points",
-                                  error);
+    return chosen ? chosen
+                  : qfs_null(qfs_scaled_fail_tiling(
+                        &bare, "any of the config_groups with such codes and zero points", error));
 }
 
 /* A layer that was not reordered may still have the tensor, filled with -1. */
-static bool read_order(struct qfs_plan *plan, const char *name, struct qfs_matrix *matrix,
-                       GError **error)
+static bool read_order(struct qfs_plan *plan, const char *name, bool is_needed,
+                       struct qfs_matrix *matrix, GError **error)
 {
     const struct qfs_stored *groups = qfs_plan_claim_any(plan, name, "_g_idx");
     int32_t first = 0;
 
+    if (!groups && is_needed)
+        return qfs_fail(error, "it has actorder, and its companion \"%s_g_idx\" is missing", name);
     if (groups && groups->size >= sizeof first &&
         !qfs_source_read(groups->source, &first, sizeof first, groups->offset, error))
         return false;
@@ -148,11 +140,12 @@ static bool claim(struct qfs_plan *plan, const char *name, GError **error)
     const struct qfs_stored *global = qfs_plan_claim_any(plan, name, "_global_scale");
     struct qfs_matrix matrix;
     float divisor;
+    const struct qfs_compressed_kind *kind =
+        read_codes(plan, name, &matrix, error) ? choose_kind(&matrix, config, error) : NULL;
 
-    if (!read_codes(plan, name, &matrix, error) || !choose_kind(&matrix, config, error) ||
-        !read_order(plan, name, &matrix, error) ||
+    if (!kind || !read_order(plan, name, kind->is_reordered, &matrix, error) ||
         (is_in_words(&matrix) &&
-         !qfs_compressed_unpack(plan, &matrix, config->may_have_gaps, error)) ||
+         !qfs_compressed_unpack(plan, &matrix, kind->may_have_gaps, error)) ||
         (global && !qfs_stored_number(global, &divisor, error)))
         return false;
     if (!global && qfs_dtype_is(matrix.scales.stored->type, "F8_E4M3"))
@@ -163,18 +156,19 @@ static bool claim(struct qfs_plan *plan, const char *name, GError **error)
 
 static bool read_config(struct qfs_plan *plan, GError **error)
 {
-    if (plan->memo)
-        return true;
-    plan->memo = g_new(struct qfs_compressed_config, 1);
-    plan->free_memo = g_free;
-    return qfs_compressed_config_read(plan->memo, plan->quantization->settings, error) ||
-           qfs_fail_in(error, "in %s, ", plan->quantization->found_in);
+    return plan->memo || qfs_compressed_config_read(
+                             qfs_plan_new_memo(plan, sizeof(struct qfs_compressed_config), g_free),
+                             plan->quantization, error);
 }
 
 bool qfs_scheme_compressed_tensors(struct qfs_plan *plan, const struct qfs_stored *stored,
                                    GError **error)
 {
-    if (!qfs_quantization_is(plan->quantization, "compressed-tensors") ||
+    bool is_auto_rounds = qfs_dtype_is(stored->type, "U8") &&
+                          g_str_has_suffix(stored->name, "_packed") &&
+                          qfs_quantization_is(plan->quantization, QFS_AUTO_ROUND);
+
+    if ((!is_auto_rounds && !qfs_quantization_is(plan->quantization, "compressed-tensors")) ||
         qfs_scaled_drop_run_time(plan, stored))
         return true;
     if (g_str_has_suffix(stored->name, ".bitmask"))

@@ -1,33 +1,106 @@
 /*
- * FP8 as transformers, vLLM, DeepSeek and Mistral store it. For a matrix X.weight, or a stack:
+ * FP8 as transformers, vLLM, DeepSeek, Mistral, ModelOpt, Quark and AutoRound store it. For a
+ * matrix X.weight, or a stack under any name:
  *
  *   X.weight              F8_E4M3 or F8_E5M2; or I8 with two FP4 codes, and a scale for each 32
- *   X.weight_scale_inv    for the tensor, for each row, or for each block of weight_block_size
+ *   X.weight_scale_inv    for the tensor, for each row, or for each block that the settings give
  *
- * The scales multiply, whichever of their several names they have. FP8 with none is just cast.
+ * The scales multiply, whichever of their several names they have; only GPTQModel's divide.
  */
 #include "codec/scheme/scheme.h"
 
-#include "codec/kernel/method.h"
+#include "codec/scheme/numbers.h"
 #include "codec/scheme/scaled.h"
 
 #include <string.h>
 
-static const struct qfs_stored *find_scales(const struct qfs_plan *plan, const char *name)
-{
-    const struct qfs_container *container = plan->container;
-    const struct qfs_stored *scales = qfs_container_find(container, name, "_scale_inv");
-    g_autofree char *prefix = qfs_text_strip_suffix(name, (const char *const[]){"weight", NULL});
+/* What the settings say. */
+struct memo {
+    struct qfs_block_sizes blocks;
+    bool divides, is_fnuz, has_other_experts;
+};
 
-    if (scales || !prefix)
-        return scales;
-    scales = qfs_container_find(container, prefix, "weight_scale");
-    if (!scales)
-        scales = qfs_container_find(container, prefix, "qscale_weight");
+static void read_announcement(const struct qfs_announcement *announcement, struct memo *memo)
+{
+    const char *experts = qfs_setting_text(announcement, "expert_dtype");
+
+    /* AutoRound's group_size may be a pair too. */
+    qfs_block_sizes_add(&memo->blocks,
+                        qfs_block_size_from_json(qfs_setting(announcement, "weight_block_size")));
+    qfs_block_sizes_add(&memo->blocks,
+                        qfs_block_size_from_json(qfs_setting(announcement, "group_size")));
+    /* These give no size for MXFP8, nor ModelOpt for its blocks: each has just one. */
+    if (qfs_announces(announcement, "mxfp8|modelopt*|" QFS_AUTO_ROUND))
+        qfs_block_sizes_add(&memo->blocks, (struct qfs_block_size){1, 32});
+    if (qfs_announces(announcement, "modelopt*"))
+        qfs_block_sizes_add(&memo->blocks, (struct qfs_block_size){128, 128});
+    memo->divides |= qfs_setting(announcement, "weight_scale_semantics") != NULL;
+    memo->is_fnuz |= qfs_is_one_of(qfs_setting_text(announcement, "fmt"), "*fnuz") ||
+                     qfs_is_one_of(qfs_setting_text(announcement, "format"), "*fnuz");
+    memo->has_other_experts |= experts && !qfs_is_one_of(experts, "fp4|mxfp4");
+}
+
+static const struct memo *settings_of(struct qfs_plan *plan)
+{
+    if (!plan->memo) {
+        struct memo *memo = qfs_plan_new_memo(plan, sizeof *memo, g_free);
+        const char *experts =
+            qfs_json_string(qfs_json_get(plan->quantization->config, "expert_dtype"));
+
+        memo->has_other_experts = experts && !qfs_is_one_of(experts, "fp4|mxfp4");
+        for (size_t i = 0; i < plan->quantization->count; i++)
+            read_announcement(&plan->quantization->announcements[i], memo);
+    }
+    return plan->memo;
+}
+
+static const struct qfs_stored *find_first(const struct qfs_container *container, const char *name,
+                                           const char *const *suffixes)
+{
+    const struct qfs_stored *found = NULL;
+
+    while (!found && *suffixes)
+        found = qfs_container_find(container, name, *suffixes++);
+    return found;
+}
+
+/* A large table T may be cut into T.shard_0.weight and so on, which share one T.weight_scale. */
+static const struct qfs_stored *find_shared(const struct qfs_container *container,
+                                            const char *prefix)
+{
+    const char *shard = g_strrstr(prefix, ".shard_");
+
+    if (!shard || strchr(shard + 1, '.') != prefix + strlen(prefix) - 1)
+        return NULL;
+
+    g_autofree char *table = g_strndup(prefix, (gsize)(shard - prefix));
+    const struct qfs_stored *scale = find_first(
+        container, table, (const char *const[]){".weight_scale", ".weight_scale_inv", NULL});
+
+    return scale && scale->values == 1 ? scale : NULL;
+}
+
+static const struct qfs_stored *find_scales(const struct qfs_plan *plan,
+                                            const struct qfs_stored *codes)
+{
+    static const char *const of_experts[] = {
+        "_scale_inv", "_weight_scale_inv", "_weight_scale", ".weight_scale", "_scale", NULL};
+    static const char *const of_weight[] = {"weight_scale_inv", "weight_scale", "qscale_weight",
+                                            NULL};
+    const struct qfs_container *container = plan->container;
+    g_autofree char *prefix =
+        qfs_text_strip_suffix(codes->name, (const char *const[]){"weight", NULL});
+
+    if (!prefix)
+        return codes->shape.rank >= 3 ? find_first(container, codes->name, of_experts)
+                                      : qfs_container_find(container, codes->name, "_scale_inv");
+
+    const struct qfs_stored *scales = find_first(container, prefix, of_weight);
+
     /* DeepSeek's own name is too common to trust without its config. */
     if (!scales && qfs_quantization_is(plan->quantization, "fp8"))
         scales = qfs_container_find(container, prefix, "scale");
-    return scales;
+    return scales ? scales : find_shared(container, prefix);
 }
 
 static bool add_fp4(struct qfs_plan *plan, const struct qfs_stored *codes,
@@ -36,117 +109,100 @@ static bool add_fp4(struct qfs_plan *plan, const struct qfs_stored *codes,
     struct qfs_matrix matrix =
         qfs_scaled_matrix(codes, (struct qfs_code){QFS_CODE_E2M1, 4}, scales);
 
+    if (settings_of(plan)->has_other_experts)
+        return qfs_fail(error, "it is I8, and the expert_dtype is not \"fp4\"");
     if (!qfs_scaled_tile_blocks(&matrix, (struct qfs_block_size){1, 32}))
         return qfs_scaled_fail_tiling(&matrix, "FP4 in groups of 32", error);
     return qfs_scaled_add(plan, codes->name, "MXFP4", &matrix, error);
 }
 
-static struct qfs_block_size announced_block(struct qfs_plan *plan)
+static bool has_shape(const struct qfs_stored *stored, uint64_t a, uint64_t b, uint64_t c)
 {
-    if (!plan->memo) {
-        struct qfs_block_size block = qfs_block_size_from_json(
-            qfs_json_get(plan->quantization->settings, "weight_block_size"));
+    const uint64_t *dims = stored->shape.dims;
 
-        plan->memo = g_memdup2(&block, sizeof block);
-        plan->free_memo = g_free;
-    }
-    return *(struct qfs_block_size *)plan->memo;
+    return stored->shape.rank == 3 && dims[0] == a && dims[1] == b && dims[2] == c;
+}
+
+/* FBGEMM gives the scales of this stack's columns the shape that those of its rows would have. */
+static bool tile_fbgemm_experts(const struct qfs_plan *plan, struct qfs_matrix *matrix)
+{
+    const uint64_t *dims = matrix->shape.dims;
+
+    if (matrix->shape.rank != 3 || !g_str_has_suffix(matrix->codes->name, ".down_proj") ||
+        !qfs_quantization_is(plan->quantization, "fbgemm_fp8") ||
+        !has_shape(matrix->scales.stored, dims[0], dims[2], 1))
+        return false;
+    matrix->tiling = (struct qfs_tiling){.block_columns = 1};
+    return true;
+}
+
+/* transformers keeps the scale of each expert's gate, and that of its up, when it joins the two. */
+static bool tile_halves(struct qfs_matrix *matrix)
+{
+    const uint64_t *dims = matrix->shape.dims;
+
+    return matrix->shape.rank == 3 && dims[1] % 2 == 0 &&
+           g_str_has_suffix(matrix->scales.stored->name, "gate_up_proj_scale_inv") &&
+           qfs_scaled_tile_blocks(matrix, (struct qfs_block_size){dims[1] / 2, dims[2]});
+}
+
+static bool tile(struct qfs_plan *plan, struct qfs_matrix *matrix, GError **error)
+{
+    const struct qfs_block_sizes *blocks = &settings_of(plan)->blocks;
+
+    if (tile_fbgemm_experts(plan, matrix))
+        return true;
+
+    unsigned fitting = qfs_scaled_tile_any(matrix, blocks);
+
+    if (fitting > 1)
+        return qfs_fail(error, "its settings give two block sizes that fit it, and they disagree");
+    return fitting == 1 || qfs_scaled_tile_plainly(matrix) ||
+           (blocks->count == 0 && tile_halves(matrix)) ||
+           qfs_scaled_fail_tiling(
+               matrix, blocks->count ? "its block size" : "rows, and no config gives a block size",
+               error);
+}
+
+/* The largest weight becomes a code of some hundreds, so a scale that divides is above 1. */
+static bool check_divisor(const struct qfs_stored *scales, GError **error)
+{
+    float first;
+
+    return qfs_stored_first_number(scales, &first, error) &&
+           (first >= 1 ||
+            qfs_fail(error, "its weight_scale_semantics say that \"%s\" divides, but it is below 1",
+                     scales->name));
+}
+
+static bool add_fp8(struct qfs_plan *plan, const struct qfs_stored *codes, struct qfs_code code,
+                    const struct qfs_stored *scales, GError **error)
+{
+    struct qfs_matrix matrix = qfs_scaled_matrix(codes, code, scales);
+
+    if (settings_of(plan)->is_fnuz && code.kind != QFS_CODE_E4M3_FNUZ)
+        return qfs_fail(error, "it is %s, but its settings announce FNUZ", codes->type->name);
+    matrix.divides = settings_of(plan)->divides;
+    return tile(plan, &matrix, error) && (!matrix.divides || check_divisor(scales, error)) &&
+           qfs_scaled_add(plan, codes->name, "FP8", &matrix, error);
 }
 
 bool qfs_scheme_fp8(struct qfs_plan *plan, const struct qfs_stored *stored, GError **error)
 {
-    bool is_announced = qfs_quantization_is(plan->quantization, "*fp8");
-    bool is_fp4 = is_announced && qfs_dtype_is(stored->type, "I8");
+    bool is_announced = qfs_quantization_is(plan->quantization, "*fp8|" QFS_AUTO_ROUND);
+    bool is_fp4 =
+        qfs_dtype_is(stored->type, "I8") && qfs_quantization_is(plan->quantization, "fp8");
+    struct qfs_code code;
 
     if (is_announced && qfs_scaled_drop_run_time(plan, stored))
         return true;
-    if (!is_fp4 && !qfs_scaled_fp8_code(stored->type, NULL))
+    if (!is_fp4 && !qfs_scaled_fp8_code(stored->type, &code))
         return true;
 
-    const struct qfs_stored *scales = find_scales(plan, stored->name);
+    const struct qfs_stored *scales = find_scales(plan, stored);
 
     return !scales ||
            (is_fp4 ? add_fp4(plan, stored, scales, error)
-                   : qfs_scaled_add_fp8(plan, stored, scales, announced_block(plan), error)) ||
-           qfs_fail_in(error, "FP8 tensor \"%s\": ", stored->name);
-}
-
-/*
- * The name of the tensor that this one would scale, to judge by its own: X.weight for X.scales or
- * X.weight_quantizer._scale, and X.experts for X.experts_scale. NULL if it does not look like one.
- */
-static char *scaled_by(const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    const char *leaf = dot ? dot + 1 : name;
-    const char *word = strstr(leaf, "scale");
-    const char *weight = g_strrstr(name, ".weight");
-
-    if (!word)
-        return NULL;
-    if (weight)
-        return g_strndup(name, (gsize)(weight - name) + strlen(".weight"));
-    if (word - leaf < 3) /* scale, _scale, qscale, w_scale */
-        return g_strdup_printf("%.*sweight", (int)(leaf - name), name);
-
-    const char *qualifier = strstr(leaf, "_weight_");
-
-    return g_strndup(name, (gsize)((qualifier ? qualifier : word - 1) - name));
-}
-
-/* From the name of a tensor to an unclaimed one that looks like its scales. */
-static GHashTable *stray_scales(struct qfs_plan *plan)
-{
-    if (plan->memo)
-        return plan->memo;
-    plan->memo = g_hash_table_new_full(qfs_text_hash, g_str_equal, g_free, NULL);
-    plan->free_memo = (GDestroyNotify)g_hash_table_unref;
-    for (guint i = 0; i < plan->container->tensors->len; i++) {
-        struct qfs_stored *stored = plan->container->tensors->pdata[i];
-        char *owner = plan->claimed[i] ? NULL : scaled_by(stored->name);
-
-        if (owner)
-            g_hash_table_insert(plan->memo, owner, stored);
-    }
-    return plan->memo;
-}
-
-static bool check_unscaled(struct qfs_plan *plan, const struct qfs_stored *stored, GError **error)
-{
-    const struct qfs_quantization *quantization = plan->quantization;
-    const struct qfs_stored *stray = g_hash_table_lookup(stray_scales(plan), stored->name);
-
-    if (stray)
-        return qfs_fail(error, "\"%s\" may be its scales, in a convention that is not supported",
-                        stray->name);
-    if (qfs_quantization_is(quantization, "*fp8") ||
-        qfs_quantization_is(quantization, "modelopt*") ||
-        qfs_quantization_is(quantization, "compressed-tensors"))
-        return qfs_fail(error, "its scales are missing, though %s announces %.200s",
-                        quantization->found_in, quantization->method);
-    return true;
-}
-
-static bool add_unscaled(struct qfs_plan *plan, const struct qfs_stored *stored,
-                         struct qfs_code code, GError **error)
-{
-    struct qfs_matrix matrix = qfs_scaled_matrix(stored, code, NULL);
-    struct qfs_method any;
-
-    if (stored->shape.rank >= 2 && !check_unscaled(plan, stored, error))
-        return false;
-    qfs_plan_claim(plan, stored);
-    if (stored->values == 0)
-        return qfs_method_for_type("F16", &any) &&
-               qfs_plan_add(plan, stored->name, "FP8", &stored->shape, &any, &stored, 0, error);
-    qfs_scaled_tile_whole(&matrix);
-    return qfs_plan_add_matrix(plan, stored->name, "FP8", &matrix, error);
-}
-
-bool qfs_scheme_fp8_unscaled(struct qfs_plan *plan, const struct qfs_stored *stored, GError **error)
-{
-    struct qfs_code code;
-
-    return !qfs_scaled_fp8_code(stored->type, &code) || add_unscaled(plan, stored, code, error) ||
+                   : add_fp8(plan, stored, code, scales, error)) ||
            qfs_fail_in(error, "FP8 tensor \"%s\": ", stored->name);
 }

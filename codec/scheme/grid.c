@@ -106,6 +106,12 @@ static bool read_rows(const struct spread *spread, uint64_t first, uint64_t coun
         numbers[i] = 1;
     for (size_t i = 0; times != 1 && i < total; i++)
         numbers[i] *= times;
+    for (uint64_t row = 0; spread->grid.times_each && row < count; row++) {
+        uint64_t matrix = (first + row) / (spread->grid.rows / spread->tiling.matrices);
+
+        for (uint64_t column = 0; column < spread->grid.columns; column++)
+            numbers[row * spread->grid.columns + column] *= spread->grid.times_each[matrix];
+    }
     for (size_t i = 0; over != 1 && i < total; i++)
         numbers[i] /= over;
     return true;
@@ -172,6 +178,7 @@ const struct qfs_derived *qfs_grid_derive(struct qfs_plan *plan, const struct qf
                  .unpacked = grid->unpacked,
                  .pick = grid->pick,
                  .parameter = grid->parameter,
+                 .times_each = grid->times_each,
                  .rows = qfs_tiling_grid_rows(tiling),
                  .columns = qfs_tiling_grid_columns(tiling)},
         .tiling = *tiling,

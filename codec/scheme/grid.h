@@ -20,6 +20,7 @@ struct qfs_grid {
     uint32_t parameter; /* for `pick` */
     /* Each number is multiplied by the first and divided by the second, unless that is NULL. */
     const float *times, *over;
+    const float *times_each; /* unless NULL: a factor for each matrix, kept by the plan */
 
     /* qfs_grid_derive() sets these. */
     uint64_t rows, columns;

@@ -1,6 +1,8 @@
 #include "codec/scheme/matrix.h"
 
 #include "codec/base/size.h"
+#include "codec/kernel/method.h"
+#include "codec/scheme/computed.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -119,6 +121,7 @@ static bool check_groups(const struct qfs_matrix *matrix, const struct qfs_tilin
                         stored->name, QFS_ACT_ORDER_COLUMNS_MAX);
 
     g_autofree uint32_t *groups = g_malloc(stored->size);
+    bool is_filled_in = count == 1;
 
     if (!qfs_source_read(stored->source, groups, stored->size, stored->offset, error))
         return false;
@@ -127,7 +130,11 @@ static bool check_groups(const struct qfs_matrix *matrix, const struct qfs_tilin
             return qfs_fail(error, "\"%s\" names group %d, and there are %" PRIu64, stored->name,
                             (int)groups[column], count);
         *is_shuffled |= groups[column] != column / (uint32_t)tiling->block_columns;
+        is_filled_in |= groups[column] != 0;
     }
+    if (!is_filled_in)
+        return qfs_fail(error, "\"%s\" is all zeros, though there are %" PRIu64 " groups",
+                        stored->name, count);
     return !*is_shuffled || (!matrix->adds_offsets && matrix->code.kind <= QFS_CODE_SIGNED) ||
            qfs_fail(error, "only integers with zero points can be in a shuffled order");
 }
@@ -142,39 +149,68 @@ static bool place_grid(struct qfs_plan *plan, const struct qfs_matrix *matrix,
     return span->derived != NULL;
 }
 
+static bool make_recipe(struct qfs_plan *plan, const struct qfs_matrix *matrix,
+                        const struct qfs_tiling *tiling, struct qfs_recipe *recipe, GError **error)
+{
+    struct qfs_span *spans = recipe->operands;
+    uint32_t width;
+    bool is_shuffled;
+
+    if (!place_codes(plan, matrix, tiling, &spans[0], &width, error) ||
+        !check_groups(matrix, tiling, &is_shuffled, error))
+        return false;
+
+    uint64_t group = is_shuffled ? 0 : qfs_tiling_group(tiling);
+    bool has_offsets = is_shuffled || matrix->offsets.stored;
+
+    if (!place_grid(plan, matrix, &matrix->scales, tiling, group, &spans[1], error) ||
+        (has_offsets &&
+         !place_grid(plan, matrix, &matrix->offsets, tiling, group, &spans[2], error)))
+        return false;
+    if (is_shuffled) {
+        spans[3] = (struct qfs_span){matrix->groups->source, matrix->groups->offset};
+        recipe->method = qfs_method_act_order(matrix->code, width, (uint32_t)tiling->columns,
+                                              (uint32_t)qfs_tiling_grid_columns(tiling));
+    } else {
+        recipe->method = qfs_method_matrix(matrix->code, width, (uint32_t)group,
+                                           !has_offsets           ? QFS_OFFSET_NONE
+                                           : matrix->adds_offsets ? QFS_OFFSET_ADDED
+                                                                  : QFS_OFFSET_SUBTRACTED);
+    }
+    return true;
+}
+
+/* The operand of a matrix that no kernel decodes. */
+static bool make_computed(struct qfs_plan *plan, const struct qfs_matrix *matrix,
+                          const struct qfs_tiling *tiling, struct qfs_recipe *recipe,
+                          GError **error)
+{
+    struct qfs_span scales;
+
+    if (!place_grid(plan, matrix, &matrix->scales, tiling, qfs_tiling_group(tiling), &scales,
+                    error))
+        return false;
+
+    struct qfs_computation computation = {qfs_place_of(matrix->codes), matrix->code, scales.derived,
+                                          matrix->divides, matrix->rotation};
+
+    recipe->operands[0] = (struct qfs_span){
+        matrix->codes->source, .derived = qfs_computed_derive(plan, &computation, tiling, error)};
+    return recipe->operands[0].derived && qfs_method_for_type("F32", &recipe->method);
+}
+
 bool qfs_plan_add_matrix(struct qfs_plan *plan, const char *name, const char *format,
                          const struct qfs_matrix *matrix, GError **error)
 {
     struct qfs_recipe recipe = {.values = qfs_shape_values(&matrix->shape)};
-    struct qfs_span *spans = recipe.operands;
+    bool is_computed = matrix->divides || matrix->rotation;
     struct qfs_tiling tiling;
-    uint32_t width;
-    bool is_shuffled;
 
     if (matrix->code.bits < 1 || matrix->code.bits > 8)
         return qfs_fail(error, "codes of %u bits are not supported", matrix->code.bits);
     if (!settle_tiling(matrix, &tiling, error) ||
-        !place_codes(plan, matrix, &tiling, &spans[0], &width, error) ||
-        !check_groups(matrix, &tiling, &is_shuffled, error))
+        !(is_computed ? make_computed : make_recipe)(plan, matrix, &tiling, &recipe, error))
         return false;
-
-    uint64_t group = is_shuffled ? 0 : qfs_tiling_group(&tiling);
-    bool has_offsets = is_shuffled || matrix->offsets.stored;
-
-    if (!place_grid(plan, matrix, &matrix->scales, &tiling, group, &spans[1], error) ||
-        (has_offsets &&
-         !place_grid(plan, matrix, &matrix->offsets, &tiling, group, &spans[2], error)))
-        return false;
-    if (is_shuffled) {
-        spans[3] = (struct qfs_span){matrix->groups->source, matrix->groups->offset};
-        recipe.method = qfs_method_act_order(matrix->code, width, (uint32_t)tiling.columns,
-                                             (uint32_t)qfs_tiling_grid_columns(&tiling));
-    } else {
-        recipe.method = qfs_method_matrix(matrix->code, width, (uint32_t)group,
-                                          !has_offsets           ? QFS_OFFSET_NONE
-                                          : matrix->adds_offsets ? QFS_OFFSET_ADDED
-                                                                 : QFS_OFFSET_SUBTRACTED);
-    }
     plan->quantized = true;
     qfs_plan_add_recipe(plan, name, format, &matrix->shape, &recipe);
     return true;

@@ -25,6 +25,10 @@ struct qfs_matrix {
     bool adds_offsets;
     /* Unless NULL: I32, with the column of the grids that each column of the matrices takes. */
     const struct qfs_stored *groups;
+
+    /* These are only for codes that are stored a byte each, with no offsets or `groups`. */
+    bool divides;      /* by the scales */
+    uint64_t rotation; /* unless 0: each so many codes of a row are rotated, as in computed.h */
 };
 
 /* Adds a BF16 tensor. The scheme has claimed the stored ones; this checks their sizes. */

@@ -9,11 +9,11 @@
  */
 #include "codec/scheme/scheme.h"
 
-#include "codec/base/footprint.h"
 #include "codec/base/size.h"
 #include "codec/scheme/matrix.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static const struct mode {
     const char *name, *format;
@@ -37,38 +37,38 @@ struct packing {
     uint64_t bits, group;
 };
 
-struct memo {
-    struct packing usual;
-    GHashTable *overrides; /* a module's name to its cJSON settings */
-};
-
-static void free_memo(void *memo)
-{
-    g_hash_table_unref(((struct memo *)memo)->overrides);
-    g_free(memo);
-}
-
 static uint64_t last_dim(const struct qfs_stored *stored)
 {
     return stored && stored->shape.rank ? stored->shape.dims[stored->shape.rank - 1] : 0;
 }
 
-static bool read_count(const cJSON *settings, const char *key, uint64_t *count, GError **error)
+/* A module's own settings, or else the model's. */
+struct source {
+    const struct qfs_announcement *announcement;
+    const cJSON *own;
+};
+
+static const cJSON *setting_of(struct source source, const char *key)
 {
-    const cJSON *item = qfs_json_get(settings, key);
+    return source.own ? qfs_json_get(source.own, key) : qfs_setting(source.announcement, key);
+}
+
+static bool read_count(struct source settings, const char *key, uint64_t *count, GError **error)
+{
+    const cJSON *item = setting_of(settings, key);
 
     return !item || cJSON_IsNull(item) || (qfs_json_count(item, count) && *count > 0) ||
            qfs_fail(error, "its \"%s\" should be a positive whole number", key);
 }
 
 /* What a module's own settings leave out is MLX's default, and not what the model's say. */
-static bool read_packing(const cJSON *settings, struct packing *packing, GError **error)
+static bool read_packing(struct source settings, struct packing *packing, GError **error)
 {
-    const cJSON *item = qfs_json_get(settings, "mode");
+    const cJSON *item = setting_of(settings, "mode");
     const char *name = item ? qfs_json_string(item) : modes->name;
 
     for (const struct mode *mode = modes; mode < modes + G_N_ELEMENTS(modes); mode++) {
-        if (g_strcmp0(mode->name, name) != 0)
+        if (!qfs_is_one_of(name, mode->name))
             continue;
         *packing = (struct packing){mode, mode->bits, mode->group};
         return read_count(settings, "bits", &packing->bits, error) &&
@@ -92,39 +92,57 @@ static bool infer_for_moshi(const struct qfs_container *container, struct packin
     return true;
 }
 
-static bool make_memo(struct qfs_plan *plan, GError **error)
+static bool fits(struct packing packing, const struct qfs_stored *codes,
+                 const struct qfs_stored *scales)
 {
-    const cJSON *settings = plan->quantization->settings;
-    struct memo *memo = g_new0(struct memo, 1);
-
-    memo->overrides = g_hash_table_new(qfs_text_hash, g_str_equal);
-    plan->memo = memo;
-    plan->free_memo = free_memo;
-    if ((plan->quantization->method && !qfs_quantization_is(plan->quantization, "mlx")) ||
-        !qfs_json_get(settings, "bits") || !qfs_json_get(settings, "group_size"))
-        return infer_for_moshi(plan->container, &memo->usual) ||
-               qfs_fail(error, "it needs a config.json whose \"quantization\" gives its bits and "
-                               "group_size");
-    for (cJSON *item = settings->child; item; item = item->next) {
-        qfs_footprint_add(4 * sizeof(void *));
-        g_hash_table_insert(memo->overrides, item->string, item);
-    }
-    return read_packing(settings, &memo->usual, error);
+    return qfs_size_multiply(qfs_size_multiply(last_dim(scales), packing.group), packing.bits) ==
+           qfs_size_multiply(last_dim(codes), 32);
 }
 
-static bool find_packing(struct qfs_plan *plan, const char *module, struct packing *packing,
-                         GError **error)
+/* How well one place's settings suit a module. The best decide, and must agree among themselves. */
+static int rank_of(struct packing packing, bool is_own, const struct qfs_stored *codes,
+                   const struct qfs_stored *scales)
 {
-    if (!plan->memo && !make_memo(plan, error))
-        return false;
+    bool has_type = (packing.mode->scale_type != NULL) == qfs_dtype_is(scales->type, "U8");
 
-    const struct memo *memo = plan->memo;
-    const cJSON *own = g_hash_table_lookup(memo->overrides, module);
+    return 1 + is_own + 2 * (has_type && fits(packing, codes, scales));
+}
 
-    *packing = memo->usual;
-    if (cJSON_IsObject(own))
-        return read_packing(own, packing, error);
-    return !own || cJSON_IsTrue(own) || qfs_fail(error, "the config says that it is not quantized");
+static bool find_packing(const struct qfs_plan *plan, const char *module,
+                         const struct qfs_stored *codes, struct packing *packing, GError **error)
+{
+    const struct qfs_stored *scales = qfs_container_find(plan->container, module, ".scales");
+    g_autofree char *key = g_ascii_strdown(module, -1);
+    bool is_disputed = false;
+    int best = 0;
+
+    for (size_t i = 0; i < plan->quantization->count; i++) {
+        const struct qfs_announcement *announcement = &plan->quantization->announcements[i];
+        const cJSON *own = qfs_setting(announcement, key);
+        struct packing stated;
+
+        if ((announcement->method && !qfs_announces(announcement, "mlx")) ||
+            !qfs_setting(announcement, "bits") || !qfs_setting(announcement, "group_size"))
+            continue;
+        if (own && !cJSON_IsObject(own) && !cJSON_IsTrue(own))
+            return qfs_fail(error, "the config says that it is not quantized");
+        if (!read_packing((struct source){announcement, cJSON_IsObject(own) ? own : NULL}, &stated,
+                          error))
+            return false;
+
+        int rank = rank_of(stated, cJSON_IsObject(own), codes, scales);
+
+        if (rank < best)
+            continue;
+        is_disputed = rank == best && (is_disputed || memcmp(packing, &stated, sizeof stated) != 0);
+        *packing = stated;
+        best = rank;
+    }
+    if (is_disputed)
+        return qfs_fail(error, "its settings are in two places, and they disagree");
+    return best > 0 || infer_for_moshi(plan->container, packing) ||
+           qfs_fail(error,
+                    "it needs a config.json whose \"quantization\" gives its bits and group_size");
 }
 
 static const char *format_of(struct packing packing, GError **error)
@@ -169,7 +187,7 @@ static bool claim(struct qfs_plan *plan, const char *module, const struct qfs_st
     struct qfs_matrix matrix = {.shape = codes->shape, .codes = codes};
     struct packing packing;
     const char *format =
-        find_packing(plan, module, &packing, error) ? format_of(packing, error) : NULL;
+        find_packing(plan, module, codes, &packing, error) ? format_of(packing, error) : NULL;
 
     qfs_plan_claim(plan, codes);
     if (!format || !claim_grids(plan, module, packing.mode, &matrix, error))
@@ -177,8 +195,7 @@ static bool claim(struct qfs_plan *plan, const char *module, const struct qfs_st
 
     uint64_t columns = qfs_size_multiply(last_dim(matrix.scales.stored), packing.group);
 
-    if (codes->shape.rank < 2 ||
-        qfs_size_multiply(columns, packing.bits) != qfs_size_multiply(last_dim(codes), 32))
+    if (codes->shape.rank < 2 || !fits(packing, codes, matrix.scales.stored))
         return qfs_fail(error,
                         "its shapes are not those of %" PRIu64 "-bit codes in groups of %" PRIu64,
                         packing.bits, packing.group);

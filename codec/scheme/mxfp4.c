@@ -27,12 +27,7 @@ static bool shapes_agree(const struct qfs_shape *blocks, const struct qfs_shape 
 /* Once transposed, each matrix takes as much memory as a tensor. */
 static bool count_matrices(struct qfs_plan *plan, uint64_t more, GError **error)
 {
-    if (!plan->memo) {
-        plan->memo = g_new0(uint64_t, 1);
-        plan->free_memo = g_free;
-    }
-
-    uint64_t *count = plan->memo;
+    uint64_t *count = plan->memo ? plan->memo : qfs_plan_new_memo(plan, sizeof *count, g_free);
 
     *count = qfs_size_add(*count, more);
     return *count <= QFS_TENSORS_MAX ||

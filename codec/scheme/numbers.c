@@ -1,5 +1,6 @@
 #include "codec/scheme/numbers.h"
 
+#include "codec/base/footprint.h"
 #include "codec/kernel/code.h"
 
 #include <pthread.h>
@@ -89,12 +90,39 @@ bool qfs_numbers_to_floats(const struct qfs_dtype *type, const void *bytes, size
     return false;
 }
 
+static bool read_numbers(const struct qfs_stored *stored, uint64_t count, float *numbers,
+                         GError **error)
+{
+    if (stored->values == 0 || !qfs_numbers_to_floats(stored->type, NULL, 0, NULL))
+        return qfs_fail(error, "\"%s\" should hold numbers", stored->name);
+
+    size_t size = count * stored->type->block_bytes;
+    g_autofree void *bytes = g_malloc(size);
+
+    return qfs_source_read(stored->source, bytes, size, stored->offset, error) &&
+           qfs_numbers_to_floats(stored->type, bytes, count, numbers);
+}
+
+float *qfs_stored_numbers(const struct qfs_stored *stored, GError **error)
+{
+    if (stored->values > QFS_STACK_MAX)
+        return qfs_null(qfs_fail(error, "\"%s\" is for more experts than the limit of %d",
+                                 stored->name, QFS_STACK_MAX));
+    qfs_footprint_add(stored->values * sizeof(float));
+
+    g_autofree float *numbers = g_new(float, stored->values);
+
+    return read_numbers(stored, stored->values, numbers, error) ? g_steal_pointer(&numbers) : NULL;
+}
+
+bool qfs_stored_first_number(const struct qfs_stored *stored, float *number, GError **error)
+{
+    return read_numbers(stored, 1, number, error);
+}
+
 bool qfs_stored_number(const struct qfs_stored *stored, float *number, GError **error)
 {
-    uint64_t bytes;
-
     if (stored->values != 1 || !qfs_numbers_to_floats(stored->type, NULL, 0, NULL))
         return qfs_fail(error, "\"%s\" should be one number", stored->name);
-    return qfs_source_read(stored->source, &bytes, stored->size, stored->offset, error) &&
-           qfs_numbers_to_floats(stored->type, &bytes, 1, number);
+    return read_numbers(stored, 1, number, error);
 }

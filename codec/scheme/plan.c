@@ -4,6 +4,13 @@
 
 #include <inttypes.h>
 
+void *qfs_plan_new_memo(struct qfs_plan *plan, size_t size, GDestroyNotify free_memo)
+{
+    plan->memo = g_malloc0(size);
+    plan->free_memo = free_memo;
+    return plan->memo;
+}
+
 void qfs_plan_claim(struct qfs_plan *plan, const struct qfs_stored *stored)
 {
     plan->claimed[stored->index] = true;

@@ -13,6 +13,7 @@ struct qfs_plan {
     bool *claimed;         /* by the index of a stored tensor */
     uint64_t claimed_size; /* bytes claimed since the last tensor was added */
     bool quantized;        /* whether any tensor so far was */
+    guint self_described;  /* how many of the first tensors came with all that they need */
     /* For a scheme that works something out once. It is NULL at the first tensor that each sees. */
     void *memo;
     GDestroyNotify free_memo;
@@ -24,6 +25,9 @@ struct qfs_plan {
  * nothing. It fails if the tensor is one of its own and cannot be decoded for certain.
  */
 typedef bool qfs_scheme_fn(struct qfs_plan *plan, const struct qfs_stored *stored, GError **error);
+
+/* Gives the plan a memo of `size` zeroed bytes, and returns it. */
+void *qfs_plan_new_memo(struct qfs_plan *plan, size_t size, GDestroyNotify free_memo);
 
 void qfs_plan_claim(struct qfs_plan *plan, const struct qfs_stored *stored);
 

@@ -8,10 +8,17 @@ enum {
     GRANULE = 128,
 };
 
-bool qfs_qweight_is_awq(const struct qfs_quantization *quantization)
+bool qfs_qweight_is_awq(const struct qfs_plan *plan, const char *layer)
 {
-    return qfs_quantization_is(quantization, "awq") ||
-           (!quantization->method && qfs_json_get(quantization->settings, "w_bit"));
+    if (!qfs_quantization_is(plan->quantization, "awq|" QFS_AUTO_ROUND))
+        return false;
+
+    const struct qfs_stored *codes = qfs_container_find(plan->container, layer, ".qweight");
+    const struct qfs_stored *scales = qfs_container_find(plan->container, layer, ".scales");
+
+    return !qfs_quantization_is(plan->quantization, "gptq|" QFS_AUTO_ROUND) ||
+           (scales && scales->shape.rank == 2 && codes->shape.rank == 2 &&
+            codes->shape.dims[1] < scales->shape.dims[1]);
 }
 
 static bool is_matrix(const struct qfs_stored *stored, GError **error)
@@ -27,7 +34,8 @@ static bool is_named(const char *layer, const char *const *leaves)
     return g_strv_contains(leaves, dot ? dot + 1 : layer);
 }
 
-bool qfs_qweight_claim(struct qfs_plan *plan, struct qfs_qweight *qweight, GError **error)
+bool qfs_qweight_claim(struct qfs_plan *plan, struct qfs_qweight *qweight, const char *codes,
+                       const char *zeros, const char *scales, GError **error)
 {
     static const char *const embeddings[] = {"embed_tokens",   "embed_in", "word_embeddings",
                                              "tok_embeddings", "wte",      NULL};
@@ -35,13 +43,13 @@ bool qfs_qweight_claim(struct qfs_plan *plan, struct qfs_qweight *qweight, GErro
     /* Their rows and columns are the other way round, and nothing but a name tells of it. */
     if (is_named(qweight->layer, embeddings))
         return qfs_fail(error, "a quantized embedding is not supported");
-    qweight->codes = qfs_plan_require(plan, qweight->layer, ".qweight", "I32", error);
+    qweight->codes = qfs_plan_require(plan, qweight->layer, codes, "I32", error);
     if (!is_matrix(qweight->codes, error))
         return false;
-    qweight->zeros = qfs_plan_require(plan, qweight->layer, ".qzeros", "I32", error);
+    qweight->zeros = qfs_plan_require(plan, qweight->layer, zeros, "I32", error);
     if (!is_matrix(qweight->zeros, error))
         return false;
-    qweight->scales = qfs_plan_require(plan, qweight->layer, ".scales", NULL, error);
+    qweight->scales = qfs_plan_require(plan, qweight->layer, scales, NULL, error);
     if (!is_matrix(qweight->scales, error))
         return false;
     qweight->groups = qweight->scales->shape.dims[0];
@@ -51,18 +59,6 @@ bool qfs_qweight_claim(struct qfs_plan *plan, struct qfs_qweight *qweight, GErro
     return qweight->zeros->shape.dims[0] == qweight->groups ||
            qfs_fail(error, "its sizes disagree: \"%s\" and \"%s\" differ in their groups",
                     qweight->zeros->name, qweight->scales->name);
-}
-
-uint64_t qfs_qweight_stated_group(const struct qfs_plan *plan, uint64_t columns, uint64_t groups)
-{
-    const cJSON *settings = plan->quantization->settings;
-    uint64_t step = 0;
-
-    if (groups == 1)
-        return columns;
-    if (!qfs_json_count(qfs_json_get(settings, "group_size"), &step))
-        qfs_json_count(qfs_json_get(settings, "q_group_size"), &step);
-    return step > 0 && qfs_size_divide_up(columns, step) == groups ? step : 0;
 }
 
 /* GPT-2's layers are Conv1D, whose weight has a row for each input. */

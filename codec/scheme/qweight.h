@@ -19,14 +19,15 @@ struct qfs_qweight {
     uint64_t rows, groups; /* N and G */
 };
 
-/* Whether the model's settings are AWQ's. Its oldest files name no method. */
-bool qfs_qweight_is_awq(const struct qfs_quantization *quantization);
+/* Whether the layer is AWQ's. Where the model may have either packing, its shapes tell. */
+bool qfs_qweight_is_awq(const struct qfs_plan *plan, const char *layer);
 
-/* Claims the three tensors of `qweight->layer`, and checks all that holds for both packings. */
-bool qfs_qweight_claim(struct qfs_plan *plan, struct qfs_qweight *qweight, GError **error);
-
-/* The group size in the settings, or 0 unless it makes `groups` groups of so many columns. */
-uint64_t qfs_qweight_stated_group(const struct qfs_plan *plan, uint64_t columns, uint64_t groups);
+/*
+ * Claims the three tensors of `qweight->layer`, which have these suffixes, and checks all that
+ * holds for both packings.
+ */
+bool qfs_qweight_claim(struct qfs_plan *plan, struct qfs_qweight *qweight, const char *codes,
+                       const char *zeros, const char *scales, GError **error);
 
 /*
  * Adds the layer's weight. `matrix` has its shape, tiling, code and zero points; `derive` makes

@@ -9,15 +9,8 @@ static const char *const activation_parts[] = {
     "output_scale", "output_zero_point", "activation_scale",   "qscale_act",     NULL};
 
 static const char *const attention_parts[] = {
-    "q_scale",      "k_scale",      "v_scale", "kv_scale", "prob_scale", "q_zero_point",
-    "k_zero_point", "v_zero_point", "k_bias",  "v_bias",   NULL};
-
-static const struct {
-    const char *name, *effect;
-} unfoldable_parts[] = {
-    {"pre_quant_scale", "scales the layer's input"},
-    {"svdquant_lora_a", "adds a low-rank branch"},
-};
+    "prob_output_scale", "q_scale",      "k_scale",      "v_scale", "kv_scale", "prob_scale",
+    "q_zero_point",      "k_zero_point", "v_zero_point", "k_bias",  "v_bias",   NULL};
 
 struct qfs_block_size qfs_block_size_from_json(const cJSON *pair)
 {
@@ -28,6 +21,19 @@ struct qfs_block_size qfs_block_size_from_json(const cJSON *pair)
         qfs_json_count(pair->child->next, &block.columns) && block.rows && block.columns)
         return block;
     return (struct qfs_block_size){0};
+}
+
+bool qfs_block_sizes_add(struct qfs_block_sizes *blocks, struct qfs_block_size size)
+{
+    for (size_t i = 0; i < blocks->count; i++) {
+        if (blocks->sizes[i].rows == size.rows && blocks->sizes[i].columns == size.columns)
+            return true;
+    }
+    if (size.columns > 0 && blocks->count == QFS_BLOCK_SIZES_MAX)
+        return false;
+    if (size.columns > 0)
+        blocks->sizes[blocks->count++] = size;
+    return true;
 }
 
 bool qfs_scaled_fp8_code(const struct qfs_dtype *type, struct qfs_code *code)
@@ -104,6 +110,30 @@ bool qfs_scaled_tile_blocks(struct qfs_matrix *matrix, struct qfs_block_size blo
     return true;
 }
 
+bool qfs_scaled_tiled_alike(const struct qfs_matrix *a, const struct qfs_matrix *b)
+{
+    uint64_t columns = a->shape.rank ? a->shape.dims[a->shape.rank - 1] : 1;
+    uint64_t a_columns = a->tiling.block_columns ? a->tiling.block_columns : columns;
+    uint64_t b_columns = b->tiling.block_columns ? b->tiling.block_columns : columns;
+
+    return a->scales.stored->values == 1 ||
+           (a->tiling.block_rows == b->tiling.block_rows && a_columns == b_columns);
+}
+
+unsigned qfs_scaled_tile_any(struct qfs_matrix *matrix, const struct qfs_block_sizes *blocks)
+{
+    unsigned fitting = 0;
+
+    for (size_t i = 0; i < blocks->count; i++) {
+        struct qfs_matrix trial = *matrix;
+
+        if (qfs_scaled_tile_blocks(&trial, blocks->sizes[i]))
+            fitting += fitting == 0 || !qfs_scaled_tiled_alike(matrix, &trial);
+        *matrix = trial;
+    }
+    return fitting;
+}
+
 bool qfs_scaled_tile_plainly(struct qfs_matrix *matrix)
 {
     if (matrix->scales.stored->values == 1) {
@@ -122,7 +152,10 @@ bool qfs_scaled_tile_plainly(struct qfs_matrix *matrix)
     if (has_grid(matrix, 0, &rows) || has_grid(matrix, 1, (uint64_t[]){1}))
         return true;
     matrix->tiling.block_rows = 1;
-    return (!is_ambiguous && has_grid(matrix, 1, &rows)) ||
+    if (!is_ambiguous && has_grid(matrix, 1, &rows))
+        return true;
+    matrix->tiling = (struct qfs_tiling){.block_columns = 1};
+    return (!is_ambiguous && matrix->shape.rank > 2 && has_grid(matrix, 1, &columns)) ||
            qfs_scaled_tile_blocks(matrix, (struct qfs_block_size){rows, columns}) ||
            qfs_scaled_tile_blocks(matrix, (struct qfs_block_size){1, columns}) ||
            qfs_scaled_tile_blocks(matrix, (struct qfs_block_size){rows, 1});
@@ -155,11 +188,6 @@ bool qfs_scaled_add(struct qfs_plan *plan, const char *name, const char *format,
     if (scales->type->class == QFS_DTYPE_EXACT && !matrix->scales.type)
         return qfs_fail(error, "\"%s\" is %s, which is no type for scales", scales->name,
                         scales->type->name);
-    for (size_t i = 0; i < G_N_ELEMENTS(unfoldable_parts); i++) {
-        if (qfs_container_find(plan->container, prefix, unfoldable_parts[i].name))
-            return qfs_fail(error, "\"%s%s\" %s at run time, which is not supported", prefix,
-                            unfoldable_parts[i].name, unfoldable_parts[i].effect);
-    }
     for (const char *const *part = activation_parts; *part; part++)
         claim_once(plan, qfs_container_find(plan->container, prefix, *part));
     claim_once(plan, matrix->codes);
@@ -168,8 +196,7 @@ bool qfs_scaled_add(struct qfs_plan *plan, const char *name, const char *format,
 }
 
 bool qfs_scaled_add_fp8(struct qfs_plan *plan, const struct qfs_stored *codes,
-                        const struct qfs_stored *scales, struct qfs_block_size block,
-                        GError **error)
+                        const struct qfs_stored *scales, GError **error)
 {
     struct qfs_code code;
 
@@ -178,10 +205,8 @@ bool qfs_scaled_add_fp8(struct qfs_plan *plan, const struct qfs_stored *codes,
 
     struct qfs_matrix matrix = qfs_scaled_matrix(codes, code, scales);
 
-    if (!qfs_scaled_tile_blocks(&matrix, block) && !qfs_scaled_tile_plainly(&matrix))
-        return qfs_scaled_fail_tiling(
-            &matrix, block.rows ? "its block size" : "rows, and no config gives a block size",
-            error);
+    if (!qfs_scaled_tile_plainly(&matrix))
+        return qfs_scaled_fail_tiling(&matrix, "a scale for the tensor or each row", error);
     return qfs_scaled_add(plan, codes->name, "FP8", &matrix, error);
 }
 

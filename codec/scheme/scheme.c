@@ -1,25 +1,38 @@
 #include "codec/scheme/scheme.h"
 
-#include <fnmatch.h>
+#include "codec/scheme/setting_check.h"
+
+/* The schemes before this one need no settings, so those of their models may say what they like. */
+static bool check_settings(struct qfs_plan *plan, const struct qfs_stored *stored, GError **error)
+{
+    if (plan->memo)
+        return true;
+    qfs_plan_new_memo(plan, 1, g_free);
+    plan->self_described = plan->tensors->len;
+    return plan->self_described > 0 ||
+           qfs_settings_check_model(plan->quantization, plan->container, error);
+}
 
 static const struct {
     qfs_scheme_fn *claim;
-    const char *method; /* a pattern for the quant_method that announces it, if one does */
+    const char *methods; /* the quant_methods that announce it, as for qfs_is_one_of() */
     bool also_gguf;
 } schemes[] = {
+    {qfs_scheme_turbo2bit},
+    {qfs_scheme_described},
+    {check_settings},
     {qfs_scheme_bitsandbytes, "bitsandbytes*"},
     {qfs_scheme_int4},
-    {qfs_scheme_turbo2bit},
     {qfs_scheme_moshi_q8},
-    {qfs_scheme_described},
     {qfs_scheme_torchao, "torchao"},
     {qfs_scheme_hqq, "hqq"},
     {qfs_scheme_mlx, "mlx"},
-    {qfs_scheme_gptq, "gptq"},
+    {qfs_scheme_gptq, "gptq|" QFS_AUTO_ROUND},
     {qfs_scheme_awq, "awq"},
     {qfs_scheme_comfyui},
-    {qfs_scheme_compressed_tensors, "compressed-tensors"},
     {qfs_scheme_modelopt, "modelopt*"},
+    {qfs_scheme_quark, "quark"},
+    {qfs_scheme_compressed_tensors, "compressed-tensors"},
     {qfs_scheme_mxfp4, "mxfp4"},
     {qfs_scheme_llm_int8},
     {qfs_scheme_fp8, "*fp8"},
@@ -27,24 +40,21 @@ static const struct {
     {qfs_scheme_bitsandbytes_orphan},
     {qfs_scheme_unsupported},
     {qfs_scheme_unexplained},
+    {qfs_scheme_companions},
     {qfs_scheme_fp8_unscaled},
+    {qfs_scheme_gguf_fp8, .also_gguf = true},
     {qfs_scheme_typed, .also_gguf = true},
 };
 
-bool qfs_quantization_is(const struct qfs_quantization *quantization, const char *method)
-{
-    return quantization->method && fnmatch(method, quantization->method, FNM_CASEFOLD) == 0;
-}
-
-bool qfs_scheme_check_method(const struct qfs_quantization *quantization, GError **error)
+bool qfs_scheme_check_method(const struct qfs_announcement *announcement, GError **error)
 {
     for (size_t s = 0; s < G_N_ELEMENTS(schemes); s++) {
-        if (schemes[s].method && qfs_quantization_is(quantization, schemes[s].method))
+        if (schemes[s].methods && qfs_is_one_of(announcement->method, schemes[s].methods))
             return true;
     }
-    return !quantization->method ||
+    return !announcement->method ||
            qfs_fail(error, "the quant_method \"%.200s\" in %s is not supported",
-                    quantization->method, quantization->found_in);
+                    announcement->method, announcement->place);
 }
 
 static bool offer_each(struct qfs_plan *plan, qfs_scheme_fn *claim, GError **error)

@@ -21,7 +21,7 @@ static const struct qfs_stored *sibling(const struct qfs_plan *plan,
 static bool belongs_to(const struct qfs_stored *scale, const struct qfs_stored *weight)
 {
     bool is_matrix = weight->type->class == QFS_DTYPE_BLOCK ||
-                     (weight->type->class == QFS_DTYPE_FLOAT && weight->shape.rank >= 2);
+                     (weight->type->class != QFS_DTYPE_EXACT && weight->shape.rank >= 2);
 
     return is_matrix && weight->values > 0 && scale->type->class == QFS_DTYPE_FLOAT &&
            (scale->values == 1 ||
@@ -48,7 +48,8 @@ bool qfs_second_scale_claim(struct qfs_plan *plan, const struct qfs_stored *weig
     *scale = found && belongs_to(found, weight) ? found : NULL;
     if (*scale)
         qfs_plan_claim(plan, found);
-    else if (found && qfs_dtype_is(weight->type, "NVFP4"))
+    else if (found &&
+             (qfs_dtype_is(weight->type, "NVFP4") || qfs_dtype_is(weight->type, "F8_E4M3")))
         return qfs_fail(error,
                         "\"%s\" should be floating-point, with one value or one for each expert",
                         found->name);
@@ -58,12 +59,7 @@ bool qfs_second_scale_claim(struct qfs_plan *plan, const struct qfs_stored *weig
 /* Each value of a scale makes a recipe, so the whole model's are limited as its tensors are. */
 static bool count_recipes(struct qfs_plan *plan, uint64_t more, GError **error)
 {
-    if (!plan->memo) {
-        plan->memo = g_new0(uint64_t, 1);
-        plan->free_memo = g_free;
-    }
-
-    uint64_t *count = plan->memo;
+    uint64_t *count = plan->memo ? plan->memo : qfs_plan_new_memo(plan, sizeof *count, g_free);
 
     if (more > QFS_STACK_MAX)
         return qfs_fail(error, "it has more experts than the limit of %d", QFS_STACK_MAX);
@@ -82,12 +78,10 @@ bool qfs_second_scale_apply(struct qfs_plan *plan, const struct qfs_stored *scal
 
     struct qfs_tensor *tensor = plan->tensors->pdata[plan->tensors->len - 1];
     struct qfs_recipe recipe = tensor->recipes[0];
-    g_autofree void *bytes = g_malloc(scale->size);
-    g_autofree float *factors = g_new(float, scale->values);
+    g_autofree float *factors = qfs_stored_numbers(scale, error);
 
-    if (!qfs_source_read(scale->source, bytes, scale->size, scale->offset, error))
+    if (!factors)
         return false;
-    qfs_numbers_to_floats(scale->type, bytes, scale->values, factors);
     tensor->recipe_count = 0;
     recipe.values /= scale->values;
     for (uint64_t i = 0; i < scale->values; i++, recipe.first += recipe.values) {

@@ -1,6 +1,6 @@
 /*
  * In GGUF, llama.cpp multiplies X.weight by X.scale, which has one value or one for each expert.
- * NVFP4 relies on that. X.input_scale, of the same form, is for activations and is dropped.
+ * NVFP4 and FP8 rely on that. X.input_scale, of the same form, is for activations and is dropped.
  */
 #pragma once
 

@@ -11,6 +11,7 @@
 #include "codec/scheme/scheme.h"
 
 #include "codec/scheme/matrix.h"
+#include "codec/scheme/setting_check.h"
 
 #include <string.h>
 
@@ -136,7 +137,8 @@ static bool claim(struct qfs_plan *plan, const char *name, const char *prefix, G
     const struct qfs_stored *codes = qfs_plan_claim_any(plan, prefix, "qdata");
     const struct variant *variant = description ? find_variant(description, codes, error) : NULL;
 
-    if (!variant || !check_parts(plan, prefix, description, error))
+    if (!variant || !check_parts(plan, prefix, description, error) ||
+        !qfs_settings_check_layer(description, "torchao", "its description", error))
         return false;
     if (codes->shape.rank < 2 || codes->values == 0)
         return qfs_fail(error, "\"%s\" should be a matrix", codes->name);

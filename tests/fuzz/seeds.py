@@ -59,6 +59,11 @@ def write_schemes(top):
         save_file(stored, subfolder(top, name) / "m.safetensors")
     save_file(plain, subfolder(top, "plain") / "m.safetensors", {"about": "this"})
 
+    apart = subfolder(top, "side-scales")
+    save_file({"l.weight": weight.to(torch.float8_e4m3fn)}, apart / "m.safetensors")
+    save_file({"l": torch.tensor(0.5)}, apart / "m_scale.safetensors")
+    (apart / "params.json").write_text('{"quantization": {"qformat_weight": "fp8_e4m3"}}')
+
     shards = subfolder(top, "shards")
     files = [f"model-0000{part}-of-00002.safetensors" for part in (1, 2)]
     save_file(schemes["nf4"][0], shards / files[0])
@@ -143,7 +148,7 @@ def write_moshi(top):
 
 
 def family(path):
-    return re.sub(r"-\d+-of-\d+", "", path.name)
+    return re.sub(r"-\d+-of-\d+|_scale", "", path.name)
 
 
 def bundle(model, loose):

@@ -113,6 +113,41 @@ def test_second_scales(store, served):
     assert_same(served(), expected)
 
 
+def write_fp8(path, tensors):
+    """This gguf-py has no name for type 43."""
+    writer = gguf.GGUFWriter(path, "test")
+    for name, tensor in tensors.items():
+        is_fp8 = tensor.dtype == torch.float8_e4m3fn
+        content = (tensor.view(torch.int8) if is_fp8 else tensor).numpy()
+        writer.add_tensor(name, content, raw_dtype=43 if is_fp8 else None)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+EVERY_FP8 = torch.arange(3 * 5 * 37).to(torch.uint8).view(torch.float8_e4m3fn).reshape(3, 5, 37)
+
+
+def test_fp8(store, served):
+    scales = {"whole": torch.rand(1), "experts": torch.rand(3)}
+    tensors = {f"{name}.scale": scale for name, scale in scales.items()}
+    scales["bare"] = torch.ones(1)
+    tensors |= {f"{name}.weight": EVERY_FP8 for name in scales}
+    write_fp8(store / "m.gguf", tensors | {"whole.input_scale": torch.rand(1)})
+    products = {name: EVERY_FP8.float() * scale[:, None, None] for name, scale in scales.items()}
+    assert_same(served(), {f"{name}.weight": to_bf16(value) for name, value in products.items()})
+
+
+@pytest.mark.parametrize(
+    ("more", "tail", "cause"),
+    [({"w.scale": torch.rand(5)}, 0, "one for each expert"), ({}, 32, "a fork of ggml")],
+)
+def test_fp8_of_another_layout(tmp_path, refused, more, tail, cause):
+    write_fp8(tmp_path / "m.gguf", more | {"w.weight": EVERY_FP8})
+    refused({"bad.gguf": (tmp_path / "m.gguf").read_bytes() + bytes(tail)}, cause)
+
+
 def test_other_tensors_called_scale_are_shown(store, served):
     tensors = {
         "alone.scale": floats([2]),

@@ -114,7 +114,7 @@ REFUSALS = {
         "only NVFP4 and FP8",
     ),
     "ComfyUI's untiled scales": (NVFP4 | comfy('{"format": "nvfp4"}'), None, "tiles of 128"),
-    "ComfyUI's other formats": (BARE | comfy('{"format": "mxfp8"}'), None, '"mxfp8" is not'),
+    "ComfyUI's other formats": (BARE | comfy('{"format": "w6a8_int8"}'), None, '_int8" is not'),
     "ComfyUI's broken JSON": (BARE | comfy("{"), None, "x.comfy_quant"),
     "ComfyUI's scaled bf16": (
         {"weight": zeros(BF16, 8, 64), "scale_weight": torch.tensor(2.0)},
