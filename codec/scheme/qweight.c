@@ -1,7 +1,6 @@
 #include "codec/scheme/qweight.h"
 
 #include "codec/base/size.h"
-#include "codec/scheme/rearrange.h"
 
 enum {
     /* Rows that make whole words of AWQ's, and whole squares for qfs_transpose_words(). */
@@ -27,21 +26,14 @@ static bool is_matrix(const struct qfs_stored *stored, GError **error)
                       qfs_fail(error, "\"%s\" should be a matrix", stored->name));
 }
 
-static bool is_named(const char *layer, const char *const *leaves)
-{
-    const char *dot = strrchr(layer, '.');
-
-    return g_strv_contains(leaves, dot ? dot + 1 : layer);
-}
-
 bool qfs_qweight_claim(struct qfs_plan *plan, struct qfs_qweight *qweight, const char *codes,
                        const char *zeros, const char *scales, GError **error)
 {
-    static const char *const embeddings[] = {"embed_tokens",   "embed_in", "word_embeddings",
-                                             "tok_embeddings", "wte",      NULL};
+    const char *dot = strrchr(qweight->layer, '.');
 
     /* Their rows and columns are the other way round, and nothing but a name tells of it. */
-    if (is_named(qweight->layer, embeddings))
+    if (qfs_is_one_of(dot ? dot + 1 : qweight->layer,
+                      "embed_tokens|embed_in|word_embeddings|tok_embeddings|wte"))
         return qfs_fail(error, "a quantized embedding is not supported");
     qweight->codes = qfs_plan_require(plan, qweight->layer, codes, "I32", error);
     if (!is_matrix(qweight->codes, error))
@@ -59,19 +51,6 @@ bool qfs_qweight_claim(struct qfs_plan *plan, struct qfs_qweight *qweight, const
     return qweight->zeros->shape.dims[0] == qweight->groups ||
            qfs_fail(error, "its sizes disagree: \"%s\" and \"%s\" differ in their groups",
                     qweight->zeros->name, qweight->scales->name);
-}
-
-/* GPT-2's layers are Conv1D, whose weight has a row for each input. */
-static bool is_conv1d(const struct qfs_plan *plan, const char *layer)
-{
-    static const char *const models[] = {"gpt2", "openai-gpt", "imagegpt", NULL};
-    static const char *const layers[] = {"c_attn", "q_attn", "c_proj", "c_fc", NULL};
-    const char *model =
-        is_named(layer, layers)
-            ? qfs_json_string(qfs_json_get(plan->quantization->config, "model_type"))
-            : NULL;
-
-    return model && g_strv_contains(models, model);
 }
 
 bool qfs_qweight_add(struct qfs_plan *plan, const struct qfs_qweight *qweight, const char *format,
@@ -92,7 +71,5 @@ bool qfs_qweight_add(struct qfs_plan *plan, const struct qfs_qweight *qweight, c
     matrix->unpacked = qfs_plan_keep(plan, &unpacked, sizeof unpacked);
     matrix->scales = (struct qfs_grid){qweight->scales, .is_transposed = true};
     matrix->offsets.stored = qweight->zeros;
-    return qfs_plan_add_matrix(plan, name, format, matrix, error) &&
-           (!is_conv1d(plan, qweight->layer) ||
-            qfs_tensor_transpose(plan->tensors->pdata[plan->tensors->len - 1], error));
+    return qfs_plan_add_matrix(plan, name, format, matrix, error);
 }

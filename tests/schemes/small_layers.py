@@ -46,6 +46,8 @@ class Model:
     def write(self, folder: Path) -> Path:
         tensors = {name: part.contiguous().clone() for name, part in self.stored.items()}
         save_file(tensors, folder / "m.safetensors", dict(self.metadata) or None)
+        for stale in folder.glob("*.json"):
+            stale.unlink()
         for name, content in self.files.items():
             (folder / name).write_text(json.dumps(content))
         return folder / "m.safetensors"
