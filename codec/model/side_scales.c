@@ -69,6 +69,20 @@ static bool check_not_scales(const char *file, const struct qfs_container *conta
            qfs_fail(error, "it is no model, but the scales of %s: use the view of that", owner);
 }
 
+static bool check_owners(const struct qfs_container *container, const struct qfs_container *side,
+                         GError **error)
+{
+    for (guint i = 0; i < side->tensors->len; i++) {
+        const struct qfs_stored *scale = side->tensors->pdata[i];
+        const struct qfs_stored *weight = qfs_container_find(container, scale->name, ".weight");
+
+        if (weight && !is_fp8_matrix(weight))
+            return qfs_fail(error, "tensor \"%s\": it has a scale in %s, so it should be FP8",
+                            weight->name, scale->source->name);
+    }
+    return true;
+}
+
 static bool check_doubtful(const char *stem, struct qfs_sources *sources, GError **error)
 {
     for (const char *const *pattern = doubtful; *pattern; pattern++) {
@@ -106,7 +120,8 @@ bool qfs_side_scales_read(const char *file, const struct qfs_container *containe
             return false;
         if (!has_weights(side)) {
             *scales = g_steal_pointer(&side);
-            return true;
+            return check_owners(container, *scales, error) ||
+                   qfs_source_blame(container->first_source, error);
         }
     }
     return check_doubtful(stem, sources, error) || qfs_source_blame(container->first_source, error);

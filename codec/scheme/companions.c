@@ -38,8 +38,9 @@ static const struct effect {
      "*pre_quant_scale|*smooth_scale*|*smooth_factor*"},
 };
 
-/* What calibration leaves behind. */
-static const char harmless[] = "*_amax|*.amax|amax|_extra_state";
+/* What calibration leaves behind, and notes. They are dropped. */
+static const char harmless[] =
+    "*_amax|*.amax|amax|*observer*|calib*|version|*_version|_extra_state";
 
 /* Adds to the memo, which gives the kind of each decoded layer by its name. */
 static void add_layer(GHashTable *layers, const char *name, const struct qfs_shape *shape,

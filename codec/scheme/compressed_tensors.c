@@ -171,6 +171,9 @@ bool qfs_scheme_compressed_tensors(struct qfs_plan *plan, const struct qfs_store
     if ((!is_auto_rounds && !qfs_quantization_is(plan->quantization, "compressed-tensors")) ||
         qfs_scaled_drop_run_time(plan, stored))
         return true;
+    /* A transform matters even to a model that has no quantized layer. */
+    if (!read_config(plan, error))
+        return false;
     if (g_str_has_suffix(stored->name, ".bitmask"))
         return qfs_fail(error, "compressed-tensors tensor \"%s\": sparse formats are not supported",
                         stored->name);
@@ -178,7 +181,6 @@ bool qfs_scheme_compressed_tensors(struct qfs_plan *plan, const struct qfs_store
     g_autofree char *name =
         qfs_text_strip_suffix(stored->name, (const char *const[]){"_packed", "_scale", NULL});
 
-    return !name || !g_str_has_suffix(name, "weight") ||
-           (read_config(plan, error) && claim(plan, name, error)) ||
+    return !name || !g_str_has_suffix(name, "weight") || claim(plan, name, error) ||
            qfs_fail_in(error, "compressed-tensors tensor \"%s\": ", name);
 }

@@ -95,17 +95,18 @@ static bool transpose_bytes(const struct qfs_derived *derived, uint64_t first, u
                             void *rows, GError **error)
 {
     uint64_t height = derived->row_bytes;
-    g_autofree char *band = g_malloc(MIN(height, BAND_ROWS) * count);
+    size_t width = count;
+    g_autofree char *band = g_malloc(MIN(height, BAND_ROWS) * width);
 
     for (uint64_t top = 0; top < height; top += BAND_ROWS) {
         uint64_t taken = MIN(height - top, BAND_ROWS);
 
-        if (!qfs_place_read_strip(&derived->stored, band, count, top * derived->rows + first,
+        if (!qfs_place_read_strip(&derived->stored, band, width, top * derived->rows + first,
                                   derived->rows, taken, error))
             return false;
         for (uint64_t row = 0; row < count; row++) {
             for (uint64_t i = 0; i < taken; i++)
-                ((char *)rows)[row * height + top + i] = band[i * count + row];
+                ((char *)rows)[row * height + top + i] = band[i * width + row];
         }
     }
     return true;

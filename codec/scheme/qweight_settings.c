@@ -136,14 +136,14 @@ uint64_t qfs_qweight_stated_group(const struct qfs_qweight_settings *settings, u
     uint64_t found = groups == 1 ? columns : 0;
 
     for (size_t i = 0; groups > 1 && i < settings->groups.count; i++) {
-        uint64_t size = settings->groups.sizes[i].columns;
+        uint64_t step = settings->groups.sizes[i].columns;
 
-        if (qfs_size_divide_up(columns, size) != groups)
+        if (qfs_size_divide_up(columns, step) != groups)
             continue;
         if (found)
             return qfs_fail(error, "its settings give two group sizes that fit it, and they "
                                    "disagree");
-        found = size;
+        found = step;
     }
     if (!found)
         return qfs_fail(error, "its sizes disagree: \"%s\" does not fit the group size",

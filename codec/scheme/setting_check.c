@@ -40,9 +40,16 @@ static bool is_alarming(const cJSON *value, unsigned concerns)
         return false;
     if (!(concerns & QFS_TOPIC_CERTAIN))
         return qfs_is_one_of(text, "*hadamard*|rotated|permuted");
-    return (qfs_topics_of(text) & QFS_TOPIC_CERTAIN) ||
+    return qfs_topics_of(text, QFS_TOPIC_CERTAIN) ||
            qfs_is_one_of(text, "rotated|permuted|tiled|interleaved|transposed|*shuffled|hi_first|"
                                "high_first");
+}
+
+static bool is_empty(const cJSON *value)
+{
+    const char *text = qfs_setting_spelling(value);
+
+    return text ? !*text : !value->child;
 }
 
 static unsigned narrow(unsigned concerns, unsigned topics)
@@ -71,7 +78,7 @@ static bool is_layer_name(const struct position *at, const cJSON *member)
     return at->has_names || strchr(member->string, '.') ||
            (qfs_json_get(member, "group_size") &&
             (qfs_json_get(member, "bits") || qfs_json_get(member, "weight_quant_params")) &&
-            !(qfs_topics_of(member->string) & QFS_TOPIC_CERTAIN));
+            !qfs_topics_of(member->string, QFS_TOPIC_CERTAIN));
 }
 
 static bool check_members(const struct position *at, const cJSON *object, GError **error);
@@ -112,7 +119,7 @@ static bool check_member(const struct position *at, const cJSON *member, GError 
     if (is_layer_name(at, member))
         return check_layer(&inside, member, error);
 
-    unsigned topics = qfs_topics_of(key);
+    unsigned topics = qfs_topics_of(key, QFS_TOPICS_ALL);
 
     inside.concerns = narrow(at->concerns, topics);
 
@@ -122,7 +129,7 @@ static bool check_member(const struct position *at, const cJSON *member, GError 
             : NULL;
 
     if (rule && !rule->lists_layers)
-        return !rule->values || cJSON_IsNull(member) ||
+        return !rule->values || is_empty(member) ||
                qfs_is_one_of(qfs_setting_spelling(member), rule->values) ||
                fail_setting(at, key, member, error);
     if (is_of_concern(at, topics, member))
@@ -152,11 +159,11 @@ static bool check_announcement(const struct qfs_announcement *announcement, GErr
 }
 
 /* Most of a header is the model's own, so fewer words count. JSON in it is checked elsewhere. */
-static bool check_field(const char *key, char *text, GError **error)
+static bool check_field(const char *key, const char *text, GError **error)
 {
     const struct qfs_announcement header = {.place = "its metadata"};
-    const cJSON value = {.type = cJSON_String, .valuestring = text};
-    unsigned topics = qfs_topics_of(key);
+    const cJSON value = {.type = cJSON_String, .valuestring = (char *)text};
+    unsigned topics = qfs_topics_of(key, QFS_TOPICS_ALL);
     struct position at = {&header, .concerns = QFS_TOPIC_CERTAIN};
 
     if (text[0] == '{' && !(topics & QFS_TOPIC_CERTAIN))

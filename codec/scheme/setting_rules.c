@@ -33,12 +33,15 @@ static const struct qfs_setting_rule rules[] = {
     {"data_type", QFS_AUTO_ROUND,
      "int|int4|int8|*int_sym|*int_asym|fp|fp8*|fp16|float*|bf16|bfloat16|mx_fp*|nv_fp*"},
     {"zero_point", NULL, "true|false|0|" TYPES},
+    {"scale_dtype", NULL, "auto|half|f16|f32|" TYPES},
     {"weight_format", NULL, "real_quantized|" TYPES},
     {"r3|r4", "quark", "false"},
     {"sub_block_structure|scale_block_structure|moe_sparsity_config", NULL, ""},
     {"low_nibble_first|lo_first|low_first|row_major", "comfyui-tiled", "false"},
     {"low_nibble_first|lo_first|low_first|row_major", NULL, "true"},
     /* These layouts have the feature, so it is turning it off that departs from them. */
+    {"swizzle|swizzled|is_swizzled|is_swizzled_scales|tiled|hi_first|high_nibble_first",
+     "comfyui-tiled", "true"},
     {"*swizzl*|*tiled|hi_first|high_first|*nibble*", "comfyui-tiled", ""},
     {"*reorder*|*interleav*", "awq", ""},
 
@@ -70,7 +73,8 @@ static const struct {
       "incoheren",       "permut",   "_perm_",    "_transform_", "_transforms_", "_transformed_",
       "_transformation", "_prescal", "_pre_scale"}},
     {QFS_TOPIC_BRANCH,
-     {"_lora_", "_loras_", "_eora_", "_svd", "_low_rank", "lowrank", "^_rank_", "_adapter_"}},
+     {"_lora_", "_loras_", "_eora_", "_svd", "_low_rank", "lowrank", "^_rank_", "_residual_rank",
+      "_adapter_"}},
     {QFS_TOPIC_LAYOUT,
      {"_pack_",    "packed_",     "packing_",     "_prepack",    "_repack",       "_bitpack",
       "_tile_",    "_tiles_",     "_tiled_",      "_tiling_",    "layout",        "interleav",
@@ -79,7 +83,8 @@ static const struct {
       "_planar_",  "_scale_file", "_scales_file", "_scale_path", "_scales_path"}},
     {QFS_TOPIC_ARITHMETIC,
      {"_offset", "_codebook", "_lut_", "_exponent_", "_scale_factor_", "_scale_mul", "_scale_bias_",
-      "_scale_shift_", "_zero_bias_", "_zero_shift_", "_sign_flip"}},
+      "_scale_shift_", "_zero_bias_", "_zero_shift_", "_code_bias_", "_sign_flip", "_signed_",
+      "_twos_complement"}},
     {QFS_TOPIC_FORM,
      {"_format_", "_fmt_", "_encoding_", "_semantics_", "_convention_", "_axis_", "_inverse_",
       "_inverted_", "_reciprocal_", "_divide", "_log2_", "_blocked_"}},
@@ -111,19 +116,30 @@ const struct qfs_setting_rule *qfs_setting_rule_find(const struct qfs_announceme
     return NULL;
 }
 
-unsigned qfs_topics_of(const char *text)
+/* Settings may have a million keys, and most parts have a letter that a key lacks. */
+static bool has_part(const char *words, const bool *has_letter, const char *part)
+{
+    const char *at = part;
+
+    while (has_letter[(unsigned char)*at])
+        at++;
+    return !*at && strstr(words, part);
+}
+
+unsigned qfs_topics_of(const char *text, unsigned asked)
 {
     g_autofree char *words = g_strconcat("^_", text, "_", NULL);
+    bool has_letter[128] = {['^'] = true};
     unsigned topics = 0;
 
-    for (char *at = words + 1; *at; at++)
+    for (char *at = words + 1; *at; at++) {
         *at = (char)(g_ascii_isalnum(*at) ? g_ascii_tolower(*at) : '_');
+        has_letter[(unsigned char)*at] = true;
+    }
     for (size_t i = 0; i < G_N_ELEMENTS(vocabulary); i++) {
-        const char *const *part = vocabulary[i].parts;
-
-        while (*part && !strstr(words, *part))
-            part++;
-        topics |= *part ? vocabulary[i].topic : 0;
+        for (const char *const *part = vocabulary[i].parts;
+             *part && (asked & ~topics & vocabulary[i].topic); part++)
+            topics |= has_part(words, has_letter, *part) ? vocabulary[i].topic : 0;
     }
     return topics;
 }

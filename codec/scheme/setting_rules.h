@@ -8,7 +8,7 @@
 struct qfs_setting_rule {
     const char *keys;
     const char *methods; /* NULL for all */
-    const char *values;  /* what it may be besides null; NULL for anything, however nested */
+    const char *values;  /* what it may be besides empty; NULL for anything, however nested */
     bool is_outermost;   /* it holds only there, since that is where a scheme reads it */
     bool lists_layers;   /* its keys are names of layers, and what they have are settings */
 };
@@ -34,10 +34,11 @@ enum qfs_topic {
     QFS_TOPIC_UNRELATED = 1 << 9, /* to the stored weights */
     QFS_TOPIC_WEIGHT = 1 << 10,   /* the weights themselves, even beside a word of activations */
     QFS_TOPIC_NAMING = 1 << 11,   /* its strings are names or prose */
+    QFS_TOPICS_ALL = (1 << 12) - 1,
 };
 
-/* The topics of the words in a key or a value. */
-unsigned qfs_topics_of(const char *text);
+/* Which of the `asked` topics the words in a key or a value have. */
+unsigned qfs_topics_of(const char *text, unsigned asked);
 
 /* Whether it only names a type of numbers or a container, which the tensors tell for themselves. */
 bool qfs_setting_names_type(const char *text);

@@ -119,6 +119,6 @@ void qfs_settings_normalize(cJSON *settings, const char *inner)
     cJSON *object = inner ? qfs_json_get(settings, inner) : NULL;
 
     /* Appending to a list leaves an item its key. */
-    while (cJSON_IsObject(object) && object->child)
+    while (object && cJSON_IsObject(object) && object->child)
         cJSON_AddItemToArray(settings, cJSON_DetachItemViaPointer(object, object->child));
 }

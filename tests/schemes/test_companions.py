@@ -127,12 +127,13 @@ def test_scales_in_another_file(store, mount, ending, key):
     [
         ({"prefix.l": SCALE}, "its scale is missing from m_scale.safetensors"),
         ({"l": 1 / SCALE}, "may be meant to divide"),
+        ({"l": SCALE, "plain": SCALE.clone()}, "so it should be FP8"),
         ({"l": torch.rand(5)}, "should be one number"),
     ],
 )
 def test_doubtful_scales_in_another_file(store, scales, cause):
     save_file(scales, store / "m_scale.safetensors")
-    SPLIT.assert_refused(store, cause)
+    SPLIT.plus({"plain.weight": torch.ones(2, 2)}).assert_refused(store, cause)
 
 
 @pytest.mark.parametrize("file", ["m_map.pt", "m_scale.safetensors"])

@@ -31,6 +31,7 @@ HARMLESS = {
     "swizzle": False,
     "lora_rank": 0,
     "transforms": [],
+    "weight_format": "",
     "permutation": "none",
 }
 DOUBTFUL = {
@@ -47,6 +48,8 @@ DOUBTFUL = {
     "column_permutation": "sorted",
     "scale_fmt": "log2",
     "scales_file": "elsewhere.safetensors",
+    "scale_dtype": "e5m3",
+    "signed_codes": True,
     "zero_offset": 1,
     "zero_point": 7,
     "low_rank": 32,
@@ -110,6 +113,12 @@ def test_settings_at_any_depth_and_in_any_case(store, method):
     loud = {name.upper(): value for name, value in model.settings.items()}
     config = {"thinker_config": {"text_config": {key: loud}}}
     model.beside({"config.json": config}).assert_decoded(store)
+
+
+def test_a_rotation_with_no_quantized_layer(store):
+    transforms = {"config_groups": {"r": {"apply": [{"location": "input"}]}}}
+    plain = Model({"l.weight": torch.ones(2, 2)}, {}, ANNOUNCED["compressed-tensors"].files)
+    plain.configured(transform_config=transforms).assert_refused(store, "at run time")
 
 
 def test_too_many_places(store):
@@ -236,6 +245,11 @@ ROTATED = {"format": "int8_tensorwise", "convrot": True}
 )
 def test_comfyui_refusals(store, model, settings, cause):
     model.plus({"l.comfy_quant": text(settings)}).assert_refused(store, cause)
+
+
+def test_comfyui_may_spell_out_its_layout(store):
+    settings = {"format": "nvfp4", "swizzled": True, "full_precision_matrix_mult": True}
+    NVFP4.plus({"l.comfy_quant": text(settings)}).assert_decoded(store)
 
 
 def test_comfyuis_two_descriptions(store):
