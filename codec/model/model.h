@@ -6,7 +6,7 @@
 #include "codec/scheme/settings.h"
 
 struct qfs_model_options {
-    bool raw_names; /* keep the stored names and row order of GGUF, and of moshi for MLX */
+    bool raw_names; /* keep the stored names and layouts */
 };
 
 struct qfs_model {
