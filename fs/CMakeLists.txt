@@ -1,12 +1,12 @@
 qfs_product_folder()
 
 # Everything that works without FUSE.
-file(GLOB store_sources CONFIGURE_DEPENDS log.c ahead/*.c quantize/*.c read/*.c store/*.c
-     supervisor/*.c)
+file(GLOB store_sources CONFIGURE_DEPENDS ahead/*.c catalog/*.c memory/*.c output/*.c quantize/*.c read/*.c
+     supervisor/*.c tree/*.c)
 add_library(qfs_store STATIC ${store_sources})
-target_link_libraries(qfs_store PUBLIC qfs_codec qfs_encode qfs_cache qfs_gpu)
+target_link_libraries(qfs_store PUBLIC qfs_codec qfs_encode qfs_cache qfs_gpu PRIVATE PkgConfig::XXHASH)
 
-file(GLOB program_sources CONFIGURE_DEPENDS fuse/*.c cli/*.c)
+file(GLOB program_sources CONFIGURE_DEPENDS pin/*.c fuse/*.c cli/*.c cli/*/*.c)
 add_executable(qfs ${program_sources})
 target_link_libraries(qfs PRIVATE qfs_store PkgConfig::FUSE)
 target_compile_definitions(qfs PRIVATE FUSE_USE_VERSION=35 QFS_VERSION="${PROJECT_VERSION}"

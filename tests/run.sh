@@ -1,19 +1,20 @@
 #!/bin/sh
-# Installs what the tests need on Debian or Ubuntu, builds, and runs them. With --slow, also those
-# on a downloaded model and a full-size file.
+# Installs what the tests need on Debian or Ubuntu, builds, and runs them.
+#
+#   --quick      only the optimised C tests and the core of the mount's, in under a minute once built
+#   --slow       also those on downloaded models and full-size files
+#   ARGUMENT...  go to pytest, which then runs alone: tests/run.sh tests/mount -k crash
 #
 #   QFS_BUILD    the build folder (build)
 #   QFS_VENV     the Python environment, made if it is missing (.venv)
 #   QFS_SAMPLES  a folder of reference samples to check as well (none)
 set -eu
 
-case $* in
-'') markers='not slow' ;;
---slow) markers= ;;
-*)
-    echo "usage: $0 [--slow]" >&2
-    exit 2
-    ;;
+mode=usual
+markers='not slow'
+case ${1-} in
+--quick) mode=quick && shift ;;
+--slow) markers= && shift ;;
 esac
 
 cd "$(dirname "$0")/.."
@@ -21,25 +22,33 @@ cd "$(dirname "$0")/.."
 
 # ctest shows no output of a test that it skips, so the reasons come from its log.
 ctest_in() {
-    ctest --test-dir "$1" --output-on-failure --no-tests=error --parallel 2
+    ctest --test-dir "$@" --output-on-failure --no-tests=error --parallel 2
     sed -n '/^skipped/Ip' "$1/Testing/Temporary/LastTest.log"
 }
 
-# Optimised and instrumented together, the unrolled kernels would take minutes to compile.
-step "C tests, under AddressSanitizer and UndefinedBehaviorSanitizer"
-build_in "$build/sanitize" . -DQFS_TESTS=ON -DQFS_CUDA=OFF -DCMAKE_BUILD_TYPE=Debug \
-    -DQFS_SANITIZE=address,undefined
-ctest_in "$build/sanitize"
-
-step "C tests, optimised"
 build_in "$build" . -DQFS_TESTS=ON
-ctest_in "$build"
+if [ $# -eq 0 ] && [ "$mode" = quick ]; then
+    step "C unit tests"
+    ctest_in "$build" --tests-regex '^test_'
+    set -- tests/mount/test_tree.py tests/mount/test_folder.py tests/mount/test_cache.py \
+        tests/mount/test_view_bytes.py tests/mount/test_index.py tests/mount/test_format_types.py \
+        tests/mount/test_format_gguf.py tests/mount/test_cli_mount.py tests/schemes/test_fixtures.py
+elif [ $# -eq 0 ]; then
+    step "C tests, optimised"
+    ctest_in "$build"
 
-if needs_qemu; then
-    step "NEON kernels, under qemu"
-    build_in "$build/aarch64" tests/kernels --toolchain "$PWD/tests/kernels/aarch64.cmake"
-    ctest_in "$build/aarch64"
+    # Optimised and instrumented together, the unrolled kernels would take minutes to compile.
+    step "C tests, under AddressSanitizer and UndefinedBehaviorSanitizer"
+    build_in "$build/sanitize" . -DQFS_TESTS=ON -DQFS_CUDA=OFF -DCMAKE_BUILD_TYPE=Debug \
+        -DQFS_SANITIZE=address,undefined
+    ctest_in "$build/sanitize"
+
+    if needs_qemu; then
+        step "NEON kernels, under qemu"
+        build_in "$build/aarch64" tests/kernels --toolchain "$PWD/tests/kernels/aarch64.cmake"
+        ctest_in "$build/aarch64"
+    fi
 fi
 
 step "Real mounts"
-QFS=$build/qfs "$venv/bin/pytest" -m "$markers"
+QFS=$build/qfs "$venv/bin/pytest" -m "$markers" "$@"

@@ -21,20 +21,22 @@ void qfs_footprint_begin(void)
 
 void qfs_footprint_add(uint64_t bytes)
 {
-    if (!is_counting || counted > SMALL_MAX)
+    bool has_turn = counted > SMALL_MAX;
+
+    if (!is_counting)
         return;
     counted = qfs_size_add(counted, bytes);
-    if (counted > SMALL_MAX) {
+    if (!has_turn && counted > SMALL_MAX) {
         pthread_mutex_lock(&turn);
         /* What the last one freed lies in its own thread's arena, where this one cannot use it. */
         malloc_trim(0);
     }
 }
 
-bool qfs_footprint_end(void)
+uint64_t qfs_footprint_end(void)
 {
     is_counting = false;
     if (counted > SMALL_MAX)
         pthread_mutex_unlock(&turn);
-    return counted > SMALL_MAX;
+    return counted;
 }

@@ -13,5 +13,5 @@ void qfs_footprint_begin(void);
 /* For parsers: announces roughly how many bytes are about to be allocated. May wait. */
 void qfs_footprint_add(uint64_t bytes);
 
-/* Returns whether the parse was large. */
-bool qfs_footprint_end(void);
+/* Returns the bytes that were announced. */
+uint64_t qfs_footprint_end(void);

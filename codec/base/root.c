@@ -3,7 +3,9 @@
 #include "codec/base/scope.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 enum {
@@ -116,13 +118,26 @@ static bool walk_on(struct walk *walk, const struct qfs_root_visitor *visitor)
     return here(walk)->is_allowed || refuse(EXDEV);
 }
 
+/* One call does for a path with no link, "..", or mount on the way. Otherwise errno is EXDEV. */
+static int find_directly(const struct qfs_root *root, const char *path)
+{
+    struct open_how how = {O_PATH | O_CLOEXEC,
+                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV};
+    int fd = (int)syscall(SYS_openat2, root->fd, path, &how, sizeof how);
+
+    if (fd < 0 && errno != ENOENT)
+        errno = EXDEV;
+    return fd;
+}
+
 int qfs_root_find(const struct qfs_root *root, const char *path, struct stat *stat,
                   const struct qfs_root_visitor *visitor)
 {
-    if (!root) {
-        qfs_autoclose int fd = open(path, O_PATH | O_CLOEXEC);
+    if (!root || !visitor) {
+        qfs_autoclose int fd = root ? find_directly(root, path) : open(path, O_PATH | O_CLOEXEC);
 
-        return fd >= 0 && fstat(fd, stat) == 0 ? g_steal_fd(&fd) : -1;
+        if (!root || fd >= 0 || errno != EXDEV)
+            return fd >= 0 && fstat(fd, stat) == 0 ? g_steal_fd(&fd) : -1;
     }
 
     g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(struct place));

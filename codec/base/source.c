@@ -1,11 +1,21 @@
 #include "codec/base/source.h"
 
+#include "codec/base/parallel_for.h"
 #include "codec/base/scope.h"
+#include "codec/base/text.h"
 #include "codec/base/write_wait.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <sys/uio.h>
+
+enum {
+    /* On a remote store each call is a round trip, so the files of a large set share threads. */
+    FILES_PER_THREAD = 8,
+    THREADS_MAX = 16,
+    HEAD_BYTES_MAX = 128 << 10,
+    ALL_HEADS_BYTES_MAX = 16 << 20,
+};
 
 struct qfs_identity qfs_identity_of(const struct stat *stat)
 {
@@ -34,6 +44,7 @@ static void source_free(void *pointer)
     struct qfs_source *source = pointer;
 
     qfs_fd_clear(&source->fd);
+    g_clear_pointer(&source->head, g_bytes_unref);
     g_free(source->path);
     g_free(source);
 }
@@ -43,12 +54,68 @@ struct qfs_sources *qfs_sources_new(const struct qfs_root *root, const char *fol
     struct qfs_sources *sources = g_new(struct qfs_sources, 1);
 
     *sources =
-        (struct qfs_sources){root, g_strdup(folder), g_ptr_array_new_with_free_func(source_free)};
+        (struct qfs_sources){root, g_strdup(folder), g_ptr_array_new_with_free_func(source_free),
+                             g_hash_table_new(qfs_text_hash, g_str_equal)};
     return sources;
+}
+
+static guint hash_any_case(const void *name)
+{
+    char lower[NAME_MAX + 1];
+    size_t length = 0;
+
+    for (const char *at = name; *at && length < NAME_MAX; at++)
+        lower[length++] = g_ascii_tolower(*at);
+    lower[length] = '\0';
+    return qfs_text_hash(lower);
+}
+
+static gboolean equal_any_case(const void *a, const void *b)
+{
+    return g_ascii_strcasecmp(a, b) == 0;
+}
+
+GHashTable *qfs_sources_new_listing(void)
+{
+    return g_hash_table_new(hash_any_case, equal_any_case);
+}
+
+bool qfs_sources_may_exist(GHashTable *listed, const char *name)
+{
+    return !listed || strchr(name, '/') || !g_str_is_ascii(name) ||
+           g_hash_table_contains(listed, name);
+}
+
+/* A step of a loop over some of the files of a set. */
+typedef bool file_fn(const struct qfs_sources *sources, struct qfs_source *source, GError **error);
+
+struct file_loop {
+    const struct qfs_sources *sources;
+    const GPtrArray *files;
+    file_fn *step;
+};
+
+static bool step_file(void *context, void *unused, uint64_t index, GError **error)
+{
+    const struct file_loop *loop = context;
+
+    return loop->step(loop->sources, loop->files->pdata[index], error);
+}
+
+static bool for_each_file(const struct qfs_sources *sources, const GPtrArray *files, file_fn *step,
+                          GError **error)
+{
+    struct file_loop loop = {sources, files, step};
+
+    return qfs_parallel_for(
+        &(struct qfs_parallel_loop){files->len, MIN(files->len / FILES_PER_THREAD, THREADS_MAX),
+                                    &loop, step_file},
+        error);
 }
 
 void qfs_sources_free(struct qfs_sources *sources)
 {
+    g_hash_table_unref(sources->by_name);
     g_ptr_array_unref(sources->files);
     g_free(sources->folder);
     g_free(sources);
@@ -62,6 +129,7 @@ static struct qfs_source *sources_append(struct qfs_sources *sources, const char
     source->name = source->path + strlen(source->path) - strlen(name);
     source->fd = -1;
     g_ptr_array_add(sources->files, source);
+    g_hash_table_insert(sources->by_name, (char *)source->name, source);
     return source;
 }
 
@@ -107,26 +175,23 @@ static bool source_open(struct qfs_source *source, const struct qfs_root *root, 
     return qfs_fail_as(error, EBUSY, "%s: it is being written to", source->path);
 }
 
-static struct qfs_source *sources_recall(const struct qfs_sources *sources, const char *name)
-{
-    for (guint i = 0; i < sources->files->len; i++) {
-        struct qfs_source *known = sources->files->pdata[i];
-
-        if (strcmp(known->name, name) == 0)
-            return known;
-    }
-    return NULL;
-}
-
 bool qfs_sources_has(const struct qfs_sources *sources, const char *name)
 {
-    return sources_recall(sources, name) != NULL;
+    return g_hash_table_contains(sources->by_name, name);
+}
+
+static void look_for(const struct qfs_sources *sources, struct qfs_source *source)
+{
+    errno = ENOENT;
+    if (qfs_sources_may_exist(sources->listed, source->name) &&
+        !stat_regular(sources->root, source->path, &source->stat) && qfs_error_may_pass(errno))
+        source->failure = errno;
 }
 
 /* The record of a file, present or not. For one that is not, errno says why. */
 static struct qfs_source *sources_record(struct qfs_sources *sources, const char *name)
 {
-    struct qfs_source *known = sources_recall(sources, name);
+    struct qfs_source *known = g_hash_table_lookup(sources->by_name, name);
 
     errno = ENOENT;
     if (known)
@@ -134,8 +199,7 @@ static struct qfs_source *sources_record(struct qfs_sources *sources, const char
 
     struct qfs_source *source = sources_append(sources, name);
 
-    if (!stat_regular(sources->root, source->path, &source->stat) && qfs_error_may_pass(errno))
-        source->failure = errno;
+    look_for(sources, source);
     return source;
 }
 
@@ -168,6 +232,37 @@ const struct qfs_source *qfs_sources_open(struct qfs_sources *sources, const cha
     return source->fd >= 0 || source_open(source, sources->root, error) ? source : NULL;
 }
 
+static bool prefetch(const struct qfs_sources *sources, struct qfs_source *source, GError **error)
+{
+    look_for(sources, source);
+
+    size_t size = MIN(MIN(HEAD_BYTES_MAX, ALL_HEADS_BYTES_MAX / sources->files->len),
+                      (size_t)source->stat.st_size);
+    char *head = size && source_open(source, sources->root, NULL)
+                     ? qfs_source_read_text(source, size, 0, NULL)
+                     : NULL;
+
+    source->head = head ? g_bytes_new_take(head, size) : NULL;
+    return true;
+}
+
+void qfs_sources_drop_heads(struct qfs_sources *sources)
+{
+    for (guint i = 0; i < sources->files->len; i++)
+        g_clear_pointer(&((struct qfs_source *)sources->files->pdata[i])->head, g_bytes_unref);
+}
+
+void qfs_sources_prefetch(struct qfs_sources *sources, const GPtrArray *names)
+{
+    g_autoptr(GPtrArray) unknown = g_ptr_array_new();
+
+    for (guint i = 0; names->len >= 2 * FILES_PER_THREAD && i < names->len; i++) {
+        if (!qfs_sources_has(sources, names->pdata[i]))
+            g_ptr_array_add(unknown, sources_append(sources, names->pdata[i]));
+    }
+    for_each_file(sources, unknown, prefetch, NULL);
+}
+
 const struct qfs_source *qfs_sources_first_present(const struct qfs_sources *sources)
 {
     for (guint i = 0; i < sources->files->len; i++) {
@@ -185,30 +280,40 @@ void qfs_sources_suspend(struct qfs_sources *sources)
         qfs_fd_clear(&((struct qfs_source *)sources->files->pdata[i])->fd);
 }
 
-bool qfs_sources_resume(struct qfs_sources *sources, GError **error)
+static bool resume(const struct qfs_sources *sources, struct qfs_source *source, GError **error)
 {
-    for (guint i = 0; i < sources->files->len; i++) {
-        struct qfs_source *source = sources->files->pdata[i];
-
-        if (source->stat.st_mode && source->fd < 0 && !source_open(source, sources->root, error)) {
-            qfs_sources_suspend(sources);
-            return false;
-        }
-    }
-    return true;
+    return !source->stat.st_mode || source->fd >= 0 || source_open(source, sources->root, error);
 }
 
-bool qfs_sources_are_current(const struct qfs_sources *sources)
+bool qfs_sources_resume(struct qfs_sources *sources, GError **error)
 {
-    for (guint i = 0; i < sources->files->len; i++) {
-        const struct qfs_source *source = sources->files->pdata[i];
-        struct stat now;
+    if (for_each_file(sources, sources->files, resume, error))
+        return true;
+    qfs_sources_suspend(sources);
+    return false;
+}
 
-        stat_regular(sources->root, source->path, &now);
-        if (!qfs_identity_same(&now, &source->stat))
-            return false;
+static bool is_current(const struct qfs_sources *sources, struct qfs_source *source,
+                       GError **unused)
+{
+    struct stat now;
+
+    stat_regular(sources->root, source->path, &now);
+    return qfs_identity_same(&now, &source->stat);
+}
+
+bool qfs_sources_are_current(const struct qfs_sources *sources, const GPtrArray *files,
+                             GHashTable *listed)
+{
+    g_autoptr(GPtrArray) doubtful = g_ptr_array_new();
+
+    for (guint i = 0; i < files->len; i++) {
+        struct qfs_source *source = files->pdata[i];
+
+        if (qfs_sources_may_exist(listed, source->name) || source->stat.st_mode)
+            g_ptr_array_add(doubtful, source);
     }
-    return true;
+    return for_each_file(sources, doubtful, is_current, NULL);
 }
 
 bool qfs_source_fail_rewritten(const struct qfs_source *source, GError **error)
@@ -222,6 +327,11 @@ bool qfs_source_fail_rewritten(const struct qfs_source *source, GError **error)
 bool qfs_source_read(const struct qfs_source *source, void *buffer, size_t size, uint64_t offset,
                      GError **error)
 {
+    const void *known =
+        source->head && size ? g_bytes_get_region(source->head, 1, offset, size) : NULL;
+
+    if (known)
+        return memcpy(buffer, known, size);
     for (size_t done = 0; done < size;) {
         ssize_t got = TEMP_FAILURE_RETRY(
             pread(source->fd, (char *)buffer + done, size - done, (off_t)(offset + done)));
@@ -252,15 +362,15 @@ bool qfs_source_verify(const struct qfs_source *source, GError **error)
            qfs_source_fail_rewritten(source, error);
 }
 
+static bool verify_if_open(const struct qfs_sources *unused, struct qfs_source *source,
+                           GError **error)
+{
+    return source->fd < 0 || qfs_source_verify(source, error);
+}
+
 bool qfs_sources_verify(const struct qfs_sources *sources, GError **error)
 {
-    for (guint i = 0; i < sources->files->len; i++) {
-        const struct qfs_source *source = sources->files->pdata[i];
-
-        if (source->fd >= 0 && !qfs_source_verify(source, error))
-            return false;
-    }
-    return true;
+    return for_each_file(sources, sources->files, verify_if_open, error);
 }
 
 /*

@@ -14,6 +14,7 @@ struct qfs_source {
     struct stat stat; /* all zero if there was no such file */
     int fd;           /* -1 while its set is suspended */
     int failure;      /* an errno, if it could not be learnt whether there is such a file */
+    GBytes *head;     /* unless NULL: its first bytes, while they are prefetched */
 };
 
 /*
@@ -23,9 +24,17 @@ struct qfs_source {
 struct qfs_sources {
     const struct qfs_root *root; /* NULL for the working directory; not owned */
     char *folder;
-    GPtrArray *files; /* of struct qfs_source */
-    bool is_held;     /* its files were opened for an earlier examination, which they passed */
+    GPtrArray *files;    /* of struct qfs_source */
+    GHashTable *by_name; /* the same */
+    GHashTable *listed;  /* unless NULL: see qfs_sources_may_exist(); not owned */
+    bool is_held;        /* its files were opened for an earlier examination, which they passed */
 };
+
+/* A set for the names in a folder, in which letter case makes no difference, as on some stores. */
+GHashTable *qfs_sources_new_listing(void);
+
+/* False if such a set, which may be NULL, rules the name out. That spares asking the store. */
+bool qfs_sources_may_exist(GHashTable *listed, const char *name);
 
 struct qfs_sources *qfs_sources_new(const struct qfs_root *root, const char *folder);
 void qfs_sources_free(struct qfs_sources *sources);
@@ -50,6 +59,13 @@ bool qfs_sources_has(const struct qfs_sources *sources, const char *name);
 const struct qfs_source *qfs_sources_open(struct qfs_sources *sources, const char *name,
                                           GError **error);
 
+/*
+ * If these files are many, finds them, opens them and reads their first bytes, side by side. Any
+ * failure shows later. Drop those bytes once the headers have been read.
+ */
+void qfs_sources_prefetch(struct qfs_sources *sources, const GPtrArray *names);
+void qfs_sources_drop_heads(struct qfs_sources *sources);
+
 /* The first of the files that exists, or NULL. */
 const struct qfs_source *qfs_sources_first_present(const struct qfs_sources *sources);
 
@@ -59,8 +75,12 @@ void qfs_sources_suspend(struct qfs_sources *sources);
 /* Opens the files again. Fails with ESTALE if one is no longer what it was. */
 bool qfs_sources_resume(struct qfs_sources *sources, GError **error);
 
-/* Whether each path still leads to the same, untouched file, or still to none. */
-bool qfs_sources_are_current(const struct qfs_sources *sources);
+/*
+ * Whether the path of each of `files`, which are some of the set's, still leads to the same,
+ * untouched file, or still to none. `listed` is as for qfs_sources_may_exist().
+ */
+bool qfs_sources_are_current(const struct qfs_sources *sources, const GPtrArray *files,
+                             GHashTable *listed);
 
 /* Reads exactly `size` bytes. They count only once qfs_source_verify() has passed after it. */
 bool qfs_source_read(const struct qfs_source *source, void *buffer, size_t size, uint64_t offset,

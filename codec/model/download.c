@@ -30,7 +30,8 @@ static bool check_absent(const struct qfs_sources *sources, const char *path, co
     g_autofree char *name = g_path_get_basename(marker);
 
     /* A shared mount finds what lies above its store, and then refuses it. */
-    if (qfs_root_stat(sources->root, place, &(struct stat){0}) || errno == EXDEV)
+    if (qfs_sources_may_exist(sources->listed, marker) &&
+        (qfs_root_stat(sources->root, place, &(struct stat){0}) || errno == EXDEV))
         return qfs_fail_as(error, EBUSY, "%s: it is still being downloaded, as %s is beside %s",
                            path, name, strchr(marker, '/') ? "that folder" : "it");
     return true;

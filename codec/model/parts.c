@@ -104,6 +104,8 @@ static GPtrArray *find_parts(struct qfs_sources *sources, const char *file,
         add_numbered(parts, sources, file, name);
     else if (!add_listed(parts, sources, file, index, error))
         return NULL;
+    if (parts->len <= QFS_PARTS_MAX)
+        qfs_sources_prefetch(sources, parts);
     for (guint i = 0; i < parts->len; i++) {
         if (qfs_sources_find(sources, parts->pdata[i]))
             present++;
@@ -149,16 +151,15 @@ bool qfs_parts_read(struct qfs_container *container, struct qfs_sources *sources
 {
     g_autoptr(cJSON) index = NULL;
     g_autoptr(GPtrArray) parts = find_parts(sources, file, name, &index, error);
+    bool ok = parts && qfs_download_check(sources, parts, error);
 
-    if (!parts || !qfs_download_check(sources, parts, error))
-        return false;
-    for (guint i = 0; i < parts->len; i++) {
+    for (guint i = 0; ok && i < parts->len; i++) {
         const struct qfs_source *source = qfs_sources_open(sources, parts->pdata[i], error);
 
-        if (!source || !qfs_container_read(container, source, error))
-            return false;
+        ok = source && qfs_container_read(container, source, error);
     }
-    return qfs_container_settle(container, qfs_json_get(index, "weight_map"), error) &&
+    qfs_sources_drop_heads(sources);
+    return ok && qfs_container_settle(container, qfs_json_get(index, "weight_map"), error) &&
            (check_gguf_split(container, name->parts, error) ||
             qfs_source_blame(container->first_source, error));
 }

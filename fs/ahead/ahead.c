@@ -2,7 +2,7 @@
 
 #include "codec/base/scope.h"
 #include "fs/ahead/pull.h"
-#include "fs/ahead/room.h"
+#include "fs/memory/budget.h"
 
 #include <linux/close_range.h>
 #include <linux/mount.h>
@@ -10,8 +10,8 @@
 #include <sys/syscall.h>
 
 enum {
-    /* An open door keeps an ordinary user's mount busy. */
-    DOOR_IDLE_NS = 10 * 1000 * 1000,
+    /* An ordinary user cannot unmount while a thread has a file open, so an idle one closes it. */
+    OPENING_IDLE_NS = 10 * 1000 * 1000,
 };
 
 /* A view that readers have open. */
@@ -19,7 +19,7 @@ struct load {
     GList link;
     struct qfs_entry *entry;
     struct qfs_forecast *forecast; /* NULL if it must not run ahead at all */
-    uint64_t reserved;             /* memory that it may yet fill */
+    uint64_t promised;             /* memory that it may yet fill */
     bool failed;
 };
 
@@ -30,12 +30,12 @@ struct qfs_ahead {
     GHashTable *loads; /* inode number to struct load */
     GQueue due;        /* loads that may have work, served in turn */
     bool stopping;
-    unsigned thread_count;
+    unsigned thread_count, idle_threads;
     pthread_t threads[];
 };
 
-/* A thread's way into the mount. */
-struct door {
+/* The view that a thread has open, through the mount. */
+struct opening {
     uint64_t inode;
     int mount_fd;
     struct qfs_pull pull;
@@ -44,6 +44,12 @@ struct door {
 static struct load *find_load(const struct qfs_ahead *ahead, uint64_t inode)
 {
     return g_hash_table_lookup(ahead->loads, &inode);
+}
+
+static void set_promised(struct load *load, uint64_t size)
+{
+    qfs_budget_promise((int64_t)size - (int64_t)load->promised);
+    load->promised = size;
 }
 
 static void set_due(struct qfs_ahead *ahead, struct load *load, bool due)
@@ -55,29 +61,30 @@ static void set_due(struct qfs_ahead *ahead, struct load *load, bool due)
         g_queue_push_tail_link(&ahead->due, &load->link);
 }
 
-static void door_close(struct door *door)
+static void opening_close(struct opening *opening)
 {
-    qfs_pull_close(&door->pull);
-    qfs_fd_clear(&door->mount_fd);
-    door->inode = 0;
+    qfs_pull_close(&opening->pull);
+    qfs_fd_clear(&opening->mount_fd);
+    opening->inode = 0;
 }
 
-static bool door_open(struct door *door, const char *mount_point, const struct qfs_entry *entry)
+static bool opening_open(struct opening *opening, const char *mount_point,
+                         const struct qfs_entry *entry)
 {
     struct stat opened;
 
-    if (door->inode == entry->stat.st_ino)
+    if (opening->inode == entry->stat.st_ino)
         return true;
-    door_close(door);
+    opening_close(opening);
     /* A private copy of the mount, which takes privileges, never makes the real one busy. */
-    door->mount_fd =
+    opening->mount_fd =
         (int)syscall(SYS_open_tree, AT_FDCWD, mount_point, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    if (door->mount_fd < 0)
-        door->mount_fd = open(mount_point, O_PATH | O_CLOEXEC);
-    if (!qfs_pull_open(&door->pull, door->mount_fd, entry->path) ||
-        fstat(door->pull.fd, &opened) != 0 || opened.st_ino != entry->stat.st_ino)
+    if (opening->mount_fd < 0)
+        opening->mount_fd = open(mount_point, O_PATH | O_CLOEXEC);
+    if (!qfs_pull_open(&opening->pull, opening->mount_fd, entry->path) ||
+        fstat(opening->pull.fd, &opened) != 0 || opened.st_ino != entry->stat.st_ino)
         return false;
-    door->inode = opened.st_ino;
+    opening->inode = opened.st_ino;
     return true;
 }
 
@@ -85,17 +92,17 @@ static bool door_open(struct door *door, const char *mount_point, const struct q
 static bool wait_briefly(struct qfs_ahead *ahead)
 {
     const gint64 second = 1000000000;
-    gint64 until = g_get_monotonic_time() * 1000 + DOOR_IDLE_NS;
+    gint64 until = g_get_monotonic_time() * 1000 + OPENING_IDLE_NS;
 
     return pthread_cond_clockwait(&ahead->changed, &ahead->lock, CLOCK_MONOTONIC,
                                   &(struct timespec){until / second, until % second}) == 0;
 }
 
 /*
- * Waits for a range and returns its view. Returns NULL when stopping, and as soon as the door is
- * of no more use, so that the caller closes it without the lock.
+ * Waits for a range and returns its view. Returns NULL when stopping, and as soon as the open view
+ * is of no more use, so that the caller closes it without the lock.
  */
-static struct qfs_entry *take(struct qfs_ahead *ahead, const struct door *door,
+static struct qfs_entry *take(struct qfs_ahead *ahead, const struct opening *opening,
                               struct qfs_range *range, bool *stopping)
 {
     QFS_LOCK_SCOPE(&ahead->lock);
@@ -108,12 +115,14 @@ static struct qfs_entry *take(struct qfs_ahead *ahead, const struct door *door,
 
             set_due(ahead, load, has_work);
             if (has_work) {
-                load->reserved -= MIN(load->reserved, range->size);
+                set_promised(load, load->promised - MIN(load->promised, range->size));
                 return qfs_entry_ref(load->entry);
             }
-        } else if (door->mount_fd < 0) {
+        } else if (opening->mount_fd < 0) {
+            ahead->idle_threads++;
             pthread_cond_wait(&ahead->changed, &ahead->lock);
-        } else if (!find_load(ahead, door->inode) || !wait_briefly(ahead)) {
+            ahead->idle_threads--;
+        } else if (!find_load(ahead, opening->inode) || !wait_briefly(ahead)) {
             break;
         }
     }
@@ -135,7 +144,7 @@ static void give_up(struct qfs_ahead *ahead, const struct qfs_entry *entry)
 static void *work(void *context)
 {
     struct qfs_ahead *ahead = context;
-    struct door door = {0, -1, {-1}};
+    struct opening opening = {0, -1, {-1}};
     /*
      * A thread that waits for the daemon's own reply cannot be killed. If it shared the table that
      * holds /dev/fuse, a killed daemon would never close that, and the wait would never end.
@@ -144,14 +153,14 @@ static void *work(void *context)
 
     while (!stopping) {
         struct qfs_range range;
-        g_autoptr(qfs_entry) entry = take(ahead, &door, &range, &stopping);
+        g_autoptr(qfs_entry) entry = take(ahead, &opening, &range, &stopping);
 
-        if (entry && door_open(&door, ahead->mount_point, entry) &&
-            qfs_pull_range(&door.pull, range))
+        if (entry && opening_open(&opening, ahead->mount_point, entry) &&
+            qfs_pull_range(&opening.pull, range))
             continue;
         if (entry)
             give_up(ahead, entry);
-        door_close(&door);
+        opening_close(&opening);
     }
     return NULL;
 }
@@ -160,6 +169,7 @@ static void load_free(void *pointer)
 {
     struct load *load = pointer;
 
+    set_promised(load, 0);
     g_clear_pointer(&load->forecast, qfs_forecast_free);
     qfs_entry_unref(load->entry);
     g_free(load);
@@ -191,8 +201,12 @@ void qfs_ahead_stop(struct qfs_ahead *ahead)
     ahead->stopping = true;
     pthread_cond_broadcast(&ahead->changed);
     pthread_mutex_unlock(&ahead->lock);
-    while (ahead->thread_count > 0)
-        pthread_join(ahead->threads[--ahead->thread_count], NULL);
+    for (unsigned i = 0; i < ahead->thread_count; i++)
+        pthread_join(ahead->threads[i], NULL);
+
+    QFS_LOCK_SCOPE(&ahead->lock);
+
+    ahead->thread_count = 0;
 }
 
 void qfs_ahead_free(struct qfs_ahead *ahead)
@@ -201,6 +215,13 @@ void qfs_ahead_free(struct qfs_ahead *ahead)
     g_hash_table_unref(ahead->loads);
     g_free(ahead->mount_point);
     g_free(ahead);
+}
+
+unsigned qfs_ahead_busy_threads(struct qfs_ahead *ahead)
+{
+    QFS_LOCK_SCOPE(&ahead->lock);
+
+    return ahead->due.length > 0 ? ahead->thread_count : ahead->thread_count - ahead->idle_threads;
 }
 
 void qfs_ahead_leave(struct qfs_ahead *ahead, const struct qfs_entry *view)
@@ -219,15 +240,12 @@ void qfs_ahead_leave(struct qfs_ahead *ahead, const struct qfs_entry *view)
  * Pages are charged to whoever brings them in. A limit on qfs that is smaller than the view would
  * keep evicting a running server's weights, so then readers bring in their own.
  */
-static void plan(struct qfs_ahead *ahead, struct load *load)
+static void plan(struct load *load)
 {
-    const struct qfs_asset *asset = load->entry->asset;
+    const struct qfs_summary *summary = &load->entry->version->summary;
     const struct qfs_view *view = qfs_entry_image(load->entry)->view;
-    struct qfs_room room = qfs_room_measure("");
-    g_autoptr(GList) loads = g_hash_table_get_values(ahead->loads);
+    struct qfs_free_memory room = qfs_budget_spare();
 
-    for (const GList *other = loads; other; other = other->next)
-        room = qfs_room_less(room, ((const struct load *)other->data)->reserved);
     if (room.cgroup < view->size) {
         load->failed = true;
         return;
@@ -235,10 +253,10 @@ static void plan(struct qfs_ahead *ahead, struct load *load)
 
     /* The source passes through memory too, and the oldest page goes first, read or not. */
     uint64_t usable = MIN(room.machine, room.cgroup);
-    double share = (double)view->size / (double)asset->summary.view_size;
+    double share = (double)view->size / (double)qfs_summary_view(summary, 0)->size;
 
-    usable -= MIN(usable / 2, (uint64_t)(share * (double)asset->summary.stored_size) + usable / 16);
-    load->reserved = view->size <= usable ? view->size : 0;
+    usable -= MIN(usable / 2, (uint64_t)(share * (double)summary->stored_size) + usable / 16);
+    set_promised(load, view->size <= usable ? view->size : 0);
     load->forecast = qfs_forecast_new(view, usable);
 }
 
@@ -254,7 +272,7 @@ void qfs_ahead_note(struct qfs_ahead *ahead, struct qfs_entry *view, struct qfs_
         load = g_new0(struct load, 1);
         load->entry = qfs_entry_ref(view);
         g_hash_table_insert(ahead->loads, &view->stat.st_ino, load);
-        plan(ahead, load);
+        plan(load);
     }
     if (!load->failed && qfs_forecast_note(load->forecast, read)) {
         set_due(ahead, load, true);

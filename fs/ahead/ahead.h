@@ -6,7 +6,7 @@
 #pragma once
 
 #include "fs/ahead/forecast.h"
-#include "fs/store/entry.h"
+#include "fs/tree/entry.h"
 
 struct qfs_ahead;
 
@@ -21,3 +21,5 @@ void qfs_ahead_note(struct qfs_ahead *ahead, struct qfs_entry *view, struct qfs_
 
 /* The last reader is about to close a view, so nothing more is brought in. */
 void qfs_ahead_leave(struct qfs_ahead *ahead, const struct qfs_entry *view);
+
+unsigned qfs_ahead_busy_threads(struct qfs_ahead *ahead);

@@ -2,9 +2,10 @@
 
 #include "codec/base/scope.h"
 #include "codec/scheme/mock.h"
-#include "fs/cli/opened.h"
-#include "fs/cli/report.h"
-#include "fs/store/tree.h"
+#include "fs/catalog/folder_scan.h"
+#include "fs/catalog/opened.h"
+#include "fs/output/report.h"
+#include "fs/tree/store.h"
 
 #include <fcntl.h>
 #include <glib/gstdio.h>
@@ -168,22 +169,25 @@ static bool time_ways(const struct bench *bench, cJSON *rows, GError **error)
 static bool find_view(struct bench *bench, const char *model, GError **error)
 {
     g_autoptr(qfs_opened) opened = qfs_opened_new(model, (struct qfs_model_options){0}, error);
-    g_autoptr(qfs_tree) tree =
-        opened ? qfs_tree_open(opened->sources->folder, (struct qfs_tree_options){0}, error) : NULL;
-    g_autoptr(qfs_listing) listing = tree ? qfs_catalog_listing(tree->catalog, ".", error) : NULL;
-    g_autoptr(GArray) items =
-        listing ? qfs_items_find(tree->catalog, ".", listing, NULL, error) : NULL;
+    g_autoptr(qfs_store) store =
+        opened ? qfs_store_open(opened->sources->folder, (struct qfs_store_options){0}, error)
+               : NULL;
+    g_autoptr(qfs_snapshot) snapshot =
+        store ? qfs_catalog_snapshot(store->catalog, ".", error) : NULL;
+    g_autoptr(GArray) models = snapshot
+                                   ? qfs_folder_scan(store->catalog, snapshot, NULL,
+                                                     QFS_CHECK_ALL_FILES, &(bool){false}, error)
+                                   : NULL;
 
-    if (!items)
+    if (!models)
         return false;
-    for (guint i = 0; i < items->len; i++) {
-        const struct qfs_item *item = &g_array_index(items, struct qfs_item, i);
-        g_autofree char *name = qfs_tree_item_name(item);
+    for (guint i = 0; i < models->len; i++) {
+        const struct qfs_found_model *found = &g_array_index(models, struct qfs_found_model, i);
 
-        if (g_str_equal(item->asset->file, qfs_sources_first_present(opened->sources)->name)) {
+        if (g_str_equal(found->version->file, qfs_sources_first_present(opened->sources)->name)) {
             bench->store = g_strdup(opened->sources->folder);
-            bench->view = g_build_filename(bench->mount_point, name, NULL);
-            bench->size = MIN(item->asset->summary.view_size, SIZE_MAX_TIMED);
+            bench->view = g_strconcat(bench->mount_point, "/", found->label, QFS_VIEW_SUFFIX, NULL);
+            bench->size = MIN(opened->image->view->size, SIZE_MAX_TIMED);
             return true;
         }
     }

@@ -1,6 +1,6 @@
 #include "fs/cli/command.h"
 
-#include "fs/log.h"
+#include "fs/output/log.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "fs/cli/daemon.h"
 
 #include "codec/base/scope.h"
-#include "fs/log.h"
+#include "fs/output/log.h"
 
 #include <fcntl.h>
 #include <string.h>

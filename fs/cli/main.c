@@ -1,7 +1,7 @@
 #include "fs/cli/command.h"
 #include "fs/cli/fstab.h"
 #include "fs/cli/version.h"
-#include "fs/log.h"
+#include "fs/output/log.h"
 
 #include <locale.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #include "fs/fuse/server.h"
 
 #include "codec/base/scope.h"
-#include "fs/fuse/races.h"
+#include "fs/tree/races.h"
 
 #include <sys/statvfs.h>
 
@@ -11,7 +11,6 @@ static const double trust_seconds = 0.5;
 
 enum {
     DOT_ENTRIES = 2,
-    HOLD_TRIES = 8,
 };
 
 static struct fuse_entry_param entry_param(const struct qfs_entry *entry)
@@ -36,48 +35,55 @@ static struct qfs_entry *current_entry(fuse_req_t request, fuse_ino_t inode)
     if (!known || !S_ISDIR(known->stat.st_mode))
         return g_steal_pointer(&known);
 
-    struct qfs_entry *now = qfs_tree_refresh(server->tree, known, &error);
+    struct qfs_entry *now = qfs_tree_refresh(server->store, known, &error);
 
     if (!now)
         qfs_server_reply_error(request, error);
     return now;
 }
 
-/* Answers the request, unless what it finds cannot be held and there are tries left. */
-static bool try_lookup(fuse_req_t request, const struct qfs_entry *directory, const char *name,
-                       bool is_last)
+struct lookup {
+    struct qfs_server *server;
+    bool is_contested;
+};
+
+/* Counts the look-up, unless the entry has to be held open and has changed already. */
+static bool accepts(void *context, struct qfs_entry *entry, bool is_last_try)
 {
-    struct qfs_server *server = fuse_req_userdata(request);
-    g_autoptr(GError) error = NULL;
-    g_autoptr(qfs_entry) entry = qfs_tree_lookup(server->tree, directory, name, &error);
-
-    if (!entry) {
-        qfs_server_reply_error(request, error);
-        return true;
-    }
-
-    struct fuse_entry_param param = entry_param(entry);
-    bool answers = true;
+    struct lookup *lookup = context;
+    struct qfs_server *server = lookup->server;
 
     qfs_nodes_remember(server->nodes, entry);
-    if (qfs_races_is_contested(server->races, entry)) {
-        /* What is held can still be opened after a change, so the next open must ask again. */
-        param.entry_timeout = 0;
-        answers = qfs_races_hold(server->races, entry) || is_last;
-    }
-    if (!answers || fuse_reply_entry(request, &param) != 0)
-        qfs_nodes_forget(server->nodes, param.ino, 1);
-    return answers;
+    lookup->is_contested = qfs_races_is_contested(server->races, entry);
+    if (!lookup->is_contested || qfs_races_hold(server->races, entry, qfs_thread_request) ||
+        is_last_try)
+        return true;
+    qfs_nodes_forget(server->nodes, entry->stat.st_ino, 1);
+    return false;
 }
 
 static void handle_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
 {
+    struct lookup lookup = {fuse_req_userdata(request)};
     g_autoptr(qfs_entry) directory = current_entry(request, parent);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(qfs_entry) entry =
+        directory ? qfs_tree_lookup(lookup.server->store, directory, name,
+                                    &(struct qfs_tree_judge){accepts, &lookup}, &error)
+                  : NULL;
 
-    for (unsigned tries = 1; directory; tries++) {
-        if (try_lookup(request, directory, name, tries == HOLD_TRIES))
-            return;
-    }
+    if (error)
+        qfs_server_reply_error(request, error);
+    if (!entry)
+        return;
+
+    struct fuse_entry_param param = entry_param(entry);
+
+    /* What is held can still be opened after a change, so the next open must ask again. */
+    if (lookup.is_contested)
+        param.entry_timeout = 0;
+    if (fuse_reply_entry(request, &param) != 0)
+        qfs_nodes_forget(lookup.server->nodes, param.ino, 1);
 }
 
 static void handle_forget(fuse_req_t request, fuse_ino_t inode, uint64_t lookups)
@@ -145,7 +151,7 @@ static void handle_readdirplus(fuse_req_t request, fuse_ino_t inode, size_t size
     size_t used = 0;
 
     if (!entries)
-        entries = qfs_tree_list(server->tree, directory, &error);
+        entries = qfs_tree_list(server->store, directory, &error);
     if (!entries) {
         qfs_server_reply_error(request, error);
         return;
@@ -173,7 +179,7 @@ static void handle_statfs(fuse_req_t request, fuse_ino_t inode)
     struct qfs_server *server = fuse_req_userdata(request);
     struct statvfs totals;
 
-    if (fstatvfs(server->tree->root.fd, &totals) == 0)
+    if (fstatvfs(server->store->root.fd, &totals) == 0)
         fuse_reply_statfs(request, &totals);
     else
         fuse_reply_err(request, errno);

@@ -2,11 +2,10 @@
 #include "fs/fuse/server.h"
 
 #include "fs/ahead/pull.h"
-#include "fs/fuse/backing.h"
-#include "fs/fuse/handle.h"
-#include "fs/fuse/races.h"
-#include "fs/log.h"
+#include "fs/output/log.h"
+#include "fs/pin/passthrough.h"
 #include "fs/supervisor/quarantine.h"
+#include "fs/tree/races.h"
 
 #include <stdatomic.h>
 
@@ -18,9 +17,9 @@ void qfs_file_answer_open(fuse_req_t request, struct qfs_entry *entry, struct fu
     /* An inode's bytes never change, so its cached pages serve every later reader. */
     file->keep_cache = 1;
     if (backing_id)
-        qfs_backing_use(file, backing_id);
+        qfs_passthrough_use(file, backing_id);
     if (fuse_reply_open(request, file) != 0)
-        qfs_handle_close(server, entry, file->fh);
+        qfs_server_close(server, entry->stat.st_ino, file->fh);
 }
 
 /* Returns the entry that is now open. If there is none, answers the request and returns NULL. */
@@ -37,7 +36,7 @@ static struct qfs_entry *open_handle(fuse_req_t request, fuse_ino_t inode,
     if (known->kind == QFS_ENTRY_VIEW && !qfs_is_pull(file->flags))
         file->fh |= QFS_HANDLE_WATCHED;
 
-    struct qfs_entry *entry = qfs_handle_open(server, known, file->fh, &error);
+    struct qfs_entry *entry = qfs_nodes_open(server->nodes, known, file->fh, &error);
 
     if (entry)
         return entry;
@@ -68,18 +67,14 @@ static void handle_open(fuse_req_t request, fuse_ino_t inode, struct fuse_file_i
 
 static void handle_release(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *file)
 {
-    g_autoptr(qfs_entry) entry = qfs_server_entry(request, inode);
-
-    if (entry) {
-        qfs_handle_close(fuse_req_userdata(request), entry, file->fh);
-        fuse_reply_err(request, 0);
-    }
+    qfs_server_close(fuse_req_userdata(request), inode, file->fh);
+    fuse_reply_err(request, 0);
 }
 
 static bool read_pieces(const struct qfs_entry *entry, struct qfs_range range,
                         struct qfs_pieces *pieces, GError **error)
 {
-    const struct qfs_source *first = entry->asset->sources->files->pdata[0];
+    const struct qfs_source *first = entry->version->sources->files->pdata[0];
 
     if (!qfs_quarantine_enter(first, error))
         return false;
@@ -90,12 +85,12 @@ static bool read_pieces(const struct qfs_entry *entry, struct qfs_range range,
                                         error);
 }
 
-static void reply_with_failure(fuse_req_t request, struct qfs_asset *asset, const char *problem)
+static void reply_with_failure(fuse_req_t request, struct qfs_version *version, const char *problem)
 {
     struct qfs_server *server = fuse_req_userdata(request);
 
     server->read_errors++;
-    if (!atomic_exchange(&asset->read_failed, true))
+    if (!atomic_exchange(&version->read_failed, true))
         qfs_log("%s", problem);
     fuse_reply_err(request, EIO);
 }
@@ -112,7 +107,7 @@ static void reply_with_bytes(fuse_req_t request, const struct qfs_entry *entry,
         server->served_bytes += range.size;
         fuse_reply_iov(request, pieces.iov, pieces.count);
     } else {
-        reply_with_failure(request, entry->asset, error->message);
+        reply_with_failure(request, entry->version, error->message);
     }
     qfs_reader_release(qfs_thread_reader);
 }
@@ -129,12 +124,15 @@ static void handle_read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t
     struct qfs_range range = {(uint64_t)offset,
                               MIN(size, (size_t)MAX(entry->stat.st_size - offset, 0))};
 
+    /* An inherited version is parsed when it is first needed. */
+    if (range.size > 0 && qfs_entry_holds_files(entry))
+        qfs_version_examine(entry->version, NULL);
     if (range.size == 0) {
         fuse_reply_buf(request, NULL, 0);
-    } else if (!entry->error && entry->asset->problem) {
-        reply_with_failure(request, entry->asset, entry->asset->problem);
-    } else if (entry->error || entry->kind == QFS_ENTRY_DOCUMENT) {
-        fuse_reply_buf(request, qfs_entry_text(entry) + offset, range.size);
+    } else if (entry->kind == QFS_ENTRY_TEXT) {
+        fuse_reply_buf(request, entry->text + offset, range.size);
+    } else if (entry->version->problem) {
+        reply_with_failure(request, entry->version, entry->version->problem);
     } else {
         if ((file->fh & QFS_HANDLE_WATCHED) && !(file->flags & O_DIRECT))
             qfs_ahead_note(server->ahead, entry, range);

@@ -1,11 +1,12 @@
 #include "fs/fuse/loop.h"
 
-#include "fs/log.h"
+#include "fs/output/log.h"
 #include "fs/supervisor/quarantine.h"
 #include "fs/supervisor/supervisor.h"
 
 #include <linux/fuse.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -13,7 +14,7 @@ enum {
     OPCODE_STATX = 52,
 };
 
-struct worker {
+struct thread {
     struct qfs_loop *loop;
     pthread_t thread;
     struct fuse_buf buffer;
@@ -23,8 +24,9 @@ struct worker {
 struct qfs_loop {
     struct fuse_session *session;
     pthread_t owner;
+    _Atomic bool had_requests;
     unsigned count;
-    struct worker workers[];
+    struct thread threads[];
 };
 
 static bool refuse(struct fuse_session *session, const struct fuse_in_header *request, int code)
@@ -78,32 +80,39 @@ bool qfs_loop_serve_one(struct fuse_session *session)
 
 static void *work(void *pointer)
 {
-    struct worker *worker = pointer;
+    struct thread *thread = pointer;
 
-    qfs_thread_reader = worker->reader;
-    while (serve(worker->loop->session, &worker->buffer)) {
+    qfs_thread_reader = thread->reader;
+    while (serve(thread->loop->session, &thread->buffer)) {
+        if (!thread->loop->had_requests && !atomic_exchange(&thread->loop->had_requests, true))
+            pthread_kill(thread->loop->owner, QFS_LOOP_WAKE_SIGNAL);
     }
-    pthread_kill(worker->loop->owner, SIGTERM);
+    pthread_kill(thread->loop->owner, SIGTERM);
     return NULL;
 }
 
 struct qfs_loop *qfs_loop_start(struct fuse_session *session, struct qfs_engine *engine,
                                 GError **error)
 {
-    struct qfs_loop *loop = g_malloc0(sizeof *loop + engine->threads * sizeof *loop->workers);
+    struct qfs_loop *loop = g_malloc0(sizeof *loop + engine->threads * sizeof *loop->threads);
 
+    sigset_t wake;
+
+    sigemptyset(&wake);
+    sigaddset(&wake, QFS_LOOP_WAKE_SIGNAL);
+    pthread_sigmask(SIG_BLOCK, &wake, NULL);
     loop->session = session;
     loop->owner = pthread_self();
     for (; loop->count < engine->threads; loop->count++) {
-        struct worker *worker = &loop->workers[loop->count];
+        struct thread *thread = &loop->threads[loop->count];
 
-        worker->loop = loop;
-        worker->reader = qfs_reader_new(engine, QFS_READ_MAX);
+        thread->loop = loop;
+        thread->reader = qfs_reader_new(engine, QFS_READ_MAX);
 
-        int failure = pthread_create(&worker->thread, NULL, work, worker);
+        int failure = pthread_create(&thread->thread, NULL, work, thread);
 
         if (failure) {
-            qfs_reader_free(worker->reader);
+            qfs_reader_free(thread->reader);
             qfs_loop_stop(loop);
             return qfs_null(qfs_fail_as(error, failure, "cannot start %u threads; lower --threads",
                                         engine->threads));
@@ -112,14 +121,19 @@ struct qfs_loop *qfs_loop_start(struct fuse_session *session, struct qfs_engine 
     return loop;
 }
 
+bool qfs_loop_had_requests(struct qfs_loop *loop)
+{
+    return atomic_exchange(&loop->had_requests, false);
+}
+
 void qfs_loop_stop(struct qfs_loop *loop)
 {
     for (unsigned i = 0; i < loop->count; i++)
-        pthread_cancel(loop->workers[i].thread);
+        pthread_cancel(loop->threads[i].thread);
     for (unsigned i = 0; i < loop->count; i++) {
-        pthread_join(loop->workers[i].thread, NULL);
-        qfs_reader_free(loop->workers[i].reader);
-        free(loop->workers[i].buffer.mem);
+        pthread_join(loop->threads[i].thread, NULL);
+        qfs_reader_free(loop->threads[i].reader);
+        free(loop->threads[i].buffer.mem);
     }
     g_free(loop);
 }

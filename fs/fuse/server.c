@@ -6,11 +6,23 @@ _Thread_local uint64_t qfs_thread_request;
 struct qfs_entry *qfs_server_entry(fuse_req_t request, fuse_ino_t inode)
 {
     struct qfs_server *server = fuse_req_userdata(request);
-    struct qfs_entry *entry = qfs_nodes_get(server->nodes, inode);
+    g_autoptr(GError) error = NULL;
+    struct qfs_entry *entry = qfs_nodes_get(server->nodes, inode, &error);
 
     if (!entry)
-        fuse_reply_err(request, ESTALE);
+        qfs_server_reply_error(request, error);
     return entry;
+}
+
+static void stop_running_ahead(void *ahead, const struct qfs_entry *view)
+{
+    qfs_ahead_leave(ahead, view);
+}
+
+void qfs_server_close(struct qfs_server *server, uint64_t inode, uint64_t handle)
+{
+    qfs_nodes_close(server->nodes, inode, handle,
+                    &(struct qfs_nodes_watcher){stop_running_ahead, server->ahead});
 }
 
 void qfs_server_reply_error(fuse_req_t request, const GError *error)

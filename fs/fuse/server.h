@@ -2,10 +2,10 @@
 #pragma once
 
 #include "fs/ahead/ahead.h"
-#include "fs/fuse/nodes.h"
-#include "fs/fuse/pins.h"
+#include "fs/pin/pins.h"
 #include "fs/read/reader.h"
-#include "fs/store/tree.h"
+#include "fs/tree/races.h"
+#include "fs/tree/tree.h"
 
 #include <fuse_lowlevel.h>
 
@@ -16,8 +16,8 @@ enum {
 
 struct qfs_server {
     /* The supervisor sets these. */
-    const char *store;
-    struct qfs_tree *tree;
+    const char *store_path;
+    struct qfs_store *store;
     struct qfs_entry *root;
     struct qfs_pins *pins; /* NULL without --pin */
     bool is_handed_over;   /* another program has mounted it, and passed the descriptor */
@@ -45,6 +45,9 @@ extern _Thread_local uint64_t qfs_thread_request;
 
 /* The entry that a request is about. If there is none, answers the request and returns NULL. */
 struct qfs_entry *qfs_server_entry(fuse_req_t request, fuse_ino_t inode);
+
+/* Does nothing if there is no such handle. */
+void qfs_server_close(struct qfs_server *server, uint64_t inode, uint64_t handle);
 
 /* Answers with the errno of an error. */
 void qfs_server_reply_error(fuse_req_t request, const GError *error);

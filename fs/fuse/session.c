@@ -1,11 +1,11 @@
 #include "fs/fuse/session.h"
 
 #include "codec/base/scope.h"
-#include "fs/fuse/backing.h"
 #include "fs/fuse/loop.h"
 #include "fs/fuse/status.h"
 #include "fs/fuse/worker.h"
-#include "fs/log.h"
+#include "fs/output/log.h"
+#include "fs/pin/passthrough.h"
 #include "fs/supervisor/quarantine.h"
 
 #include <fcntl.h>
@@ -30,7 +30,7 @@ static void handle_init(void *context, struct fuse_conn_info *connection)
     const struct qfs_server *server = context;
 
     if (server->pins)
-        qfs_backing_want(connection);
+        qfs_passthrough_want(connection);
     /* This makes the kernel check owners and modes, whatever options the other program chose. */
     if (server->is_handed_over)
         connection->want |= FUSE_CAP_POSIX_ACL;
@@ -74,7 +74,7 @@ static struct fuse_session *session_new(const struct qfs_session_options *option
     if (*options->fuse_options)
         fuse_opt_add_opt(&all, options->fuse_options);
     fuse_opt_add_opt(&all, "ro,subtype=" QFS_MOUNT_SUBTYPE);
-    if (server->tree->options.shared)
+    if (server->store->options.shared)
         fuse_opt_add_opt(&all, "default_permissions");
 
     char *words[] = {"qfs", "-o", all};
@@ -120,8 +120,8 @@ static bool begin(struct fuse_session *session, struct qfs_server *server,
 {
     if (!qfs_loop_serve_one(session))
         return qfs_fail(error, "%s: the kernel did not accept the mount", options->mount_point);
-    server->tree->root.own_mount = device_of(session, options->mount_point);
-    widen_kernel_window(server->tree->root.own_mount);
+    server->store->root.own_mount = device_of(session, options->mount_point);
+    widen_kernel_window(server->store->root.own_mount);
     if (server->pins && !qfs_pins_attach(server->pins, session, error))
         return qfs_fail_in(error, PIN_FAILURE);
     return qfs_quarantine_share(error);
@@ -150,7 +150,7 @@ static bool fail_to_mount(const struct qfs_server *server, const char *mount_poi
         cure = "; in a container, mounting needs --cap-add SYS_ADMIN";
     else if (access(mount_point, W_OK) != 0)
         cure = "; choose a folder that you may write to, or mount as root";
-    else if (server->tree->options.shared)
+    else if (server->store->options.shared)
         cure = "; to let other users in, put user_allow_other in /etc/fuse.conf or mount as root";
     return qfs_fail(error, "%s: cannot mount it%s", mount_point, cure);
 }
@@ -204,10 +204,10 @@ static bool mount_and_serve(struct qfs_server *server, struct qfs_supervisor *su
     if (supervisor->is_worker) {
         ok = qfs_worker_run(session, server, supervisor, options, error);
         /* A worker that has outlived its supervisor must unmount in its place. */
-        if (!ok || qfs_supervisor_tell(supervisor, QFS_STAGE_DONE))
+        if (!ok || qfs_supervisor_tell(supervisor, QFS_PHASE_DONE))
             return ok;
     }
-    unmount_if_own(session, server->tree->root.own_mount, options->mount_point);
+    unmount_if_own(session, server->store->root.own_mount, options->mount_point);
     return ok;
 }
 
@@ -231,11 +231,11 @@ bool qfs_session_run(const struct qfs_session_options *options, GError **error)
     fuse_set_log_func(log_fuse);
 
     bool is_handed_over = qfs_session_is_handed_over(options->mount_point);
-    struct qfs_tree_options tree_options = {options->model, true,
-                                            is_handed_over || is_shared(options->fuse_options),
-                                            options->link_roots};
-    g_autoptr(qfs_tree) tree = qfs_tree_open(options->store, tree_options, error);
-    g_autoptr(qfs_entry) root = tree ? qfs_tree_root(tree, error) : NULL;
+    struct qfs_store_options store_options = {options->model, true,
+                                              is_handed_over || is_shared(options->fuse_options),
+                                              options->link_roots};
+    g_autoptr(qfs_store) store = qfs_store_open(options->store, store_options, error);
+    g_autoptr(qfs_entry) root = store ? qfs_entry_of_root(store, error) : NULL;
 
     if (!root)
         return false;
@@ -247,7 +247,7 @@ bool qfs_session_run(const struct qfs_session_options *options, GError **error)
         return qfs_fail_in(error, PIN_FAILURE);
 
     struct qfs_server server = {options->store,
-                                tree,
+                                store,
                                 root,
                                 pins,
                                 is_handed_over,

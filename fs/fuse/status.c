@@ -17,7 +17,7 @@ static cJSON *describe(struct qfs_server *server)
         gpu.index == QFS_GPU_ANY ? QFS_DEVICE_CPU : QFS_DEVICE_CUDA, gpu.index);
     cJSON *status = cJSON_CreateObject();
 
-    qfs_json_add_text(status, "store", server->store);
+    qfs_json_add_text(status, "store", server->store_path);
     qfs_json_add_text(status, "device", device);
     qfs_json_add_text(status, "cpu", engine->cpu->name);
     qfs_json_add_text(status, "gpu", gpu.state);
@@ -25,6 +25,7 @@ static cJSON *describe(struct qfs_server *server)
     qfs_json_add_count(status, "supervisor_pid", (uint64_t)server->supervisor);
     qfs_json_add_count(status, "restarts", server->restarts);
     qfs_json_add_count(status, "threads", engine->threads);
+    qfs_json_add_count(status, "threads_ahead", qfs_ahead_busy_threads(server->ahead));
     qfs_json_add_count(status, "served_bytes", server->served_bytes);
     qfs_json_add_count(status, "decoded_bytes", engine->decoded_bytes);
     qfs_json_add_count(status, "gpu_decoded_bytes", gpu.decoded_bytes);

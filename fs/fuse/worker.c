@@ -1,13 +1,16 @@
 #include "fs/fuse/worker.h"
 
 #include "fs/fuse/loop.h"
-#include "fs/fuse/races.h"
 #include "fs/supervisor/quarantine.h"
+#include "fs/tree/races.h"
 
 #include <malloc.h>
 
 enum {
     SWEEPS_PER_SLOW_SWEEP = 15,
+    /* Enough for every cache to have been seen idle, and emptied. */
+    SWEEPS_AFTER_A_REQUEST = 3 * SWEEPS_PER_SLOW_SWEEP + 1,
+    IDLE_SECONDS = 600,
     NODES_BEFORE_PRUNING = 256,
 };
 
@@ -34,22 +37,50 @@ static void prune_nodes(struct qfs_nodes *nodes, size_t *kept, const sigset_t *s
         *kept += !qfs_nodes_prune(nodes, g_array_index(numbers, uint64_t, i));
 }
 
-static void sweep_until_stopped(struct qfs_server *server, const sigset_t *stop_signals)
+/* Returns true if there may be more to do later, with no further request. */
+static bool sweep(struct qfs_server *server, unsigned number, bool had_requests, size_t *nodes_kept,
+                  const sigset_t *stop_signals)
 {
-    size_t nodes_kept = 0;
+    bool is_slow = number % SWEEPS_PER_SLOW_SWEEP == 0;
 
-    for (unsigned sweeps = 1; sigtimedwait(stop_signals, NULL, &(struct timespec){1}) < 0;
-         sweeps++) {
-        qfs_races_sweep(server->races);
-        if (server->pins)
-            qfs_pins_sweep(server->pins, server->nodes);
-        if (sweeps % SWEEPS_PER_SLOW_SWEEP == 0) {
-            qfs_nodes_sweep(server->nodes);
-            qfs_engine_sweep(server->engine);
-        }
-        prune_nodes(server->nodes, &nodes_kept, stop_signals);
-        qfs_catalog_sweep(server->tree->catalog);
+    qfs_races_sweep(server->races);
+    if (server->pins)
+        qfs_pins_sweep(server->pins, server->nodes);
+    if (is_slow) {
+        qfs_nodes_sweep(server->nodes);
+        qfs_engine_sweep(server->engine);
+    }
+    if (had_requests)
+        prune_nodes(server->nodes, nodes_kept, stop_signals);
+    if (qfs_catalog_sweep(server->store->catalog) || had_requests || is_slow)
         malloc_trim(0);
+    return server->pins && qfs_pins_size(server->pins) > 0;
+}
+
+/* Sweeps each second while there is anything to let go of, and then sleeps until a request comes.
+ */
+static void sweep_until_stopped(struct qfs_server *server, struct qfs_loop *loop,
+                                const sigset_t *stop_signals)
+{
+    sigset_t awaited = *stop_signals;
+    size_t nodes_kept = 0;
+    unsigned sweeps_left = 0;
+
+    sigaddset(&awaited, QFS_LOOP_WAKE_SIGNAL);
+    for (unsigned sweeps = 1;; sweeps++) {
+        int received = sweeps_left > 0
+                           ? sigtimedwait(stop_signals, NULL, &(struct timespec){1})
+                           : sigtimedwait(&awaited, NULL, &(struct timespec){IDLE_SECONDS});
+
+        if (received > 0 && received != QFS_LOOP_WAKE_SIGNAL)
+            return;
+
+        bool had_requests = qfs_loop_had_requests(loop);
+
+        if (sweep(server, sweeps, had_requests, &nodes_kept, stop_signals) || had_requests)
+            sweeps_left = SWEEPS_AFTER_A_REQUEST;
+        else if (sweeps_left > 0)
+            sweeps_left--;
     }
 }
 
@@ -66,8 +97,8 @@ static bool serve(struct fuse_session *session, struct qfs_server *server,
 
     if (loop) {
         options->detach(options->context);
-        qfs_supervisor_tell(supervisor, QFS_STAGE_READY);
-        sweep_until_stopped(server, supervisor->stop_signals);
+        qfs_supervisor_tell(supervisor, QFS_PHASE_READY);
+        sweep_until_stopped(server, loop, supervisor->stop_signals);
         qfs_ahead_stop(server->ahead);
         qfs_loop_stop(loop);
     }
@@ -95,11 +126,11 @@ bool qfs_worker_run(struct fuse_session *session, struct qfs_server *server,
         return false;
     server->engine = engine;
     server->restarts = supervisor->restarts;
-    server->nodes = qfs_nodes_new(server->tree, server->root, &supervisor->ledger);
+    server->nodes = qfs_nodes_new(server->store, server->root, &supervisor->ledger);
     server->ahead =
         qfs_ahead_new(options->mount_point,
                       server->is_handed_over ? 0 : MIN(engine->threads, g_get_num_processors()));
-    server->races = qfs_races_new(server);
+    server->races = qfs_races_new(server->nodes);
     server->snapshots = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
 
     bool served = serve(session, server, supervisor, options, error);

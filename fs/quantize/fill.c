@@ -1,9 +1,10 @@
 #include "fs/quantize/fill.h"
 
+#include "codec/base/parallel_for.h"
 #include "codec/base/scope.h"
+#include "codec/base/size.h"
 #include "codec/encode/encoder.h"
 #include "fs/quantize/floats.h"
-#include "fs/read/team.h"
 
 #include <math.h>
 #include <string.h>
@@ -20,21 +21,30 @@ struct slice {
     uint64_t first;
 };
 
+/* Where a tensor begins. */
+struct place {
+    uint64_t slice;  /* among those of all tensors */
+    uint64_t offset; /* in the view */
+};
+
 struct fill {
     const struct qfs_draft *draft;
     const struct qfs_image *image;
     struct qfs_engine *engine;
     struct qfs_fill_sink sink;
 
+    struct place *places; /* by tensor, and one for the end */
+
     pthread_mutex_t lock;
-    struct slice next;
     struct qfs_loss *losses;
-    GError *error;
+    uint64_t done; /* bytes of the view */
 };
 
+/* Each thread's own. */
 struct buffers {
     _Alignas(QFS_SLICE_ALIGNMENT) uint8_t encoded[SLICE_VALUES * sizeof(double) + QFS_INPUT_SLACK];
     float values[SLICE_VALUES], decoded[SLICE_VALUES];
+    struct qfs_floats *floats;
 };
 
 static const struct qfs_draft_tensor *tensor_of(const struct fill *fill, struct slice slice)
@@ -42,30 +52,21 @@ static const struct qfs_draft_tensor *tensor_of(const struct fill *fill, struct 
     return &g_array_index(fill->draft->tensors, struct qfs_draft_tensor, slice.tensor);
 }
 
-/* Hands in the outcome of a slice, whose `failure` is consumed, and replaces it with the next. */
-static bool exchange(struct fill *fill, struct slice *slice, struct qfs_loss loss, GError *failure)
+static int compare_place(const void *index, const void *element)
 {
-    QFS_LOCK_SCOPE(&fill->lock);
-    struct slice *next = &fill->next;
+    const struct place *place = element;
 
-    fill->losses[slice->tensor].signal += loss.signal;
-    fill->losses[slice->tensor].noise += loss.noise;
-    if (fill->error)
-        g_clear_error(&failure);
-    else
-        fill->error = failure;
-    while (next->tensor < fill->draft->tensors->len &&
-           next->first >= tensor_of(fill, *next)->values)
-        *next = (struct slice){next->tensor + 1,
-                               next->offset + qfs_tensor_size(tensor_of(fill, *next)->from)};
-    if (fill->error || next->tensor == fill->draft->tensors->len)
-        return false;
-    *slice = *next;
-    next->first += SLICE_VALUES;
-    fill->sink.advance(fill->sink.context,
-                       slice->offset +
-                           slice->first * tensor_of(fill, *slice)->from->type->block_bytes);
-    return true;
+    return *(const uint64_t *)index < place->slice ? -1
+                                                   : *(const uint64_t *)index >= place[1].slice;
+}
+
+static struct slice slice_at(const struct fill *fill, uint64_t index)
+{
+    const struct place *place =
+        bsearch(&index, fill->places, fill->draft->tensors->len, sizeof *place, compare_place);
+
+    return (struct slice){(guint)(place - fill->places), place->offset,
+                          (index - place->slice) * SLICE_VALUES};
 }
 
 /* Of `a`, less `b` unless that is NULL. Doubles cannot overflow on finite floats. */
@@ -117,12 +118,13 @@ static bool encode(const struct fill *fill, struct slice slice, size_t count,
     return true;
 }
 
-static bool fill_slice(const struct fill *fill, struct slice slice, struct qfs_floats *floats,
-                       struct buffers *buffers, struct qfs_loss *loss, GError **error)
+static bool fill_slice(const struct fill *fill, struct slice slice, struct buffers *buffers,
+                       struct qfs_loss *loss, GError **error)
 {
     const struct qfs_draft_tensor *tensor = tensor_of(fill, slice);
     size_t count = MIN(SLICE_VALUES, qfs_shape_values(&tensor->from->shape) - slice.first);
     uint64_t width = tensor->from->type->block_bytes;
+    struct qfs_floats *floats = buffers->floats;
 
     if (tensor->is_copied)
         return qfs_floats_copy(
@@ -139,35 +141,55 @@ static bool fill_slice(const struct fill *fill, struct slice slice, struct qfs_f
             qfs_fail_in(error, "tensor \"%s\": ", tensor->from->name));
 }
 
-static void *fill_slices(void *context)
+static bool step(void *context, void *buffers, uint64_t index, GError **error)
 {
     struct fill *fill = context;
-    g_autoptr(qfs_floats) floats = qfs_floats_new(fill->engine);
-    struct buffers *buffers = g_aligned_alloc0(1, sizeof *buffers, QFS_SLICE_ALIGNMENT);
-    struct slice slice = {0};
+    struct slice slice = slice_at(fill, index);
     struct qfs_loss loss = {0};
-    GError *failure = NULL;
 
-    while (exchange(fill, &slice, loss, g_steal_pointer(&failure))) {
-        loss = (struct qfs_loss){0};
-        fill_slice(fill, slice, floats, buffers, &loss, &failure);
-    }
+    if (!fill_slice(fill, slice, buffers, &loss, error))
+        return false;
+
+    QFS_LOCK_SCOPE(&fill->lock);
+
+    fill->losses[slice.tensor].signal += loss.signal;
+    fill->losses[slice.tensor].noise += loss.noise;
+    fill->done = MAX(fill->done,
+                     slice.offset + slice.first * tensor_of(fill, slice)->from->type->block_bytes);
+    fill->sink.advance(fill->sink.context, fill->done);
+    return true;
+}
+
+static void *buffers_new(void *context)
+{
+    struct buffers *buffers = g_aligned_alloc0(1, sizeof *buffers, QFS_SLICE_ALIGNMENT);
+
+    buffers->floats = qfs_floats_new(((struct fill *)context)->engine);
+    return buffers;
+}
+
+static void buffers_free(void *buffers)
+{
+    qfs_floats_free(((struct buffers *)buffers)->floats);
     g_aligned_free(buffers);
-    return NULL;
 }
 
 bool qfs_fill(const struct qfs_draft *draft, const struct qfs_image *image,
               struct qfs_engine *engine, struct qfs_fill_sink sink, struct qfs_loss *losses,
               GError **error)
 {
-    struct fill fill = {draft,
-                        image,
-                        engine,
-                        sink,
-                        PTHREAD_MUTEX_INITIALIZER,
-                        {.offset = g_bytes_get_size(image->view->header)},
-                        losses};
+    guint count = draft->tensors->len;
+    g_autofree struct place *places = g_new(struct place, count + 1);
+    struct fill fill = {draft, image, engine, sink, places, PTHREAD_MUTEX_INITIALIZER, losses};
 
+    places[0] = (struct place){0, g_bytes_get_size(image->view->header)};
+    for (guint i = 0; i < count; i++) {
+        const struct qfs_draft_tensor *tensor = tensor_of(&fill, (struct slice){i});
+
+        places[i + 1] =
+            (struct place){places[i].slice + qfs_size_divide_up(tensor->values, SLICE_VALUES),
+                           places[i].offset + qfs_tensor_size(tensor->from)};
+    }
     for (guint i = 0; i < draft->literals->len; i++) {
         const struct qfs_literal *literal = &g_array_index(draft->literals, struct qfs_literal, i);
 
@@ -175,9 +197,7 @@ bool qfs_fill(const struct qfs_draft *draft, const struct qfs_image *image,
                         g_bytes_get_size(literal->bytes), literal->offset, error))
             return false;
     }
-    if (draft->tensors->len > 0)
-        qfs_team_run(engine->threads, fill_slices, &fill);
-    if (fill.error)
-        g_propagate_error(error, fill.error);
-    return !fill.error;
+    return qfs_parallel_for(&(struct qfs_parallel_loop){places[count].slice, engine->threads, &fill,
+                                                        step, buffers_new, buffers_free},
+                            error);
 }

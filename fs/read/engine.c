@@ -2,7 +2,7 @@
 
 #include "codec/view/band.h"
 #include "codec/view/block.h"
-#include "fs/log.h"
+#include "fs/output/log.h"
 
 #include <inttypes.h>
 

@@ -24,7 +24,7 @@ static guint key_hash(const void *pointer)
 {
     const struct qfs_ledger_key *key = pointer;
 
-    return (guint)(key->inode + key->table + key->item * 31);
+    return (guint)(key->number + key->table + key->item * 31);
 }
 
 static gboolean key_equal(const void *a, const void *b)

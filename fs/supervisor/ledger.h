@@ -14,13 +14,15 @@
 enum qfs_ledger_table {
     QFS_LEDGER_NODE,
     QFS_LEDGER_HANDLE,
+    QFS_LEDGER_CONTENT,
+    QFS_LEDGER_VERSION,
     QFS_LEDGER_SOURCE,
     QFS_LEDGER_PIN,
-    QFS_LEDGER_STAGE, /* the worker's own: inode 0, and an enum qfs_stage as the item */
+    QFS_LEDGER_PHASE, /* the worker's own: number 0, and an enum qfs_phase as the item */
 };
 
 struct qfs_ledger_key {
-    uint64_t table, inode, item;
+    uint64_t table, number, item; /* `number` is that of an inode or a version */
 };
 
 struct qfs_ledger_record {

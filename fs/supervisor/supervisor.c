@@ -1,7 +1,7 @@
 #include "fs/supervisor/supervisor.h"
 
 #include "codec/base/scope.h"
-#include "fs/log.h"
+#include "fs/output/log.h"
 
 #include <linux/fuse.h>
 #include <poll.h>
@@ -31,19 +31,19 @@ struct watch {
     bool has_served, stopping;
 };
 
-static struct qfs_ledger_key stage_key(enum qfs_stage stage)
+static struct qfs_ledger_key phase_key(enum qfs_phase phase)
 {
-    return (struct qfs_ledger_key){QFS_LEDGER_STAGE, 0, stage};
+    return (struct qfs_ledger_key){QFS_LEDGER_PHASE, 0, phase};
 }
 
-bool qfs_supervisor_tell(const struct qfs_supervisor *supervisor, enum qfs_stage stage)
+bool qfs_supervisor_tell(const struct qfs_supervisor *supervisor, enum qfs_phase phase)
 {
-    return qfs_ledger_put(&supervisor->ledger, stage_key(stage), NULL, 0, -1);
+    return qfs_ledger_put(&supervisor->ledger, phase_key(phase), NULL, 0, -1);
 }
 
-static bool has_reached(const struct watch *watch, enum qfs_stage stage)
+static bool has_reached(const struct watch *watch, enum qfs_phase phase)
 {
-    return qfs_ledger_find(&watch->supervisor->ledger, stage_key(stage)) != NULL;
+    return qfs_ledger_find(&watch->supervisor->ledger, phase_key(phase)) != NULL;
 }
 
 static bool has_ended(pid_t worker, int options)
@@ -103,7 +103,7 @@ static void await_end(struct watch *watch)
             signal_worker(watch, SIGKILL);
         take_signals(watch);
         lives = qfs_ledger_receive(&supervisor->ledger);
-        if (!watch->has_served && has_reached(watch, QFS_STAGE_READY)) {
+        if (!watch->has_served && has_reached(watch, QFS_PHASE_READY)) {
             watch->has_served = true;
             supervisor->ready(supervisor->context);
         }
@@ -113,7 +113,7 @@ static void await_end(struct watch *watch)
 static bool start_worker(struct watch *watch, GError **error)
 {
     struct qfs_supervisor *supervisor = watch->supervisor;
-    struct qfs_ledger_key ready = stage_key(QFS_STAGE_READY);
+    struct qfs_ledger_key ready = phase_key(QFS_PHASE_READY);
     int ends[2];
 
     g_hash_table_remove(supervisor->ledger.records, &ready);
@@ -184,12 +184,12 @@ static bool supervise(struct watch *watch, GError **error)
             return true;
         else
             await_end(watch);
-        if (watch->stopping || has_reached(watch, QFS_STAGE_DONE))
+        if (watch->stopping || has_reached(watch, QFS_PHASE_DONE))
             return true;
         drop_unanswered_grants(supervisor);
         if (!watch->has_served || !resend_requests(supervisor->connection, error))
             return false;
-        false_starts = has_reached(watch, QFS_STAGE_READY) ? 0 : false_starts + 1;
+        false_starts = has_reached(watch, QFS_PHASE_READY) ? 0 : false_starts + 1;
         short_lives = g_get_monotonic_time() - started < SHORT_LIFE_US
                           ? MIN(short_lives + 1, SHORT_LIVES_COUNTED)
                           : 0;

@@ -11,9 +11,9 @@
 /* In the number of a request that a dead worker had taken. */
 #define QFS_REQUEST_RESENT (UINT64_C(1) << 63)
 
-enum qfs_stage {
-    QFS_STAGE_READY, /* the worker is serving */
-    QFS_STAGE_DONE,  /* it has stopped, and wants no successor */
+enum qfs_phase {
+    QFS_PHASE_READY, /* the worker is serving */
+    QFS_PHASE_DONE,  /* it has stopped, and wants no successor */
 };
 
 struct qfs_supervisor {
@@ -40,7 +40,7 @@ struct qfs_supervisor qfs_supervisor_make(const sigset_t *stop_signals,
 bool qfs_supervisor_run(struct qfs_supervisor *supervisor, GError **error);
 
 /* For a worker. Returns false if the supervisor has gone. */
-bool qfs_supervisor_tell(const struct qfs_supervisor *supervisor, enum qfs_stage stage);
+bool qfs_supervisor_tell(const struct qfs_supervisor *supervisor, enum qfs_phase phase);
 
 /* Waits for every worker to end. One may be waiting for the connection, so close that first. */
 void qfs_supervisor_finish(struct qfs_supervisor *supervisor);

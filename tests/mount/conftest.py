@@ -1,8 +1,6 @@
 """Fixtures for the tests of mounts and commands."""
 
-import ctypes
 import json
-import mmap
 import os
 import subprocess
 from collections.abc import Callable
@@ -13,18 +11,12 @@ import torch
 from safetensors.torch import load, load_file
 
 from tests.support import handmade, names, synthetic
+from tests.support.cpu import LEVELS
 from tests.support.daemon import wait_until
-from tests.support.faults import Plan
+from tests.support.faults import Plan, RemoteControl, shared_structure
 from tests.support.models import write_files
 from tests.support.mount import QFS, qfs, status
 from tests.support.tensors import LARGE, Tensors
-
-CPU_FLAGS = {
-    "scalar": set(),
-    "avx2": {"avx2", "fma"},
-    "avx512": {"avx2", "fma", "avx512bw", "avx512vl"},
-    "neon": {"asimd"},
-}
 
 
 @pytest.fixture(autouse=True)
@@ -34,12 +26,9 @@ def repeatable() -> None:
     torch.set_num_threads(1)
 
 
-@pytest.fixture(params=CPU_FLAGS)
+@pytest.fixture(params=LEVELS)
 def level_env(request: pytest.FixtureRequest) -> dict[str, str]:
-    """Runs a test once for each instruction set."""
-    lacking = CPU_FLAGS[request.param] - set(Path("/proc/cpuinfo").read_text().split())
-    if lacking:
-        pytest.skip(f"this CPU cannot run {request.param}: it lacks {', '.join(sorted(lacking))}")
+    """Runs a test once for each instruction set that this CPU has."""
     return {"QFS_CPU": request.param}
 
 
@@ -126,9 +115,7 @@ def faults(tmp_path_factory, is_sanitized):
 
 @pytest.fixture
 def plan(tmp_path):
-    (tmp_path / "plan").write_bytes(bytes(ctypes.sizeof(Plan)))
-    with (tmp_path / "plan").open("r+b") as file:
-        return Plan.from_buffer(mmap.mmap(file.fileno(), 0))
+    return shared_structure(Plan, tmp_path / "plan")
 
 
 @pytest.fixture
@@ -148,14 +135,21 @@ def remote_program(tmp_path_factory):
 
 
 @pytest.fixture
-def remote(remote_program, store, tmp_path):
+def control(tmp_path):
+    return shared_structure(RemoteControl, tmp_path / "control")
+
+
+@pytest.fixture
+def remote(remote_program, control, store, tmp_path):
     """remote(options) shows the store through remote_store.c, and gives the mount point."""
+    del control  # Named so that its file is there.
     started = []
 
     def start(options="ro", point=tmp_path / "remote", backing=store):
         point.mkdir(exist_ok=True)
-        command = [remote_program, "-f", "-o", options, point]
-        started.append((subprocess.Popen(command, env={"BACKING": str(backing)}), point))
+        command = [remote_program, "-f", "-o", f"max_threads=64,{options}", point]
+        settings = {"BACKING": str(backing), "CONTROL": str(tmp_path / "control")}
+        started.append((subprocess.Popen(command, env=settings), point))
         wait_until(point.is_mount)
         return point
 

@@ -1,6 +1,7 @@
 /*
  * A FUSE filesystem that shows the folder named by the variable BACKING, as a remote store would:
- * with whatever caching and access its mount options give it.
+ * with whatever caching and access its mount options give it. The file named by CONTROL holds a
+ * struct control, which may be changed at any time.
  */
 #define FUSE_USE_VERSION 31
 
@@ -9,9 +10,26 @@
 #include <fcntl.h>
 #include <fuse.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static int backing;
+
+static struct control {
+    _Atomic int delay_us; /* of each call */
+    _Atomic int calls, in_flight, most_in_flight;
+} * control;
+
+static void make_round_trip(void)
+{
+    int in_flight = ++control->in_flight;
+
+    control->calls++;
+    if (in_flight > control->most_in_flight)
+        control->most_in_flight = in_flight;
+    usleep((useconds_t)control->delay_us);
+    control->in_flight--;
+}
 
 static const char *relative(const char *path)
 {
@@ -26,6 +44,8 @@ static void *start(struct fuse_conn_info *connection, struct fuse_config *config
 
 static int get_attributes(const char *path, struct stat *stat, struct fuse_file_info *file)
 {
+    make_round_trip();
+
     int result = file ? fstat((int)file->fh, stat) : fstatat(backing, relative(path), stat, 0);
 
     return result == 0 ? 0 : -errno;
@@ -33,6 +53,8 @@ static int get_attributes(const char *path, struct stat *stat, struct fuse_file_
 
 static int open_file(const char *path, struct fuse_file_info *file)
 {
+    make_round_trip();
+
     int fd = openat(backing, relative(path), O_RDONLY | O_CLOEXEC);
 
     file->fh = (uint64_t)fd;
@@ -42,6 +64,8 @@ static int open_file(const char *path, struct fuse_file_info *file)
 static int read_file(const char *path, char *buffer, size_t size, off_t offset,
                      struct fuse_file_info *file)
 {
+    make_round_trip();
+
     ssize_t got = pread((int)file->fh, buffer, size, offset);
 
     return got < 0 ? -errno : (int)got;
@@ -55,6 +79,8 @@ static int release_file(const char *path, struct fuse_file_info *file)
 static int list(const char *path, void *buffer, fuse_fill_dir_t add, off_t offset,
                 struct fuse_file_info *file, enum fuse_readdir_flags flags)
 {
+    make_round_trip();
+
     DIR *folder = fdopendir(openat(backing, relative(path), O_RDONLY | O_CLOEXEC));
 
     if (!folder)
@@ -73,7 +99,10 @@ int main(int argc, char **argv)
                                                .release = release_file,
                                                .readdir = list};
     const char *folder = getenv("BACKING");
+    const char *shared = getenv("CONTROL");
 
+    control = mmap(NULL, sizeof *control, PROT_READ | PROT_WRITE, MAP_SHARED,
+                   shared ? open(shared, O_RDWR | O_CLOEXEC) : -1, 0);
     backing = folder ? open(folder, O_RDONLY | O_CLOEXEC) : -1;
-    return backing < 0 || fuse_main(argc, argv, &operations, NULL);
+    return backing < 0 || control == MAP_FAILED || fuse_main(argc, argv, &operations, NULL);
 }

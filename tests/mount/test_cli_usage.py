@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.support.cpu import LACKING
 from tests.support.mount import qfs, status
 
 OPTIONS = {
@@ -105,3 +106,11 @@ def test_automatic_device_without_a_gpu(mount):
 
 def test_help_names_a_command():
     assert qfs("help", "mount").stdout == qfs("mount", "--help").stdout
+
+
+@pytest.mark.parametrize("level", LACKING)
+def test_each_level_is_used_where_the_cpu_has_it(level):
+    """The one skip for a level that the other tests leave out."""
+    if LACKING[level]:
+        pytest.skip(f"this CPU cannot run {level}: it lacks {', '.join(sorted(LACKING[level]))}")
+    assert f"in use: {level}" in qfs("--version", env={"QFS_CPU": level}).stdout.decode()

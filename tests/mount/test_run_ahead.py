@@ -3,7 +3,6 @@
 import contextlib
 import os
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
@@ -35,7 +34,7 @@ def decoded(point):
 
 
 def settled(point):
-    time.sleep(0.3)
+    wait_until(lambda: status(point)["threads_ahead"] == 0)
     return decoded(point)
 
 

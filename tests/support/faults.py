@@ -1,6 +1,9 @@
-"""Steers the failures that tests/mount/faults.c puts into a running qfs."""
+"""Steers the failures that tests/mount/faults.c puts into a running qfs, and a remote store."""
 
 import ctypes
+import mmap
+from pathlib import Path
+from typing import TypeVar
 
 READ, OPEN, ALLOCATE, FORK, ENTRY, GRANT, BACKING = range(1, 8)
 FOREVER = 1 << 30
@@ -23,3 +26,21 @@ class Plan(ctypes.Structure):
         """Returns how many calls there were."""
         self.call = 0
         return int(self.seen)
+
+
+class RemoteControl(ctypes.Structure):
+    """As in remote_store.c."""
+
+    _fields_ = tuple(
+        (name, ctypes.c_int) for name in ("delay_us", "calls", "in_flight", "most_in_flight")
+    )
+
+
+Structure = TypeVar("Structure", bound=ctypes.Structure)
+
+
+def shared_structure(kind: type[Structure], path: Path) -> Structure:
+    """A new one, in a file that another process can map."""
+    path.write_bytes(bytes(ctypes.sizeof(kind)))
+    with path.open("r+b") as file:
+        return kind.from_buffer(mmap.mmap(file.fileno(), 0))

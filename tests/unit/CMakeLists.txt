@@ -1,6 +1,6 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-add_library(unit_support STATIC models.c support.c "${QFS_ROOT}/fs/cli/opened.c")
+add_library(unit_support STATIC ledgers.c models.c support.c)
 target_link_libraries(unit_support PUBLIC qfs_store PkgConfig::CMOCKA)
 
 file(GLOB tests CONFIGURE_DEPENDS test_*.c)

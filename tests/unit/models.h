@@ -1,7 +1,7 @@
 /* Makes small model files, and reads their views. */
 #pragma once
 
-#include "fs/cli/opened.h"
+#include "fs/catalog/opened.h"
 #include "fs/read/reader.h"
 #include "tests/unit/support.h"
 

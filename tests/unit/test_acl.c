@@ -1,5 +1,5 @@
 /* NFSv4 ACLs, from a double of getxattr(). Tests on mounts cover POSIX ACLs. */
-#include "fs/store/acl.h"
+#include "fs/tree/acl.h"
 #include "tests/unit/support.h"
 
 #include <sys/xattr.h>

@@ -1,4 +1,4 @@
-#include "fs/store/items.h"
+#include "fs/catalog/folder_scan.h"
 #include "tests/unit/models.h"
 
 #include <fcntl.h>
@@ -9,25 +9,25 @@ static void write_half(const char *file)
     write_model(file, TENSORS({file, "F16", {4}}));
 }
 
-static GArray *items_of(struct qfs_catalog *catalog, const char *label)
+static GArray *models_of(struct qfs_catalog *catalog, const char *label)
 {
-    g_autoptr(qfs_listing) listing = qfs_listing_read(NULL, ".", NULL);
+    g_autoptr(qfs_snapshot) snapshot = qfs_snapshot_read(NULL, ".", NULL);
 
-    return qfs_items_find(catalog, ".", listing, label, NULL);
+    return qfs_folder_scan(catalog, snapshot, label, QFS_CHECK_ALL_FILES, &(bool){false}, NULL);
 }
 
 /* `expected` lists the labels in order, with a "!" after that of a broken model. */
 static void assert_labels(const char *label, const char *expected)
 {
     struct qfs_catalog *catalog = qfs_catalog_new(NULL, (struct qfs_model_options){0}, false);
-    g_autoptr(GArray) items = items_of(catalog, label);
+    g_autoptr(GArray) models = models_of(catalog, label);
     g_autoptr(GString) labels = g_string_new(NULL);
 
-    for (guint i = 0; i < items->len; i++) {
-        const struct qfs_item *item = &g_array_index(items, struct qfs_item, i);
+    for (guint i = 0; i < models->len; i++) {
+        const struct qfs_found_model *model = &g_array_index(models, struct qfs_found_model, i);
 
-        g_string_append_printf(labels, "%s%s%s", i ? " " : "", item->label,
-                               item->asset->kind == QFS_ASSET_BROKEN ? "!" : "");
+        g_string_append_printf(labels, "%s%s%s", i ? " " : "", model->label,
+                               model->version->kind == QFS_VERSION_BROKEN ? "!" : "");
     }
     assert_string_equal(labels->str, expected);
     qfs_catalog_free(catalog);
@@ -71,23 +71,24 @@ static void plain_bf16_neither_has_a_label_nor_competes(void **state)
     assert_labels(NULL, "m");
 }
 
-static void only_a_changed_model_becomes_a_new_asset(void **state)
+static void only_a_changed_model_becomes_a_new_version(void **state)
 {
     struct qfs_catalog *catalog = qfs_catalog_new(NULL, (struct qfs_model_options){0}, false);
 
     write_half("m.gguf");
 
-    g_autoptr(GArray) first = items_of(catalog, "m");
-    g_autoptr(GArray) same = items_of(catalog, "m");
+    g_autoptr(GArray) first = models_of(catalog, "m");
+    g_autoptr(GArray) same = models_of(catalog, "m");
 
     write_model("new.gguf", TENSORS({"a", "F16", {4}}, {"b", "F16", {4}}));
     assert_int_equal(rename("new.gguf", "m.gguf"), 0);
 
-    g_autoptr(GArray) changed = items_of(catalog, "m");
-    const struct qfs_asset *old = g_array_index(first, struct qfs_item, 0).asset;
+    g_autoptr(GArray) changed = models_of(catalog, "m");
+    const struct qfs_version *old = g_array_index(first, struct qfs_found_model, 0).version;
 
-    assert_ptr_equal(g_array_index(same, struct qfs_item, 0).asset, old);
-    assert_int_equal(g_array_index(changed, struct qfs_item, 0).asset->summary.tensor_count, 2);
+    assert_ptr_equal(g_array_index(same, struct qfs_found_model, 0).version, old);
+    assert_int_equal(
+        g_array_index(changed, struct qfs_found_model, 0).version->summary.tensor_count, 2);
     assert_int_equal(old->summary.tensor_count, 1);
     qfs_catalog_free(catalog);
 }
@@ -99,7 +100,7 @@ int main(void)
         scratch_test(labels_grow_only_until_they_differ),
         scratch_test(a_grown_label_may_not_take_another),
         scratch_test(plain_bf16_neither_has_a_label_nor_competes),
-        scratch_test(only_a_changed_model_becomes_a_new_asset),
+        scratch_test(only_a_changed_model_becomes_a_new_version),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -28,7 +28,7 @@ static void a_file_is_opened_once_and_resumes(void **state)
     assert_int_equal(source->fd, -1);
     assert_true(qfs_sources_resume(sources, NULL));
     assert_new_string(qfs_source_read_text(source, 4, 4, NULL), "text");
-    assert_true(qfs_sources_are_current(sources));
+    assert_true(qfs_sources_are_current(sources, sources->files, NULL));
 }
 
 static void a_file_that_appears_makes_the_set_stale(void **state)
@@ -37,9 +37,9 @@ static void a_file_that_appears_makes_the_set_stale(void **state)
 
     assert_false(qfs_sources_find(sources, "config.json"));
     assert_null(qfs_sources_first_present(sources));
-    assert_true(qfs_sources_are_current(sources));
+    assert_true(qfs_sources_are_current(sources, sources->files, NULL));
     write_text("config.json", "{}");
-    assert_false(qfs_sources_are_current(sources));
+    assert_false(qfs_sources_are_current(sources, sources->files, NULL));
 }
 
 static void only_regular_files_count(void **state)
@@ -66,7 +66,7 @@ static void replacing_by_rename_spares_an_open_file(void **state)
     assert_int_equal(rename("b", "a"), 0);
     assert_new_string(qfs_source_read_text(source, 3, 0, NULL), "old");
     assert_true(qfs_source_verify(source, NULL));
-    assert_false(qfs_sources_are_current(sources));
+    assert_false(qfs_sources_are_current(sources, sources->files, NULL));
 
     qfs_sources_suspend(sources);
     assert_false(qfs_sources_resume(sources, &error));
@@ -82,7 +82,7 @@ static void writing_in_place_is_noticed(void **state)
 
     write_text("a", "new text");
     assert_false(qfs_source_verify(source, &error));
-    assert_false(qfs_sources_are_current(sources));
+    assert_false(qfs_sources_are_current(sources, sources->files, NULL));
     assert_int_equal(error->code, EIO);
     assert_error(&error, "written to while in use");
 

@@ -1,0 +1,28 @@
+/* The names in one folder of the store, as read at one moment. Immutable and reference-counted. */
+#pragma once
+
+#include "codec/model/name.h"
+
+struct qfs_snapshot {
+    _Atomic unsigned references;
+    char *folder;
+    struct stat stat;
+    gint64 read_at;
+    GPtrArray *names;   /* sorted */
+    GHashTable *listed; /* the same; see qfs_sources_may_exist() */
+    /*
+     * Each family name to the files that may be models and could compete for a view's name: a
+     * GPtrArray with the name of each one's first part.
+     */
+    GHashTable *families;
+    GPtrArray *indexes; /* the names of those that are an index of shards */
+};
+
+struct qfs_snapshot *qfs_snapshot_read(const struct qfs_root *root, const char *folder,
+                                       GError **error);
+bool qfs_snapshot_has(const struct qfs_snapshot *snapshot, const char *name);
+struct qfs_snapshot *qfs_snapshot_ref(struct qfs_snapshot *snapshot);
+void qfs_snapshot_unref(struct qfs_snapshot *snapshot);
+
+typedef struct qfs_snapshot qfs_snapshot;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_snapshot, qfs_snapshot_unref)

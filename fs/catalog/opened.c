@@ -1,0 +1,86 @@
+#include "fs/catalog/opened.h"
+
+#include "codec/model/parts.h"
+#include "fs/catalog/folder_snapshot.h"
+
+/* The first part or the index of each model in a family of a folder's files. */
+static void add_leaders(GPtrArray *leaders, const char *folder, const GPtrArray *family)
+{
+    for (guint i = 0; family && i < family->len; i++) {
+        g_autofree char *leader = qfs_parts_leader(folder, family->pdata[i]);
+
+        if (!qfs_parts_is_left_over(folder, leader) &&
+            !g_ptr_array_find_with_equal_func(leaders, leader, g_str_equal, NULL))
+            g_ptr_array_add(leaders, g_steal_pointer(&leader));
+    }
+}
+
+/* The model that loaders would take from a folder, or else the only one there. */
+static char *find_in_folder(const char *folder, GError **error)
+{
+    static const char *const usual[] = {"model.safetensors", "model.safetensors" QFS_INDEX_SUFFIX};
+    g_autoptr(qfs_snapshot) snapshot = qfs_snapshot_read(NULL, folder, error);
+    g_autoptr(GPtrArray) leaders = g_ptr_array_new_with_free_func(g_free);
+
+    if (!snapshot)
+        return NULL;
+    add_leaders(leaders, folder, g_hash_table_lookup(snapshot->families, "model"));
+    for (size_t i = 0; i < G_N_ELEMENTS(usual); i++) {
+        if (g_ptr_array_find_with_equal_func(leaders, usual[i], g_str_equal, NULL))
+            return qfs_path_join(folder, usual[i]);
+    }
+
+    g_autoptr(GList) families = leaders->len ? NULL : g_hash_table_get_values(snapshot->families);
+
+    for (const GList *family = families; family && leaders->len < 2; family = family->next)
+        add_leaders(leaders, folder, family->data);
+    if (leaders->len == 1)
+        return qfs_path_join(folder, leaders->pdata[0]);
+    return qfs_null(qfs_fail_as(
+        error, EISDIR, "%s: it is a directory with %s; name a model's file, as `qfs ls` lists them",
+        folder, leaders->len ? "several models" : "no model"));
+}
+
+static struct qfs_opened *open_model(const char *path, struct qfs_model_options options,
+                                     bool keeps_gguf, GError **error)
+{
+    g_autofree char *found =
+        g_file_test(path, G_FILE_TEST_IS_DIR) ? find_in_folder(path, error) : g_strdup(path);
+
+    if (!found)
+        return NULL;
+
+    g_autofree char *folder = g_path_get_dirname(found);
+    g_autofree char *part = g_path_get_basename(found);
+    g_autofree char *file = qfs_parts_leader(folder, part);
+    g_autoptr(qfs_opened) opened = g_new0(struct qfs_opened, 1);
+
+    struct qfs_model_name name;
+
+    options.raw_names |= keeps_gguf && qfs_model_name_parse(file, &name) && name.kind == QFS_GGUF;
+    opened->sources = qfs_sources_new(NULL, folder);
+    opened->model = qfs_model_open(opened->sources, file, options, error);
+    if (!opened->model)
+        return NULL;
+    opened->image = qfs_image_new(opened->model->tensors, opened->model->metadata, error);
+    return opened->image ? g_steal_pointer(&opened) : qfs_null(qfs_fail_in(error, "%s: ", path));
+}
+
+struct qfs_opened *qfs_opened_new(const char *path, struct qfs_model_options options,
+                                  GError **error)
+{
+    return open_model(path, options, false, error);
+}
+
+struct qfs_opened *qfs_opened_for_quantizing(const char *path, GError **error)
+{
+    return open_model(path, (struct qfs_model_options){0}, true, error);
+}
+
+void qfs_opened_free(struct qfs_opened *opened)
+{
+    g_clear_pointer(&opened->image, qfs_image_free);
+    g_clear_pointer(&opened->model, qfs_model_free);
+    g_clear_pointer(&opened->sources, qfs_sources_free);
+    g_free(opened);
+}

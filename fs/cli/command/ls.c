@@ -1,0 +1,141 @@
+#include "codec/base/text.h"
+#include "fs/catalog/folder_scan.h"
+#include "fs/cli/command.h"
+#include "fs/output/log.h"
+#include "fs/output/report.h"
+#include "fs/tree/tree.h"
+
+#include <stdio.h>
+
+/* Returns the path of a name that the mount adds, or NULL with a note if a real file has it. */
+static char *path_if_free(const struct qfs_snapshot *snapshot, const char *label,
+                          const char *suffix, GString *note)
+{
+    g_autofree char *name = g_strconcat(label, suffix, NULL);
+    g_autofree char *path = qfs_path_join(snapshot->folder, name);
+
+    if (!qfs_snapshot_has(snapshot, name))
+        return g_steal_pointer(&path);
+    g_string_append_printf(note, "%s%s is hidden by a real file of that name; rename either",
+                           note->len ? "; " : "", path);
+    return NULL;
+}
+
+static void add_model(struct qfs_catalog *catalog, const struct qfs_snapshot *snapshot,
+                      const struct qfs_found_model *model, bool check_fit, cJSON *rows)
+{
+    struct qfs_version *version = model->version;
+    const struct qfs_summary *summary = &version->summary;
+    g_autofree char *source = qfs_path_join(snapshot->folder, version->file);
+    g_autoptr(GString) note = g_string_new(NULL);
+    g_autofree char *file = path_if_free(
+        snapshot, model->label, version->problem ? QFS_ERROR_SUFFIX : QFS_VIEW_SUFFIX, note);
+    g_autofree char *folder =
+        version->problem ? NULL : path_if_free(snapshot, model->label, QFS_FOLDER_SUFFIX, note);
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(qfs_document_set) documents =
+        folder && check_fit ? qfs_catalog_documents(catalog, version, snapshot, &failure) : NULL;
+    const char *notes = failure ? failure->message : documents ? documents->notes : summary->notes;
+    cJSON *row = qfs_report_row(rows);
+
+    if (notes)
+        g_string_append_printf(note, "%s%s: %s", note->len ? "; " : "", source, notes);
+    qfs_json_add_text(row, "model", source);
+    qfs_json_add_text(row, "view", version->problem ? NULL : file);
+    qfs_json_add_text(row, "folder", folder);
+    qfs_json_add_text(row, "format", version->problem ? "error" : summary->format);
+    if (!version->problem) {
+        qfs_json_add_count(row, "tensors", summary->tensor_count);
+        qfs_json_add_count(row, "stored_bytes", summary->stored_size);
+        qfs_json_add_count(row, "view_bytes", qfs_summary_view(summary, 0)->size);
+    }
+    qfs_json_add_text(row, "error", version->problem);
+    qfs_json_add_text(row, "note", note->len ? note->str : NULL);
+}
+
+/* Whether they fit shows only when a model's documents are made, which can take half a second. */
+static bool has_side_files(const struct qfs_snapshot *snapshot)
+{
+    for (guint i = 0; i < snapshot->names->len; i++) {
+        g_autofree char *stem = qfs_text_strip_suffix(
+            snapshot->names->pdata[i], (const char *const[]){".json", ".jinja", ".model", NULL});
+
+        if (stem)
+            return true;
+    }
+    return false;
+}
+
+static bool add_directory(struct qfs_store *store, struct qfs_entry *directory, cJSON *rows,
+                          GError **error)
+{
+    g_autoptr(qfs_snapshot) snapshot = qfs_catalog_snapshot(store->catalog, directory->path, error);
+    g_autoptr(GArray) models = snapshot
+                                   ? qfs_folder_scan(store->catalog, snapshot, NULL,
+                                                     QFS_CHECK_ALL_FILES, &(bool){false}, error)
+                                   : NULL;
+
+    if (!models)
+        return false;
+
+    bool check_fit = has_side_files(snapshot);
+
+    for (guint i = 0; i < models->len; i++)
+        add_model(store->catalog, snapshot, &g_array_index(models, struct qfs_found_model, i),
+                  check_fit, rows);
+    for (guint i = 0; i < snapshot->names->len; i++) {
+        g_autoptr(qfs_entry) entry =
+            qfs_tree_lookup(store, directory, snapshot->names->pdata[i], NULL, NULL);
+        g_autoptr(GError) failure = NULL;
+
+        if (entry && entry->kind == QFS_ENTRY_DIRECTORY &&
+            !add_directory(store, entry, rows, &failure))
+            qfs_log("%s", failure->message);
+    }
+    return true;
+}
+
+static void print_remarks(const cJSON *rows, const char *key)
+{
+    for (const cJSON *row = rows->child; row; row = row->next) {
+        const char *remark = qfs_json_string(qfs_json_get(row, key));
+        g_autofree char *shown = remark ? qfs_text_printable(remark) : NULL;
+
+        if (shown)
+            printf("%s: %s\n", key, shown);
+    }
+}
+
+static bool run(const struct qfs_arguments *arguments, GError **error)
+{
+    g_autoptr(qfs_store) store =
+        qfs_store_open(arguments->operands[0], (struct qfs_store_options){arguments->model}, error);
+    g_autoptr(qfs_entry) root = store ? qfs_entry_of_root(store, error) : NULL;
+    g_autoptr(cJSON) rows = cJSON_CreateArray();
+
+    if (!root || !add_directory(store, root, rows, error))
+        return false;
+    if (arguments->json) {
+        qfs_report_json(rows);
+    } else if (!rows->child) {
+        printf("no models: no .safetensors, .sft or .gguf file here needs a view\n");
+    } else {
+        qfs_report_table(
+            rows, (const char *const[]){"model", "format", "stored_bytes", "view_bytes", NULL});
+        print_remarks(rows, "note");
+        print_remarks(rows, "error");
+    }
+    return true;
+}
+
+const struct qfs_command qfs_command_ls = {
+    .name = "ls",
+    .operands = "STORE",
+    .operands_min = 1,
+    .operands_max = 1,
+    .summary = "List a store's models, with their formats, sizes and errors",
+    .details = "Reads no weights, and needs no mount. Broken models are listed, and do not "
+               "make\nthe command fail.",
+    .takes = QFS_TAKES_NAMES | QFS_TAKES_JSON,
+    .run = run,
+};

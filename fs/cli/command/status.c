@@ -1,0 +1,124 @@
+#include "fs/fuse/status.h"
+
+#include "codec/base/scope.h"
+#include "fs/cli/command.h"
+#include "fs/cli/mount_table.h"
+#include "fs/cli/prometheus.h"
+#include "fs/output/report.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+static gboolean prometheus;
+static int timeout_seconds = 10;
+
+struct answer {
+    int failure; /* an errno */
+    struct qfs_status_reply reply;
+};
+
+/* Whoever reads this command's output must not be kept waiting by a child that is stuck. */
+static bool ask_as_child(const char *mount_point, int socket)
+{
+    struct answer answer = {0};
+
+    close(STDOUT_FILENO);
+    close(STDERR_FILENO);
+
+    int fd = open(mount_point, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0 || ioctl(fd, QFS_STATUS_IOCTL, &answer.reply) != 0)
+        answer.failure = errno;
+    answer.reply.json[sizeof answer.reply.json - 1] = '\0';
+    qfs_fd_clear(&fd);
+    return send(socket, &answer, sizeof answer, 0) == sizeof answer;
+}
+
+/* A process that waits for a hung mount may not even be killable, so another does the asking. */
+static struct answer ask_with_deadline(const char *mount_point)
+{
+    struct answer answer = {ETIMEDOUT};
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return (struct answer){errno};
+
+    qfs_autoclose int ours = ends[0];
+    qfs_autoclose int theirs = ends[1];
+    pid_t child = fork();
+
+    if (child == 0)
+        _exit(!ask_as_child(mount_point, theirs));
+    if (child < 0)
+        return (struct answer){errno};
+    if (poll(&(struct pollfd){ours, POLLIN}, 1, timeout_seconds * 1000) == 1 &&
+        recv(ours, &answer, sizeof answer, 0) > 0)
+        waitpid(child, NULL, 0);
+    else
+        kill(child, SIGKILL);
+    return answer;
+}
+
+static cJSON *ask(const char *path, GError **error)
+{
+    g_autofree char *mount_point = qfs_mount_point_find(path, error);
+
+    if (!mount_point)
+        return NULL;
+
+    struct answer answer = ask_with_deadline(mount_point);
+
+    if (!answer.failure)
+        return qfs_json_parse_python(answer.reply.json, strlen(answer.reply.json), error);
+    if (answer.failure == ENOTCONN || answer.failure == ECONNABORTED)
+        return qfs_null(qfs_fail_as(error, ENOTCONN,
+                                    "%s: the mount is dead, as its daemon has ended; mount it "
+                                    "again, or clear it with `qfs unmount`",
+                                    path));
+    if (answer.failure == ETIMEDOUT)
+        return qfs_null(qfs_fail_as(error, ETIMEDOUT, "%s: the mount has not answered in %d s",
+                                    path, timeout_seconds));
+    return qfs_null(qfs_fail_as(error, answer.failure, "%s: cannot ask the mount: %s", path,
+                                g_strerror(answer.failure)));
+}
+
+static bool run(const struct qfs_arguments *arguments, GError **error)
+{
+    if (prometheus && arguments->json)
+        return qfs_fail_usage(error, "choose one of --json and --prometheus");
+    if (timeout_seconds < 1 || timeout_seconds > INT_MAX / 1000)
+        return qfs_fail_usage(error, "--timeout %d: give a number of seconds, from 1",
+                              timeout_seconds);
+
+    g_autoptr(cJSON) status = ask(arguments->operands[0], error);
+    g_autofree char *absolute = g_canonicalize_filename(arguments->operands[0], NULL);
+
+    if (prometheus)
+        qfs_prometheus_print(absolute, status);
+    else if (status)
+        (arguments->json ? qfs_report_json : qfs_report_fields)(status);
+    return status != NULL;
+}
+
+static const GOptionEntry options[] = {
+    {"prometheus", 0, 0, G_OPTION_ARG_NONE, &prometheus, "Print metrics for Prometheus"},
+    {"timeout", 0, 0, G_OPTION_ARG_INT, &timeout_seconds,
+     "Wait this long for an answer (default: 10)", "SECONDS"},
+    {0},
+};
+
+const struct qfs_command qfs_command_status = {
+    .name = "status",
+    .operands = "MOUNTPOINT",
+    .operands_min = 1,
+    .operands_max = 1,
+    .summary = "Print a mount's device and counters",
+    .details = "Fails if the mount is missing, dead or hung, so it serves as a health check.",
+    .takes = QFS_TAKES_JSON,
+    .options = options,
+    .run = run,
+};

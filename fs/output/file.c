@@ -1,0 +1,190 @@
+#include "fs/output/file.h"
+
+#include "codec/base/scope.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+
+enum {
+    PIPE_SIZE = 1 << 20,
+    WRITE_BEHIND = 16 << 20,
+};
+
+/* The named temporary files. The list only grows, and its last member is added whole. */
+static struct leftover {
+    char *path;
+    const struct leftover *next;
+} const *_Atomic leftovers;
+
+static void on_signal(int number)
+{
+    for (const struct leftover *file = leftovers; file; file = file->next)
+        unlink(file->path);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static bool fail_existing(const char *path, GError **error)
+{
+    return qfs_fail_as(error, EEXIST, "%s: it exists; add --force to replace it", path);
+}
+
+static bool check_not_source(const char *path, const struct stat *existing,
+                             const struct qfs_sources *sources, GError **error)
+{
+    for (guint i = 0; i < sources->files->len; i++) {
+        const struct qfs_source *source = sources->files->pdata[i];
+
+        if (source->stat.st_dev == existing->st_dev && source->stat.st_ino == existing->st_ino)
+            return qfs_fail_as(error, EINVAL,
+                               "%s: it is the model's own source; choose another output", path);
+    }
+    return true;
+}
+
+/* A file with no name vanishes with the process. Network filesystems cannot make one. */
+static int create_temporary(struct qfs_output_file *output, mode_t mode)
+{
+    g_autofree char *folder = g_path_get_dirname(output->target);
+
+    output->temporary =
+        g_strdup_printf("%s/.qfs-%08x%08x.part", folder, g_random_int(), g_random_int());
+
+    int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+
+    if (fd >= 0 || errno != EOPNOTSUPP)
+        return fd;
+    leftovers =
+        g_memdup2(&(struct leftover){g_strdup(output->temporary), leftovers}, sizeof *leftovers);
+    signal(SIGINT, on_signal);
+    signal(SIGTERM, on_signal);
+    fd = open(output->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+    output->named = fd >= 0;
+    return fd;
+}
+
+/* `existing` is NULL if nothing has that name yet. */
+static int open_named(struct qfs_output_file *output, const struct stat *existing)
+{
+    const char *path = output->path;
+
+    if (existing && !S_ISREG(existing->st_mode))
+        return open(path, O_WRONLY | O_CLOEXEC);
+    /* A link is followed and never replaced, so one that leads nowhere is an error. */
+    output->target =
+        g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? realpath(path, NULL) : g_strdup(path);
+    return output->target ? create_temporary(output, existing ? existing->st_mode & 0777 : 0666)
+                          : -1;
+}
+
+struct qfs_output_file *qfs_output_open(const char *path, const struct qfs_sources *sources,
+                                        unsigned flags, GError **error)
+{
+    g_autoptr(qfs_output_file) output = g_new0(struct qfs_output_file, 1);
+    bool is_stdout = strcmp(path, "-") == 0;
+    struct stat existing;
+    bool exists = (is_stdout ? fstat(STDOUT_FILENO, &existing) : stat(path, &existing)) == 0;
+
+    output->fd = -1;
+    output->flags = flags;
+    output->path = g_strdup(is_stdout ? "standard output" : path);
+    if (exists && !check_not_source(output->path, &existing, sources, error))
+        return NULL;
+
+    if (exists && (flags & QFS_OUTPUT_IS_NEW))
+        return qfs_null(fail_existing(path, error));
+    if (exists && (flags & QFS_OUTPUT_SEEKS) && !S_ISREG(existing.st_mode))
+        return qfs_null(qfs_fail_as(error, EINVAL, "%s: it is not a regular file", output->path));
+
+    /* A size limit should be an error like a full disk, not a signal. */
+    signal(SIGXFSZ, SIG_IGN);
+    output->fd = is_stdout ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                           : open_named(output, exists ? &existing : NULL);
+    if (output->fd < 0)
+        return qfs_null(qfs_fail_errno(error, "%s: cannot write it", output->path));
+    if (isatty(output->fd))
+        return qfs_null(qfs_fail_as(
+            error, EINVAL, "%s: it is a terminal; redirect it or name a file", output->path));
+    if (exists && S_ISFIFO(existing.st_mode))
+        fcntl(output->fd, F_SETPIPE_SZ, PIPE_SIZE);
+    return g_steal_pointer(&output);
+}
+
+/* At the file's own position if `offset` is -1. */
+static bool write_all(struct qfs_output_file *output, const char *bytes, size_t size, off_t offset,
+                      GError **error)
+{
+    for (size_t done = 0; done < size;) {
+        struct iovec rest = {(void *)(bytes + done), size - done};
+        ssize_t written = TEMP_FAILURE_RETRY(
+            pwritev2(output->fd, &rest, 1, offset < 0 ? offset : offset + (off_t)done, 0));
+
+        if (written < 0)
+            return qfs_fail_errno(error, "%s: cannot write it", output->path);
+        done += (size_t)written;
+    }
+    /* The disk can work while the rest is made, which leaves little for the commit to wait for. */
+    if (output->target && atomic_fetch_add(&output->unstarted, size) + size >= WRITE_BEHIND) {
+        output->unstarted = 0;
+        sync_file_range(output->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    }
+    return true;
+}
+
+bool qfs_output_write(struct qfs_output_file *output, const void *bytes, size_t size,
+                      GError **error)
+{
+    return write_all(output, bytes, size, -1, error);
+}
+
+bool qfs_output_write_at(struct qfs_output_file *output, const void *bytes, size_t size,
+                         uint64_t offset, GError **error)
+{
+    return write_all(output, bytes, size, (off_t)offset, error);
+}
+
+bool qfs_output_reserve(struct qfs_output_file *output, uint64_t size, GError **error)
+{
+    return fallocate(output->fd, 0, 0, (off_t)size) == 0 ||
+           (errno == EOPNOTSUPP && ftruncate(output->fd, (off_t)size) == 0) ||
+           qfs_fail_errno(error, "%s: cannot write it", output->path);
+}
+
+bool qfs_output_flush(struct qfs_output_file *output, GError **error)
+{
+    return !output->target || fdatasync(output->fd) == 0 ||
+           qfs_fail_errno(error, "%s: cannot write it", output->path);
+}
+
+bool qfs_output_commit(struct qfs_output_file *output, GError **error)
+{
+    g_autofree char *handle = qfs_root_handle(output->fd);
+
+    if (!qfs_output_flush(output, error) || !output->target)
+        return !output->target;
+    if ((output->flags & QFS_OUTPUT_IS_NEW) && g_file_test(output->target, G_FILE_TEST_EXISTS))
+        return fail_existing(output->path, error);
+    if (!output->named)
+        output->named =
+            linkat(AT_FDCWD, handle, AT_FDCWD, output->temporary, AT_SYMLINK_FOLLOW) == 0;
+    if (!output->named || rename(output->temporary, output->target) != 0)
+        return qfs_fail_errno(error, "%s: cannot put it in place", output->path);
+    output->named = false;
+    return true;
+}
+
+void qfs_output_free(struct qfs_output_file *output)
+{
+    if (output->named)
+        unlink(output->temporary);
+    qfs_fd_clear(&output->fd);
+    g_free(output->path);
+    g_free(output->target);
+    g_free(output->temporary);
+    g_free(output);
+}

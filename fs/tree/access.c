@@ -1,0 +1,147 @@
+#include "fs/tree/access.h"
+
+#include "codec/base/scope.h"
+#include "fs/tree/acl.h"
+#include "fs/tree/gate.h"
+
+/* Who may read (4) and pass or run (1). */
+struct rule {
+    uid_t uid;
+    gid_t gid;
+    mode_t owner, group, other;
+};
+
+enum {
+    ALL = 5,
+    PASSED_MAX = 16,
+};
+
+/*
+ * Those who have any of `bits` in the mode may do everything; with no `bits`, the mode says what.
+ */
+static struct rule rule_of(const struct stat *stat, mode_t bits)
+{
+    mode_t classes[3];
+
+    for (int i = 0; i < 3; i++) {
+        mode_t own = stat->st_mode >> 3 * i;
+
+        classes[i] = bits ? (own & bits ? ALL : 0) : own & ALL;
+    }
+    return (struct rule){stat->st_uid, stat->st_gid, classes[2], classes[1], classes[0]};
+}
+
+static bool needs_its_group(const struct rule *rule)
+{
+    return rule->group != rule->other;
+}
+
+static bool needs_its_owner(const struct rule *rule)
+{
+    return needs_its_group(rule) || rule->owner != rule->group;
+}
+
+/* These two make a rule that allows no more, and would be as true with any other group or owner. */
+static void drop_group(struct rule *rule)
+{
+    rule->group = rule->other = rule->group & rule->other;
+}
+
+static void hand_to_mounter(struct rule *rule)
+{
+    *rule = (struct rule){getuid(), rule->gid, ALL, rule->group & rule->owner,
+                          rule->other & rule->owner};
+}
+
+static void intersect(struct rule *a, struct rule b)
+{
+    if (!needs_its_owner(a)) {
+        a->uid = needs_its_owner(&b) ? b.uid : a->uid;
+    } else if (needs_its_owner(&b) && a->uid != b.uid) {
+        hand_to_mounter(a);
+        hand_to_mounter(&b);
+    }
+    if (!needs_its_group(a)) {
+        a->gid = needs_its_group(&b) ? b.gid : a->gid;
+    } else if (needs_its_group(&b) && a->gid != b.gid) {
+        drop_group(a);
+        drop_group(&b);
+    }
+    *a = (struct rule){a->uid, a->gid, a->owner & b.owner, a->group & b.group, a->other & b.other};
+}
+
+static struct rule mounter_only(void)
+{
+    return (struct rule){getuid(), getgid(), ALL};
+}
+
+static bool mode_tells_all(int fd, const struct stat *stat)
+{
+    return !qfs_acl_exceeds_mode(fd) && !qfs_gate_is_guarded(fd, stat->st_dev);
+}
+
+struct narrowing {
+    struct rule rule;
+    struct {
+        dev_t device;
+        ino_t inode;
+    } passed[PASSED_MAX]; /* folders that have been counted: a model's parts share theirs */
+    unsigned passed_count;
+};
+
+static void pass_through(void *context, int folder, const struct stat *stat)
+{
+    struct narrowing *narrowing = context;
+
+    for (unsigned i = 0; i < narrowing->passed_count; i++) {
+        if (narrowing->passed[i].device == stat->st_dev &&
+            narrowing->passed[i].inode == stat->st_ino)
+            return;
+    }
+    if (narrowing->passed_count < PASSED_MAX) {
+        narrowing->passed[narrowing->passed_count].device = stat->st_dev;
+        narrowing->passed[narrowing->passed_count++].inode = stat->st_ino;
+    }
+    intersect(&narrowing->rule,
+              mode_tells_all(folder, stat) ? rule_of(stat, S_IXOTH) : mounter_only());
+}
+
+static bool narrow_to(struct narrowing *narrowing, const struct qfs_root *root,
+                      const struct qfs_source *source, enum qfs_access_witness witness)
+{
+    struct stat now;
+    qfs_autoclose int fd = qfs_root_find(root, source->path, &now,
+                                         &(struct qfs_root_visitor){pass_through, narrowing});
+    int judged = fd;
+
+    if (fd >= 0 && witness != QFS_WITNESS_SUCCESSOR &&
+        (now.st_dev != source->stat.st_dev || now.st_ino != source->stat.st_ino))
+        judged =
+            witness == QFS_WITNESS_DESCRIPTOR && fstat(source->fd, &now) == 0 && now.st_nlink == 0
+                ? source->fd
+                : -1;
+    if (judged < 0 || !mode_tells_all(judged, &now))
+        intersect(&narrowing->rule, mounter_only());
+    else
+        intersect(&narrowing->rule, rule_of(&now, S_ISDIR(now.st_mode) ? 0 : S_IROTH));
+    return judged >= 0;
+}
+
+bool qfs_access_narrow(struct stat *shown, const struct qfs_root *root,
+                       const struct qfs_source *const *sources, size_t count,
+                       enum qfs_access_witness witness)
+{
+    struct narrowing narrowing = {rule_of(shown, 0)};
+    const struct rule *rule = &narrowing.rule;
+    bool has_all = true;
+
+    for (size_t i = 0; i < count; i++)
+        has_all &= !sources[i]->stat.st_mode || narrow_to(&narrowing, root, sources[i], witness);
+    shown->st_uid = rule->uid;
+    shown->st_gid = rule->gid;
+    /* A file that nobody may run does not come to look like a program. */
+    shown->st_mode =
+        (shown->st_mode & S_IFMT) | ((rule->owner << 6 | rule->group << 3 | rule->other) &
+                                     (shown->st_mode & 0111 ? 0555 : 0444));
+    return has_all;
+}

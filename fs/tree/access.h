@@ -1,0 +1,23 @@
+/*
+ * Owners and modes for a mount that other users may enter, where the kernel checks them. Nobody
+ * must read through the mount what they could not read in the store.
+ */
+#pragma once
+
+#include "codec/base/source.h"
+
+/* What speaks for a file that has been replaced since it was examined. */
+enum qfs_access_witness {
+    QFS_WITNESS_NONE,
+    QFS_WITNESS_DESCRIPTOR, /* the source's, which is open, if its inode has no name left */
+    QFS_WITNESS_SUCCESSOR,  /* whatever has its name now */
+};
+
+/*
+ * Narrows `shown` to those who may also reach and read each of `count` sources, but for the absent.
+ * Where one owner and mode cannot say just that, they say less. Returns false, and leaves access to
+ * the mounting user alone, if nothing speaks for one of them.
+ */
+bool qfs_access_narrow(struct stat *shown, const struct qfs_root *root,
+                       const struct qfs_source *const *sources, size_t count,
+                       enum qfs_access_witness witness);

@@ -1,0 +1,272 @@
+#include "fs/tree/entry_factory.h"
+
+#include "codec/base/text.h"
+#include "fs/output/log.h"
+#include "fs/tree/access.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+struct qfs_entry_list qfs_entry_list_make(struct qfs_store *store, struct qfs_entry *directory,
+                                          const char *only)
+{
+    return (struct qfs_entry_list){store, directory, only,
+                                   g_ptr_array_new_with_free_func((GDestroyNotify)qfs_entry_unref),
+                                   g_hash_table_new(qfs_text_hash, g_str_equal)};
+}
+
+void qfs_entry_list_clear(struct qfs_entry_list *list)
+{
+    g_clear_pointer(&list->names, g_hash_table_unref);
+    g_clear_pointer(&list->entries, g_ptr_array_unref);
+}
+
+bool qfs_entry_list_wants(const struct qfs_entry_list *list, const char *name)
+{
+    return (!list->only || g_str_equal(list->only, name)) &&
+           !g_hash_table_contains(list->names, name);
+}
+
+void qfs_entry_list_add(struct qfs_entry_list *list, struct qfs_entry *entry)
+{
+    list->is_outdated |= entry->is_outdated;
+    g_hash_table_add(list->names, entry->name);
+    g_ptr_array_add(list->entries, entry);
+}
+
+/* The owner and times of `like`, with no more than these permissions. */
+static struct stat attributes_like(const struct stat *like, mode_t permissions)
+{
+    struct stat stat = *like;
+
+    stat.st_mode &= S_IFMT | permissions;
+    stat.st_nlink = 1;
+    stat.st_blksize = 0;
+    return stat;
+}
+
+static bool narrow(const struct qfs_store *store, struct stat *stat, const GPtrArray *files,
+                   enum qfs_access_witness witness)
+{
+    return !store->options.shared ||
+           qfs_access_narrow(stat, &store->root, (const void *)files->pdata, files->len, witness);
+}
+
+/* `files` are some of the version's, and `documents` may be NULL. */
+static struct qfs_attributes attributes_of(const struct qfs_store *store,
+                                           const struct qfs_version *version,
+                                           const GPtrArray *files,
+                                           const struct qfs_document_set *documents,
+                                           enum qfs_access_witness witness)
+{
+    struct stat stat = attributes_like(&qfs_sources_first_present(version->sources)->stat, 0444);
+    bool is_current = narrow(store, &stat, files, witness);
+
+    is_current &= !documents || narrow(store, &stat, documents->sources->files, witness);
+    return (struct qfs_attributes){stat, !is_current};
+}
+
+struct qfs_attributes qfs_attributes_of_views(const struct qfs_store *store,
+                                              const struct qfs_version *version)
+{
+    return attributes_of(store, version, version->sources->files, NULL, QFS_WITNESS_NONE);
+}
+
+bool qfs_entry_access_holds(const struct qfs_store *store, const struct qfs_entry *file)
+{
+    const struct qfs_version *version = file->version;
+
+    if (!store->options.shared || !version)
+        return !store->options.shared;
+
+    struct stat now = file->kind == QFS_ENTRY_TEXT
+                          ? attributes_of(store, version, version->key_files, file->documents,
+                                          QFS_WITNESS_SUCCESSOR)
+                                .stat
+                          : attributes_like(&qfs_sources_first_present(version->sources)->stat,
+                                            file->kind == QFS_ENTRY_FILE ? 0555 : 0444);
+
+    if (file->kind != QFS_ENTRY_TEXT)
+        narrow(store, &now, version->sources->files, QFS_WITNESS_DESCRIPTOR);
+    return now.st_mode == file->stat.st_mode && now.st_uid == file->stat.st_uid &&
+           now.st_gid == file->stat.st_gid;
+}
+
+/* Gives a finished entry its size and its inode number, and returns it. */
+static struct qfs_entry *seal(const struct qfs_store *store, struct qfs_entry *entry, uint64_t size)
+{
+    struct stat *stat = &entry->stat;
+    /* A directory keeps its number through a chmod, and a folder outlasts the model that it shows.
+     */
+    bool is_file = !S_ISDIR(stat->st_mode);
+    const uint64_t facts[] = {entry->kind,
+                              entry->mirrors.device,
+                              entry->mirrors.inode,
+                              is_file ? entry->version->files_digest : 0,
+                              is_file ? stat->st_mode : 0,
+                              is_file ? stat->st_uid : 0,
+                              is_file ? stat->st_gid : 0,
+                              entry->documents ? entry->documents->digest
+                              : entry->text
+                                  ? qfs_key_make(&store->secret, "", 0, entry->text, size).low
+                                  : 0};
+
+    stat->st_size = (off_t)size;
+    /* With fewer blocks, cp and tar would take the file for a sparse one. */
+    stat->st_blocks = (stat->st_size + 511) / 512;
+    /* The numbers 0 and 1 are FUSE's, and some programs keep inode numbers in signed integers. */
+    stat->st_ino =
+        qfs_key_make(&store->secret, entry->path, strlen(entry->path), facts, sizeof facts).low >>
+            1 |
+        2;
+    return entry;
+}
+
+static struct qfs_entry *make_stored(const struct qfs_store *store, const char *folder,
+                                     const char *name, const struct stat *stat)
+{
+    struct stat attributes = attributes_like(stat, 0555);
+    struct qfs_entry *entry = qfs_entry_new(
+        S_ISREG(stat->st_mode) ? QFS_ENTRY_FILE : QFS_ENTRY_DIRECTORY, folder, name, &attributes);
+    const struct qfs_source *source = &(struct qfs_source){entry->path, .stat = *stat};
+
+    if (entry->kind == QFS_ENTRY_FILE)
+        entry->version = qfs_version_new_plain(&store->root, folder, name, stat);
+    else
+        entry->mirrors = qfs_identity_of(stat);
+    entry->is_outdated = store->options.shared && !qfs_access_narrow(&entry->stat, &store->root,
+                                                                     &source, 1, QFS_WITNESS_NONE);
+    return seal(store, entry, (uint64_t)stat->st_size);
+}
+
+struct qfs_entry *qfs_entry_of_root(struct qfs_store *store, GError **error)
+{
+    struct stat stat;
+
+    return qfs_root_stat(&store->root, ".", &stat)
+               ? make_stored(store, ".", ".", &stat)
+               : qfs_null(qfs_fail_errno(error, "cannot look at the store"));
+}
+
+/* Whether a directory is `entry` or one above it, as one behind a link may be. */
+static bool is_ancestor(const struct qfs_entry *entry, const struct stat *directory)
+{
+    while (entry && (entry->mirrors.device != directory->st_dev ||
+                     entry->mirrors.inode != directory->st_ino))
+        entry = entry->parent;
+    return entry != NULL;
+}
+
+bool qfs_entry_of_stored(struct qfs_entry_list *list, const char *folder, const char *name,
+                         struct qfs_entry **entry, GError **error)
+{
+    g_autofree char *path = qfs_path_join(folder, name);
+    struct stat stat;
+
+    *entry = NULL;
+    if (qfs_root_stat(&list->store->root, path, &stat)) {
+        if (S_ISREG(stat.st_mode) ||
+            (S_ISDIR(stat.st_mode) && !is_ancestor(list->directory, &stat)))
+            *entry = make_stored(list->store, folder, name, &stat);
+        if (*entry && S_ISDIR(stat.st_mode))
+            (*entry)->parent = qfs_entry_ref(list->directory);
+        return true;
+    }
+    /* A link that loops is as absent as one that dangles. One name must not cost a whole listing.
+     */
+    if (errno != EXDEV)
+        return errno == ENOENT || errno == ELOOP || errno == ENOTDIR ||
+               (!list->only && !qfs_error_will_pass(errno)) || qfs_fail_errno(error, "%s", path);
+    if (!atomic_exchange(&list->store->link_refused, true))
+        qfs_log("%s: a shared mount does not show links like this one, which leads out of the "
+                "store; allow its target with --link-root",
+                path);
+    return true;
+}
+
+static struct qfs_entry *make_file(enum qfs_entry_kind kind, const char *folder, const char *name,
+                                   struct qfs_version *version, struct qfs_attributes attributes)
+{
+    struct qfs_entry *entry = qfs_entry_new(kind, folder, name, &attributes.stat);
+
+    entry->version = qfs_version_ref(version);
+    entry->is_outdated = attributes.is_outdated;
+    return entry;
+}
+
+struct qfs_entry *qfs_entry_of_view(const struct qfs_entry_list *list, const char *folder,
+                                    const char *name, struct qfs_version *version, unsigned index,
+                                    const struct qfs_attributes *attributes)
+{
+    struct qfs_entry *entry = make_file(QFS_ENTRY_VIEW, folder, name, version, *attributes);
+
+    entry->view_index = index;
+    return seal(list->store, entry, qfs_summary_view(&version->summary, index)->size);
+}
+
+struct qfs_entry *qfs_entry_of_error(const struct qfs_entry_list *list, const char *name,
+                                     struct qfs_version *version)
+{
+    struct qfs_entry *entry =
+        make_file(QFS_ENTRY_TEXT, list->directory->path, name, version,
+                  attributes_of(list->store, version, version->key_files, NULL, QFS_WITNESS_NONE));
+
+    entry->text = g_strconcat(version->problem, "\n", NULL);
+    return seal(list->store, entry, strlen(entry->text));
+}
+
+struct qfs_entry *qfs_entry_of_document(const struct qfs_entry_list *list, const char *name,
+                                        struct qfs_version *version,
+                                        struct qfs_document_set *documents, GBytes *text)
+{
+    struct qfs_entry *entry = make_file(
+        QFS_ENTRY_TEXT, list->directory->path, name, version,
+        attributes_of(list->store, version, version->key_files, documents, QFS_WITNESS_NONE));
+
+    entry->documents = qfs_document_set_ref(documents);
+    entry->text = (char *)g_bytes_get_data(text, NULL);
+    return seal(list->store, entry, g_bytes_get_size(text));
+}
+
+static struct qfs_entry *make_folder(const struct qfs_entry_list *list, const char *name,
+                                     const struct stat *stat, const char *label,
+                                     const char *model_folder, const char *inner)
+{
+    struct qfs_entry *entry = qfs_entry_new(QFS_ENTRY_FOLDER, list->directory->path, name, stat);
+
+    entry->parent = qfs_entry_ref(list->directory);
+    entry->label = g_strdup(label);
+    entry->model_folder = g_strdup(model_folder);
+    entry->inner = g_strdup(inner);
+    return entry;
+}
+
+struct qfs_entry *qfs_entry_of_model_folder(const struct qfs_entry_list *list, const char *name,
+                                            const char *label, const struct qfs_version *version)
+{
+    struct qfs_attributes attributes =
+        attributes_of(list->store, version, version->key_files, NULL, QFS_WITNESS_NONE);
+    mode_t readers = attributes.stat.st_mode & 0444;
+    struct qfs_entry *entry =
+        make_folder(list, name, &attributes.stat, label, version->sources->folder, ".");
+
+    entry->stat.st_mode = S_IFDIR | readers | readers >> 2;
+    entry->is_outdated = attributes.is_outdated;
+    return seal(list->store, entry, 0);
+}
+
+/* The kernel allows a directory only one name, so this is an inode of its own. */
+struct qfs_entry *qfs_entry_of_subfolder(const struct qfs_entry_list *list, const char *name,
+                                         const struct qfs_entry *like)
+{
+    const struct qfs_entry *parent = list->directory;
+    g_autofree char *inner = qfs_path_join(parent->inner, name);
+    struct qfs_entry *entry = make_folder(list, name, like ? &like->stat : &parent->stat,
+                                          parent->label, parent->model_folder, inner);
+
+    if (like) {
+        entry->mirrors = like->mirrors;
+        entry->is_outdated = like->is_outdated;
+    }
+    return seal(list->store, entry, 0);
+}

@@ -1,0 +1,70 @@
+/* Makes the entries of one directory, each with its inode number and the access that its files
+ * allow. */
+#pragma once
+
+#include "fs/tree/entry.h"
+#include "fs/tree/store.h"
+
+/* The entries that one look-up or listing has gathered so far. The first of each name stays. */
+struct qfs_entry_list {
+    struct qfs_store *store;
+    struct qfs_entry *directory;
+    const char *only; /* for a look-up, the one name that is wanted; else NULL */
+    GPtrArray *entries;
+    GHashTable *names;
+    bool is_outdated; /* the store changed meanwhile, so another try may give a better list */
+};
+
+struct qfs_entry_list qfs_entry_list_make(struct qfs_store *store, struct qfs_entry *directory,
+                                          const char *only);
+void qfs_entry_list_clear(struct qfs_entry_list *list);
+typedef struct qfs_entry_list qfs_entry_list;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(qfs_entry_list, qfs_entry_list_clear)
+
+bool qfs_entry_list_wants(const struct qfs_entry_list *list, const char *name);
+
+/* Takes over the entry, whose name must be wanted. */
+void qfs_entry_list_add(struct qfs_entry_list *list, struct qfs_entry *entry);
+
+struct qfs_entry *qfs_entry_of_root(struct qfs_store *store, GError **error);
+
+/*
+ * What the store has under a name in `folder`. Links show as what they lead to. `*entry` is NULL
+ * for loops, dangling links, FIFOs and devices; and in a listing for a name with a lasting fault.
+ */
+bool qfs_entry_of_stored(struct qfs_entry_list *list, const char *folder, const char *name,
+                         struct qfs_entry **entry, GError **error);
+
+/* Owner, mode and times that are to be shared by entries which come from the same files. */
+struct qfs_attributes {
+    struct stat stat;
+    bool is_outdated;
+};
+
+/* Those of a model's views, which depend on every one of its files. */
+struct qfs_attributes qfs_attributes_of_views(const struct qfs_store *store,
+                                              const struct qfs_version *version);
+
+/* A view at `name` in the mount's `folder`, which need not be the list's directory. */
+struct qfs_entry *qfs_entry_of_view(const struct qfs_entry_list *list, const char *folder,
+                                    const char *name, struct qfs_version *version, unsigned index,
+                                    const struct qfs_attributes *attributes);
+
+/* The error of a broken version. */
+struct qfs_entry *qfs_entry_of_error(const struct qfs_entry_list *list, const char *name,
+                                     struct qfs_version *version);
+
+struct qfs_entry *qfs_entry_of_document(const struct qfs_entry_list *list, const char *name,
+                                        struct qfs_version *version,
+                                        struct qfs_document_set *documents, GBytes *text);
+
+/* X-bf16/ itself, in a directory. */
+struct qfs_entry *qfs_entry_of_model_folder(const struct qfs_entry_list *list, const char *name,
+                                            const char *label, const struct qfs_version *version);
+
+/* A subfolder of a folder. It mirrors the store's directory `like`, or if that is NULL, nothing. */
+struct qfs_entry *qfs_entry_of_subfolder(const struct qfs_entry_list *list, const char *name,
+                                         const struct qfs_entry *like);
+
+/* Whether those who may read an open file's entry may still read all that is behind it. */
+bool qfs_entry_access_holds(const struct qfs_store *store, const struct qfs_entry *file);
