@@ -18,6 +18,9 @@ add_subdirectory(cache)
 add_subdirectory(gpu)
 add_subdirectory(fs)
 
+add_custom_target(layers "${CMAKE_COMMAND}" -P .cmake/layers.cmake WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+add_dependencies(qfs layers)
+
 if(QFS_TESTS)
     enable_testing()
     add_subdirectory(tests)

@@ -1,5 +1,5 @@
 qfs_product_folder()
 
-file(GLOB sources CONFIGURE_DEPENDS base/*.c container/*.c scheme/*.c model/*.c model/*/*.c view/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.c container/*.c tensor/*.c scheme/*.c model/*.c view/*.c)
 add_library(qfs_codec STATIC ${sources})
 target_link_libraries(qfs_codec PUBLIC qfs_kernel PkgConfig::GLIB PkgConfig::CJSON PRIVATE PkgConfig::XXHASH)

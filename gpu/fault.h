@@ -1,7 +1,7 @@
 /* Why the GPU is not doing the work, and whether it is worth asking again. */
 #pragma once
 
-#include "gpu/gpu.h"
+#include "gpu/task.h"
 
 enum qfs_fault_kind {
     QFS_FAULT_NONE,

@@ -5,32 +5,13 @@
  */
 #pragma once
 
-#include "codec/kernel/cpu.h"
+#include "gpu/task.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-enum {
-    QFS_GPU_ANY = -1,
-    QFS_GPU_TEXT_MAX = 256,
-};
-
 struct qfs_gpu;
-
-struct qfs_gpu_options {
-    int index;                       /* a CUDA device number, or QFS_GPU_ANY */
-    const struct qfs_cpu_level *cpu; /* checks the GPU's work, and takes over from it */
-    /* May be NULL. Called from any thread, and must not call back into this interface. */
-    void (*log)(const char *sentence);
-};
-
-/* A job with its buffers, which are as qfs_kernel_fn requires. */
-struct qfs_task {
-    const struct qfs_job *job;
-    const void *input;
-    void *output;
-};
 
 struct qfs_gpu_status {
     int index;              /* the device in use, or QFS_GPU_ANY while the CPU does the work */

@@ -12,13 +12,13 @@ void qfs_error_set(GError **error, int code, bool add_strerror, const char *form
                 add_strerror ? ": " : "", add_strerror ? g_strerror(code) : "");
 }
 
-bool qfs_error_may_pass(int code)
+bool qfs_error_is_transient(int code)
 {
     return code == EMFILE || code == ENFILE || code == ENOMEM || code == EIO || code == EINTR ||
            code == EAGAIN || code == ETIMEDOUT;
 }
 
-bool qfs_error_will_pass(int code)
+bool qfs_error_is_surely_transient(int code)
 {
-    return code != EIO && qfs_error_may_pass(code);
+    return code != EIO && qfs_error_is_transient(code);
 }

@@ -25,8 +25,8 @@ void qfs_error_set(GError **error, int code, bool add_strerror, const char *form
 /* The same, for functions that return a pointer. */
 #define qfs_null(failure) ((void)(failure), NULL)
 
-/* Whether the errno of a look for a file tells of the machine's trouble, and not of the path. */
-bool qfs_error_may_pass(int code);
+/* Whether the errno of a file's look-up may come from the machine's trouble, and not the path. */
+bool qfs_error_is_transient(int code);
 
 /* The same but for EIO, which a link into a broken filesystem gives for good. */
-bool qfs_error_will_pass(int code);
+bool qfs_error_is_surely_transient(int code);

@@ -1,7 +1,7 @@
 #include "codec/base/json.h"
 
-#include "codec/base/footprint.h"
 #include "codec/base/limits.h"
+#include "codec/base/parse_budget.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -87,7 +87,7 @@ static bool check_whole(const char *text, size_t size, size_t values_max, GError
 
     if (!check_text(text, size, values_max, &census, error))
         return false;
-    qfs_footprint_add(size + census.values * VALUE_BYTES);
+    qfs_parse_budget_add(size + census.values * VALUE_BYTES);
     return true;
 }
 
@@ -143,7 +143,7 @@ bool qfs_json_walk_begin(struct qfs_json_walk *walk, const char *text, size_t si
         return qfs_fail(error, "an entry of the JSON has more values than the limit of %d",
                         QFS_FIELDS_MAX);
     walk->commas = census.commas;
-    qfs_footprint_add(size + census.largest_member * VALUE_BYTES);
+    qfs_parse_budget_add(size + census.largest_member * VALUE_BYTES);
     if (walk_past(walk, '{'))
         return true;
     return *walk->at == '[' ? qfs_fail(error, "the JSON is not an object")

@@ -184,7 +184,7 @@ static void look_for(const struct qfs_sources *sources, struct qfs_source *sourc
 {
     errno = ENOENT;
     if (qfs_sources_may_exist(sources->listed, source->name) &&
-        !stat_regular(sources->root, source->path, &source->stat) && qfs_error_may_pass(errno))
+        !stat_regular(sources->root, source->path, &source->stat) && qfs_error_is_transient(errno))
         source->failure = errno;
 }
 

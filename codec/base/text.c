@@ -1,5 +1,6 @@
 #include "codec/base/text.h"
 
+#include <fnmatch.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -87,4 +88,13 @@ guint qfs_text_hash(gconstpointer text)
 guint qfs_text_hash_string(gconstpointer string)
 {
     return hash(((const GString *)string)->str, ((const GString *)string)->len);
+}
+
+bool qfs_text_matches(const char *text, const char *const *globs)
+{
+    for (; globs && *globs; globs++) {
+        if (fnmatch(*globs, text, 0) == 0)
+            return true;
+    }
+    return false;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 gboolean qfs_text_is_printable(gunichar character);
 
@@ -14,6 +15,9 @@ void qfs_text_append_json_len(GString *json, const char *text, size_t size);
 
 /* If `text` ends with one of `suffixes` (which end with NULL), a copy without it; else NULL. */
 char *qfs_text_strip_suffix(const char *text, const char *const *suffixes);
+
+/* Whether `text` matches any of the `globs`, which end with NULL or are NULL. */
+bool qfs_text_matches(const char *text, const char *const *globs);
 
 /*
  * A GHashFunc for names from files: g_str_hash() is so easy to collide that a header could stall.

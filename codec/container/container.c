@@ -1,11 +1,8 @@
 #include "codec/container/container.h"
 
-#include "codec/base/footprint.h"
+#include "codec/base/parse_budget.h"
 #include "codec/base/size.h"
 #include "codec/base/text.h"
-#include "codec/container/gguf.h"
-#include "codec/container/safetensors.h"
-#include "codec/container/sniff.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -18,12 +15,12 @@ static void stored_free(void *pointer)
     g_free(stored);
 }
 
-struct qfs_container *qfs_container_new(enum qfs_container_kind kind)
+struct qfs_container *qfs_container_new(const struct qfs_container_type *type)
 {
     struct qfs_container *container = g_new(struct qfs_container, 1);
 
     *container = (struct qfs_container){
-        .kind = kind,
+        .type = type,
         .tensors = g_ptr_array_new_with_free_func(stored_free),
         .by_name = g_hash_table_new(qfs_text_hash, g_str_equal),
         .metadata = g_hash_table_new_full(qfs_text_hash, g_str_equal, g_free, g_free),
@@ -38,20 +35,6 @@ void qfs_container_free(struct qfs_container *container)
     g_hash_table_unref(container->by_name);
     g_ptr_array_unref(container->tensors);
     g_free(container);
-}
-
-bool qfs_container_read(struct qfs_container *container, const struct qfs_source *source,
-                        GError **error)
-{
-    bool (*parse)(struct qfs_container *, const struct qfs_source *, GError **) =
-        container->kind == QFS_GGUF ? qfs_gguf_read : qfs_safetensors_read;
-
-    if (!container->first_source)
-        container->first_source = source;
-    container->file_count++;
-    container->size += (uint64_t)source->stat.st_size;
-    return (qfs_sniff(source, container->kind, error) && parse(container, source, error)) ||
-           qfs_source_blame(source, error);
 }
 
 const struct qfs_stored *qfs_container_find(const struct qfs_container *container, const char *name,
@@ -95,25 +78,25 @@ static bool check_name(const struct qfs_container *container, const char *name,
 }
 
 struct qfs_stored *qfs_container_add(struct qfs_container *container,
-                                     const struct qfs_stored *draft, GError **error)
+                                     const struct qfs_stored *fields, GError **error)
 {
-    const struct qfs_dtype *type = draft->type;
-    uint64_t values = qfs_shape_values(&draft->shape);
+    const struct qfs_dtype *type = fields->type;
+    uint64_t values = qfs_shape_values(&fields->shape);
     uint64_t size =
         qfs_size_multiply(qfs_size_divide_up(values, type->block_values), type->block_bytes);
 
-    if (!check_name(container, draft->name, draft->source, error))
+    if (!check_name(container, fields->name, fields->source, error))
         return NULL;
-    if (qfs_size_add(draft->offset, size) > INT64_MAX)
+    if (qfs_size_add(fields->offset, size) > INT64_MAX)
         return qfs_null(qfs_fail(error, "its size or offset overflows"));
     if (values % type->block_values != 0)
         return qfs_null(
             qfs_fail(error, "its shape is not a whole number of %s blocks", type->name));
-    qfs_footprint_add(sizeof *draft + strlen(draft->name));
+    qfs_parse_budget_add(sizeof *fields + strlen(fields->name));
 
-    struct qfs_stored *stored = g_memdup2(draft, sizeof *draft);
+    struct qfs_stored *stored = g_memdup2(fields, sizeof *fields);
 
-    stored->name = g_strdup(draft->name);
+    stored->name = g_strdup(fields->name);
     stored->values = values;
     stored->size = size;
     stored->index = container->tensors->len;
@@ -208,7 +191,7 @@ bool qfs_container_place(struct qfs_container *container, guint first,
     }
     if (order->len > 0 && start + end > file_size)
         return qfs_container_fail_truncated(source, start + end, error);
-    if (container->kind == QFS_SAFETENSORS && start + end < file_size)
+    if (!container->type->may_have_trailer && start + end < file_size)
         return qfs_fail(error, "the file has %" PRIu64 " trailing bytes after its last tensor",
                         file_size - start - end);
     return true;

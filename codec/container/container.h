@@ -5,9 +5,21 @@
 #include "codec/container/dtype.h"
 #include "codec/container/shape.h"
 
-enum qfs_container_kind {
-    QFS_SAFETENSORS,
-    QFS_GGUF,
+struct qfs_container;
+
+/* A kind of file, and all that the rest of qfs needs to know of it. types.c has the table. */
+struct qfs_container_type {
+    const char *name;
+    const char *extensions[3]; /* the usual one first; ends with NULL */
+    const char *magic;         /* unless NULL: the bytes that every such file starts with */
+    /* Adds the tensors of one file. */
+    bool (*read)(struct qfs_container *container, const struct qfs_source *source, GError **error);
+    bool may_have_trailer;     /* bytes after the last tensor are no fault */
+    bool may_have_index;       /* that lists its parts, which may then be numbered in any way */
+    bool is_loadable;          /* as it is, if its tensors need no change */
+    bool has_block_types;      /* so it needs no convention and no settings to be quantized */
+    bool holds_documents;      /* its config and tokenizer are in it, and not beside it */
+    bool widens_small_tensors; /* its writers make them F32, so that type says nothing of them */
 };
 
 /* Its bytes lie within its source, apart from every other tensor's, and fit its type and shape. */
@@ -33,7 +45,7 @@ static inline struct qfs_place qfs_place_of(const struct qfs_stored *stored)
 }
 
 struct qfs_container {
-    enum qfs_container_kind kind;
+    const struct qfs_container_type *type;
     GPtrArray *tensors;   /* of struct qfs_stored */
     GHashTable *by_name;  /* name to struct qfs_stored */
     GHashTable *metadata; /* safetensors: string to string */
@@ -43,12 +55,8 @@ struct qfs_container {
     uint64_t size, header_size; /* of all its files */
 };
 
-struct qfs_container *qfs_container_new(enum qfs_container_kind kind);
+struct qfs_container *qfs_container_new(const struct qfs_container_type *type);
 void qfs_container_free(struct qfs_container *container);
-
-/* Adds the tensors of one file, which must outlive the container. */
-bool qfs_container_read(struct qfs_container *container, const struct qfs_source *source,
-                        GError **error);
 
 /*
  * Call it after the last file. Of tensors in several files under one name, it keeps the one in the
@@ -66,9 +74,9 @@ bool qfs_container_count_header(struct qfs_container *container, uint64_t size, 
 /* For parsers: fails if `count` more tensors would be too many. */
 bool qfs_container_check_room(const struct qfs_container *container, size_t count, GError **error);
 
-/* For parsers: adds a tensor, whose name, type, shape, source and offset are set in `draft`. */
+/* For parsers: adds a tensor, whose name, type, shape, source and offset are set in `fields`. */
 struct qfs_stored *qfs_container_add(struct qfs_container *container,
-                                     const struct qfs_stored *draft, GError **error);
+                                     const struct qfs_stored *fields, GError **error);
 
 /*
  * For parsers: moves the tensors from index `first` on to the data that begins at `start`, and

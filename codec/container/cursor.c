@@ -1,6 +1,6 @@
 #include "codec/container/cursor.h"
 
-#include "codec/base/footprint.h"
+#include "codec/base/parse_budget.h"
 #include "codec/base/size.h"
 #include "codec/container/container.h"
 
@@ -61,7 +61,7 @@ char *qfs_cursor_text(struct qfs_cursor *cursor, uint64_t size, GError **error)
     if (size > sizeof cursor->buffer) {
         if (!qfs_cursor_skip(cursor, size, error))
             return NULL;
-        qfs_footprint_add(size);
+        qfs_parse_budget_add(size);
         return qfs_source_read_text(cursor->source, size, cursor->at - size, error);
     }
 

@@ -1,6 +1,6 @@
 #include "codec/container/gguf.h"
 
-#include "codec/base/footprint.h"
+#include "codec/base/parse_budget.h"
 #include "codec/base/size.h"
 #include "codec/base/text.h"
 #include "codec/container/cursor.h"
@@ -74,7 +74,7 @@ static bool read_field(struct qfs_cursor *cursor, GHashTable *fields, GError **e
         return false;
     if (g_hash_table_contains(fields, key))
         return qfs_fail(error, "the metadata key \"%s\" is a duplicate", key);
-    qfs_footprint_add(strlen(key) + 2 * sizeof field);
+    qfs_parse_budget_add(strlen(key) + 2 * sizeof field);
     field.offset = cursor->at;
     if (qfs_gguf_number_sizes[field.type]
             ? !qfs_cursor_integer(cursor, qfs_gguf_number_sizes[field.type], &field.bits, error)
@@ -108,23 +108,23 @@ static bool read_shape(struct qfs_cursor *cursor, struct qfs_shape *shape, GErro
 static bool read_tensor(struct qfs_cursor *cursor, struct qfs_container *container, char *name,
                         GError **error)
 {
-    struct qfs_stored draft = {.source = cursor->source};
+    struct qfs_stored fields = {.source = cursor->source};
     uint64_t id;
 
-    draft.name = name;
-    if (!read_shape(cursor, &draft.shape, error) || !qfs_cursor_integer(cursor, 4, &id, error) ||
-        !qfs_cursor_integer(cursor, 8, &draft.offset, error))
+    fields.name = name;
+    if (!read_shape(cursor, &fields.shape, error) || !qfs_cursor_integer(cursor, 4, &id, error) ||
+        !qfs_cursor_integer(cursor, 8, &fields.offset, error))
         return false;
-    draft.type = qfs_dtype_by_gguf_id((uint32_t)id);
-    if (!draft.type)
+    fields.type = qfs_dtype_by_gguf_id((uint32_t)id);
+    if (!fields.type)
         return qfs_fail(error, "it has the unknown type %" PRIu64, id);
 
-    uint64_t row = draft.shape.rank ? draft.shape.dims[draft.shape.rank - 1] : 1;
+    uint64_t row = fields.shape.rank ? fields.shape.dims[fields.shape.rank - 1] : 1;
 
-    if (row % draft.type->block_values != 0)
+    if (row % fields.type->block_values != 0)
         return qfs_fail(error, "its rows of %" PRIu64 " values are not a whole number of %s blocks",
-                        row, draft.type->name);
-    return qfs_container_add(container, &draft, error) != NULL;
+                        row, fields.type->name);
+    return qfs_container_add(container, &fields, error) != NULL;
 }
 
 static bool read_preamble(struct qfs_cursor *cursor, uint64_t *tensors, uint64_t *fields,

@@ -1,6 +1,6 @@
 #include "codec/container/gguf_field.h"
 
-#include "codec/base/footprint.h"
+#include "codec/base/parse_budget.h"
 #include "codec/container/cursor.h"
 
 #include <string.h>
@@ -129,7 +129,7 @@ GArray *qfs_gguf_numbers(const struct qfs_container *container, const char *key,
 
     if (!seek_array(&cursor, container, key, false, &type, &count, error))
         return NULL;
-    qfs_footprint_add(count * sizeof(double));
+    qfs_parse_budget_add(count * sizeof(double));
     while (numbers->len < count) {
         uint64_t bits;
 
@@ -149,7 +149,7 @@ static GString *read_string(struct qfs_cursor *cursor, GError **error)
 
     if (!bytes)
         return NULL;
-    qfs_footprint_add(size + 3 * sizeof(GString));
+    qfs_parse_budget_add(size + 3 * sizeof(GString));
     return g_memdup2(&(GString){bytes, size, size + 1}, sizeof(GString));
 }
 

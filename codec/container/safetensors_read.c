@@ -1,6 +1,6 @@
 #include "codec/container/safetensors.h"
 
-#include "codec/base/footprint.h"
+#include "codec/base/parse_budget.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -24,30 +24,30 @@ static bool read_metadata(struct qfs_container *container, const cJSON *object, 
 static bool read_tensor(struct qfs_container *container, const struct qfs_source *source,
                         const cJSON *entry, GError **error)
 {
-    struct qfs_stored draft = {.name = entry->string, .source = source};
+    struct qfs_stored fields = {.name = entry->string, .source = source};
     const char *type_name = qfs_json_string(qfs_json_get(entry, "dtype"));
     const cJSON *offsets = qfs_json_get(entry, "data_offsets");
     uint64_t end;
 
     if (!type_name)
         return qfs_fail(error, "it has no dtype");
-    draft.type = qfs_dtype_by_safetensors_name(type_name);
-    if (!draft.type)
+    fields.type = qfs_dtype_by_safetensors_name(type_name);
+    if (!fields.type)
         return qfs_fail(error, "it has the unknown dtype \"%.200s\"", type_name);
-    if (!qfs_shape_from_json(&draft.shape, qfs_json_get(entry, "shape"), error))
+    if (!qfs_shape_from_json(&fields.shape, qfs_json_get(entry, "shape"), error))
         return false;
     if (!cJSON_IsArray(offsets) || cJSON_GetArraySize(offsets) != 2 ||
-        !qfs_json_count(offsets->child, &draft.offset) ||
-        !qfs_json_count(offsets->child->next, &end) || end < draft.offset)
+        !qfs_json_count(offsets->child, &fields.offset) ||
+        !qfs_json_count(offsets->child->next, &end) || end < fields.offset)
         return qfs_fail(error, "its data_offsets are missing, reversed or overflowing");
 
-    const struct qfs_stored *stored = qfs_container_add(container, &draft, error);
+    const struct qfs_stored *stored = qfs_container_add(container, &fields, error);
 
-    if (stored && stored->size != end - draft.offset)
+    if (stored && stored->size != end - fields.offset)
         return qfs_fail(error,
                         "its sizes disagree: the shape needs %" PRIu64
                         " bytes and the offsets span %" PRIu64,
-                        stored->size, end - draft.offset);
+                        stored->size, end - fields.offset);
     return stored != NULL;
 }
 
@@ -71,7 +71,7 @@ static char *read_header(struct qfs_container *container, const struct qfs_sourc
     if (!qfs_container_count_header(container, length, error))
         return NULL;
     *size = length;
-    qfs_footprint_add(length);
+    qfs_parse_budget_add(length);
     return qfs_source_read_text(source, length, sizeof length, error);
 }
 

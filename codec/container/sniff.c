@@ -19,7 +19,8 @@ static const struct {
      "the file is a zip archive, as torch.save() writes; qfs reads safetensors and GGUF"},
 };
 
-bool qfs_sniff(const struct qfs_source *source, enum qfs_container_kind kind, GError **error)
+bool qfs_sniff(const struct qfs_source *source, const struct qfs_container_type *type,
+               const struct qfs_container_type *const *types, GError **error)
 {
     static const char zeros[64];
     char start[sizeof zeros + 1] = {0};
@@ -32,7 +33,6 @@ bool qfs_sniff(const struct qfs_source *source, enum qfs_container_kind kind, GE
     if (size == sizeof zeros && memcmp(start, zeros, size) == 0)
         return qfs_fail(error, "the file starts with zeros; finish or repeat the download");
 
-    bool is_gguf = g_str_has_prefix(start, "GGUF");
     bool is_safetensors = start[7] == 0 && start[8] == '{';
     const char *text = start + strspn(start, "\xEF\xBB\xBF \t\r\n");
 
@@ -41,9 +41,13 @@ bool qfs_sniff(const struct qfs_source *source, enum qfs_container_kind kind, GE
             g_ascii_strncasecmp(text, impostors[i].start, strlen(impostors[i].start)) == 0)
             return qfs_fail(error, "%s", impostors[i].cause);
     }
-    if (kind == QFS_SAFETENSORS && is_gguf)
-        return qfs_fail(error, "the file is GGUF, not safetensors; rename it to end in .gguf");
-    if (kind == QFS_GGUF && !is_gguf && size >= 4)
-        return qfs_fail(error, "the file is not GGUF: it lacks the magic bytes at its start");
+    for (; *types; types++) {
+        if (*types != type && (*types)->magic && g_str_has_prefix(start, (*types)->magic))
+            return qfs_fail(error, "the file is %s, not %s; rename it to end in %s", (*types)->name,
+                            type->name, (*types)->extensions[0]);
+    }
+    if (type->magic && size >= strlen(type->magic) && !g_str_has_prefix(start, type->magic))
+        return qfs_fail(error, "the file is not %s: it lacks the magic bytes at its start",
+                        type->name);
     return true;
 }

@@ -1,3 +1,5 @@
+#include "codec/encode/encoder.h"
+
 #define ENCODER_TABLE qfs_encoders_baseline
 #include "codec/encode/instantiate.h"
 

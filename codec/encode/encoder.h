@@ -1,18 +1,8 @@
-/* An encoder is the reverse of a kernel: given a job's values, it writes that job's input. */
+/* Finds the encoder for a method, in the best instruction set that it is built for. */
 #pragma once
 
+#include "codec/encode/format/encoding.h"
 #include "codec/kernel/cpu.h"
 
-enum {
-    QFS_ENCODE_NIBBLE_GROUP = 64,
-    QFS_ENCODE_TURBO2_GROUP = 128,
-};
-
-/*
- * `values` are finite, and are followed by zeros to the end of the last unit. Returns false if
- * they are too large for the format.
- */
-typedef bool qfs_encoder_fn(const struct qfs_job *job, const float *values, void *input);
-
-/* For the methods that drafts use. Every level gives equal bits. */
+/* For the methods that output layouts use. Every level gives equal bits. */
 qfs_encoder_fn *qfs_encoder_for(const struct qfs_method *method, const struct qfs_cpu_level *level);

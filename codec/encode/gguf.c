@@ -1,10 +1,10 @@
-/* Drafts a GGUF file. */
-#include "codec/encode/draft.h"
+#include "codec/encode/gguf.h"
 
+#include "codec/base/text.h"
 #include "codec/container/gguf_field.h"
 #include "codec/container/gguf_write.h"
 #include "codec/encode/mix.h"
-#include "codec/model/carried.h"
+#include "codec/model/folder/carried.h"
 
 enum {
     QUANTIZATION_VERSION = 2,
@@ -34,7 +34,7 @@ static bool copy_fields(struct qfs_gguf_writer *writer, GHashTable *fields, GErr
         g_list_sort_with_data(g_hash_table_get_keys(fields), compare_keys, fields);
 
     for (const GList *key = keys; key; key = key->next) {
-        if (!qfs_name_matches(key->data, outdated_keys) &&
+        if (!qfs_text_matches(key->data, outdated_keys) &&
             !qfs_gguf_add_field(writer, key->data, g_hash_table_lookup(fields, key->data), error))
             return false;
     }
@@ -56,52 +56,53 @@ static const struct qfs_dtype *kept_type(const struct qfs_tensor *tensor)
     return qfs_dtype_by_name(has_16_bits && is_matrix(&tensor->shape) ? tensor->format : "F32");
 }
 
-static bool add_tensors(struct qfs_draft *draft, struct qfs_gguf_writer *writer,
-                        const GPtrArray *tensors, const struct qfs_draft_request *request,
+static bool add_tensors(struct qfs_output_layout *layout, struct qfs_gguf_writer *writer,
+                        const GPtrArray *tensors, const struct qfs_output_request *request,
                         GError **error)
 {
     struct qfs_mix_survey survey = qfs_mix_survey(tensors);
 
     for (guint i = 0; i < tensors->len; i++) {
         const struct qfs_tensor *tensor = tensors->pdata[i];
-        bool is_quantized = qfs_draft_may_quantize(tensor, request) && is_matrix(&tensor->shape) &&
-                            !qfs_name_matches(tensor->name, spared);
+        bool is_quantized = qfs_output_may_quantize(tensor, request) && is_matrix(&tensor->shape) &&
+                            !qfs_text_matches(tensor->name, spared);
         const struct qfs_dtype *type = is_quantized ? qfs_mix_choose(qfs_mix_find(request->type),
                                                                      request->pure, survey, tensor)
                                                     : kept_type(tensor);
-        struct qfs_draft_tensor made = qfs_draft_tensor_as(tensor, type);
+        struct qfs_output_tensor made = qfs_output_tensor_as(tensor, type);
 
         if (type->gguf_id < 0)
             return qfs_fail(error, "tensor \"%s\": GGUF has no type for its %s", tensor->name,
                             type->name);
         made.is_quantized = is_quantized;
         made.offsets[0] = qfs_gguf_add_tensor(writer, tensor->name, type, &tensor->shape);
-        g_array_append_val(draft->tensors, made);
+        g_array_append_val(layout->tensors, made);
     }
     return true;
 }
 
-bool qfs_draft_gguf(struct qfs_draft *draft, const struct qfs_model *model, const GArray *documents,
-                    const struct qfs_draft_request *request, GError **error)
+bool qfs_output_layout_gguf(struct qfs_output_layout *layout, const struct qfs_model *model,
+                            const GArray *documents, const struct qfs_output_request *request,
+                            GError **error)
 {
     const struct qfs_container *container = model->container;
     struct qfs_gguf_writer writer =
         qfs_gguf_begin(qfs_gguf_count(container, "general.alignment", QFS_GGUF_ALIGNMENT));
-    bool ok = container->kind == QFS_GGUF ? copy_fields(&writer, container->fields, error)
-                                          : qfs_carried_write(&writer, model, documents, error);
+    bool ok = container->type == &qfs_gguf ? copy_fields(&writer, container->fields, error)
+                                           : qfs_carried_write(&writer, model, documents, error);
 
     qfs_gguf_add_u32(&writer, "general.quantization_version", QUANTIZATION_VERSION);
     qfs_gguf_add_u32(&writer, "general.file_type", qfs_mix_find(request->type)->file_type);
-    ok = ok && add_tensors(draft, &writer, model->tensors, request, error);
+    ok = ok && add_tensors(layout, &writer, model->tensors, request, error);
 
     g_autoptr(GBytes) header = qfs_gguf_end(&writer, ok ? error : NULL);
 
     if (!ok || !header)
         return false;
-    for (guint i = 0; i < draft->tensors->len; i++)
-        g_array_index(draft->tensors, struct qfs_draft_tensor, i).offsets[0] +=
+    for (guint i = 0; i < layout->tensors->len; i++)
+        g_array_index(layout->tensors, struct qfs_output_tensor, i).offsets[0] +=
             g_bytes_get_size(header);
-    draft->size = g_bytes_get_size(header) + writer.data_size;
-    g_array_append_vals(draft->literals, &(struct qfs_literal){0, g_steal_pointer(&header)}, 1);
+    layout->size = g_bytes_get_size(header) + writer.data_size;
+    g_array_append_vals(layout->literals, &(struct qfs_literal){0, g_steal_pointer(&header)}, 1);
     return true;
 }

@@ -1,6 +1,6 @@
 #include "codec/encode/mix.h"
 
-#include "codec/encode/draft.h"
+#include "codec/base/text.h"
 
 #include <string.h>
 
@@ -79,7 +79,7 @@ static enum qfs_role role_of(const char *name)
 {
     enum qfs_role role = 0;
 
-    while (role < QFS_ROLE_OTHER && !qfs_name_matches(name, roles[role]))
+    while (role < QFS_ROLE_OTHER && !qfs_text_matches(name, roles[role]))
         role++;
     return role;
 }
@@ -134,7 +134,7 @@ const struct qfs_dtype *qfs_mix_choose(const struct qfs_mix *mix, bool pure,
                                        struct qfs_mix_survey survey,
                                        const struct qfs_tensor *matrix)
 {
-    enum qfs_role role = !survey.has_head && qfs_name_matches(matrix->name, embeddings)
+    enum qfs_role role = !survey.has_head && qfs_text_matches(matrix->name, embeddings)
                              ? QFS_ROLE_HEAD
                              : role_of(matrix->name);
     bool is_better = !pure && role != QFS_ROLE_OTHER && mix->better[role].type &&

@@ -1,7 +1,7 @@
 /* Which of GGUF's types each matrix gets. A mix spends more bits where errors cost most. */
 #pragma once
 
-#include "codec/scheme/recipe.h"
+#include "codec/tensor/recipe.h"
 
 enum qfs_role {
     QFS_ROLE_HEAD,

@@ -1,5 +1,4 @@
-/* Drafts a safetensors file in one of the conventions that codec/scheme/ reads. */
-#include "codec/encode/draft.h"
+#include "codec/encode/safetensors.h"
 
 #include "codec/base/size.h"
 #include "codec/base/text.h"
@@ -13,7 +12,7 @@ enum {
     PERSONAPLEX_VALUES_MIN = 1024,
 };
 
-/* A stored tensor: literal bytes, or an operand of one of the draft's tensors. */
+/* A stored tensor: literal bytes, or an operand of one of the layout's tensors. */
 struct piece {
     char *name;
     const struct qfs_dtype *type;
@@ -64,7 +63,7 @@ static void add_shape(struct pieces *pieces, const char *shape_suffix, const cha
     add(pieces, count_suffix, "I64", flat(1), &(uint64_t){qfs_shape_values(shape)});
 }
 
-static void add_int4(struct pieces *pieces, struct qfs_draft_tensor *made)
+static void add_int4(struct pieces *pieces, struct qfs_output_tensor *made)
 {
     made->method = qfs_method_int4(QFS_ENCODE_NIBBLE_GROUP);
     made->values = qfs_size_round_up(made->values, QFS_ENCODE_NIBBLE_GROUP);
@@ -73,7 +72,7 @@ static void add_int4(struct pieces *pieces, struct qfs_draft_tensor *made)
     add_shape(pieces, ".__shape__", ".__numel__");
 }
 
-static void add_turbo2bit(struct pieces *pieces, struct qfs_draft_tensor *made)
+static void add_turbo2bit(struct pieces *pieces, struct qfs_output_tensor *made)
 {
     const uint64_t group = QFS_ENCODE_TURBO2_GROUP;
 
@@ -86,7 +85,7 @@ static void add_turbo2bit(struct pieces *pieces, struct qfs_draft_tensor *made)
     add_shape(pieces, ".shape", ".numel");
 }
 
-static void add_nf4(struct pieces *pieces, struct qfs_draft_tensor *made)
+static void add_nf4(struct pieces *pieces, struct qfs_output_tensor *made)
 {
     g_autoptr(GString) state = g_string_new(NULL);
 
@@ -111,7 +110,7 @@ static bool personaplex_takes(const struct qfs_tensor *tensor)
                                          "*depformer_in*", NULL};
 
     return tensor->shape.rank >= 2 && qfs_shape_values(&tensor->shape) >= PERSONAPLEX_VALUES_MIN &&
-           !qfs_name_matches(tensor->name, spared);
+           !qfs_text_matches(tensor->name, spared);
 }
 
 static bool is_module_matrix(const struct qfs_tensor *tensor)
@@ -127,40 +126,41 @@ static bool bitsandbytes_takes(const struct qfs_tensor *tensor)
         "*wpe.*",        "shared.*",   "*.shared.*", "*lm_head.*", "*attention_bias.*",
         "*.gate.weight", "*.router.*", NULL};
 
-    return is_module_matrix(tensor) && !qfs_name_matches(tensor->name, spared);
+    return is_module_matrix(tensor) && !qfs_text_matches(tensor->name, spared);
 }
 
-static const struct layout {
+static const struct convention {
     const char *name;
     bool (*takes)(const struct qfs_tensor *tensor);
-    void (*add)(struct pieces *pieces, struct qfs_draft_tensor *made);
-} layouts[] = {
+    void (*add)(struct pieces *pieces, struct qfs_output_tensor *made);
+} conventions[] = {
     {"int4", personaplex_takes, add_int4},
     {"turbo2bit", personaplex_takes, add_turbo2bit},
     {"nf4", bitsandbytes_takes, add_nf4},
 };
 
-const char *qfs_draft_safetensors_type(size_t index)
+const char *qfs_output_safetensors_type(size_t index)
 {
-    return index < G_N_ELEMENTS(layouts) ? layouts[index].name : NULL;
+    return index < G_N_ELEMENTS(conventions) ? conventions[index].name : NULL;
 }
 
 /* What is not quantized stays F16, or has the type that it has in the source's view. */
-static void add_tensor(struct qfs_draft *draft, struct pieces *pieces, const struct layout *layout,
-                       const struct qfs_draft_request *request)
+static void add_tensor(struct qfs_output_layout *layout, struct pieces *pieces,
+                       const struct convention *convention,
+                       const struct qfs_output_request *request)
 {
     const struct qfs_tensor *tensor = pieces->tensor;
-    struct qfs_draft_tensor made = qfs_draft_tensor_as(
+    struct qfs_output_tensor made = qfs_output_tensor_as(
         tensor, g_str_equal(tensor->format, "F16") ? qfs_dtype_by_name("F16") : tensor->type);
 
-    made.is_quantized = qfs_draft_may_quantize(tensor, request) && layout->takes(tensor);
+    made.is_quantized = qfs_output_may_quantize(tensor, request) && convention->takes(tensor);
     if (made.is_quantized) {
-        made.format = layout->name;
-        layout->add(pieces, &made);
+        made.format = convention->name;
+        convention->add(pieces, &made);
     } else {
         add(pieces, "", made.format, tensor->shape, NULL);
     }
-    g_array_append_val(draft->tensors, made);
+    g_array_append_val(layout->tensors, made);
 }
 
 /* Wider types first, so that every value is aligned. */
@@ -180,7 +180,7 @@ static bool check_names(const GArray *pieces, GError **error)
         char *name = g_array_index(pieces, struct piece, i).name;
 
         if (!g_hash_table_add(names, name))
-            return qfs_fail(error, "tensor \"%s\": the layout needs this name for a companion",
+            return qfs_fail(error, "tensor \"%s\": the convention needs this name for a companion",
                             name);
     }
     return true;
@@ -191,7 +191,8 @@ static uint64_t piece_size(const struct piece *piece)
     return qfs_size_multiply(qfs_shape_values(&piece->shape), piece->type->block_bytes);
 }
 
-static bool place(struct qfs_draft *draft, GArray *pieces, GHashTable *metadata, GError **error)
+static bool place(struct qfs_output_layout *layout, GArray *pieces, GHashTable *metadata,
+                  GError **error)
 {
     struct qfs_safetensors_writer writer = qfs_safetensors_begin(metadata);
 
@@ -206,38 +207,38 @@ static bool place(struct qfs_draft *draft, GArray *pieces, GHashTable *metadata,
 
     if (!header)
         return false;
-    g_array_append_vals(draft->literals, &(struct qfs_literal){0, header}, 1);
-    draft->size = g_bytes_get_size(header);
+    g_array_append_vals(layout->literals, &(struct qfs_literal){0, header}, 1);
+    layout->size = g_bytes_get_size(header);
     for (guint i = 0; i < pieces->len; i++) {
         const struct piece *piece = &g_array_index(pieces, struct piece, i);
 
         if (piece->bytes)
-            g_array_append_vals(draft->literals,
-                                &(struct qfs_literal){draft->size, g_bytes_ref(piece->bytes)}, 1);
+            g_array_append_vals(layout->literals,
+                                &(struct qfs_literal){layout->size, g_bytes_ref(piece->bytes)}, 1);
         else
-            g_array_index(draft->tensors, struct qfs_draft_tensor, piece->tensor)
-                .offsets[piece->operand] = draft->size;
-        draft->size += piece_size(piece);
+            g_array_index(layout->tensors, struct qfs_output_tensor, piece->tensor)
+                .offsets[piece->operand] = layout->size;
+        layout->size += piece_size(piece);
     }
     return true;
 }
 
-bool qfs_draft_safetensors(struct qfs_draft *draft, const struct qfs_model *model,
-                           const struct qfs_draft_request *request, GError **error)
+bool qfs_output_layout_safetensors(struct qfs_output_layout *layout, const struct qfs_model *model,
+                                   const struct qfs_output_request *request, GError **error)
 {
     g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct piece));
-    const struct layout *layout = layouts;
+    const struct convention *convention = conventions;
 
-    while (!g_str_equal(layout->name, request->type))
-        layout++;
+    while (!g_str_equal(convention->name, request->type))
+        convention++;
     g_array_set_clear_func(all, piece_clear);
     for (guint i = 0; i < model->tensors->len; i++)
-        add_tensor(draft, &(struct pieces){all, model->tensors->pdata[i], i}, layout, request);
-    return check_names(all, error) && place(draft, all, model->metadata, error);
+        add_tensor(layout, &(struct pieces){all, model->tensors->pdata[i], i}, convention, request);
+    return check_names(all, error) && place(layout, all, model->metadata, error);
 }
 
-void qfs_draft_describe(const struct qfs_draft *draft, const struct qfs_draft_request *request,
-                        cJSON *config)
+void qfs_output_layout_describe(const struct qfs_output_layout *layout,
+                                const struct qfs_output_request *request, cJSON *config)
 {
     if (!g_str_equal(request->type, "nf4"))
         return;
@@ -253,9 +254,9 @@ void qfs_draft_describe(const struct qfs_draft *draft, const struct qfs_draft_re
     cJSON_AddFalseToObject(settings, "bnb_4bit_use_double_quant");
     /* A head that is tied to the embedding has no tensor. */
     cJSON_AddItemToArray(skipped, cJSON_CreateString("lm_head"));
-    for (guint i = 0; i < draft->tensors->len; i++) {
-        const struct qfs_draft_tensor *tensor =
-            &g_array_index(draft->tensors, struct qfs_draft_tensor, i);
+    for (guint i = 0; i < layout->tensors->len; i++) {
+        const struct qfs_output_tensor *tensor =
+            &g_array_index(layout->tensors, struct qfs_output_tensor, i);
         g_autofree char *module =
             qfs_text_strip_suffix(tensor->from->name, (const char *const[]){".weight", NULL});
 

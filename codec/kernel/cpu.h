@@ -7,12 +7,6 @@
 extern "C" {
 #endif
 
-/*
- * Decodes `job` into exactly qfs_job_output_size() bytes at `output`, which is aligned to one
- * value. `input` is aligned to QFS_SLICE_ALIGNMENT.
- */
-typedef void qfs_kernel_fn(const struct qfs_job *job, const void *input, void *output);
-
 struct qfs_cpu_level {
     const char *name;
     qfs_kernel_fn *const *kernels; /* indexed by enum qfs_kernel */

@@ -89,6 +89,12 @@ struct qfs_job {
     struct qfs_slice slices[QFS_OPERANDS_MAX];
 };
 
+/*
+ * Decodes `job` into exactly qfs_job_output_size() bytes at `output`, which is aligned to one
+ * value. `input` is aligned to QFS_SLICE_ALIGNMENT.
+ */
+typedef void qfs_kernel_fn(const struct qfs_job *job, const void *input, void *output);
+
 /* The number of values in each job but the last of a tensor: a whole number of units. */
 uint32_t qfs_job_stride(const struct qfs_method *method);
 

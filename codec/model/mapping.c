@@ -1,10 +1,12 @@
 #include "codec/model/mapping.h"
 
 #include "codec/container/gguf_field.h"
-#include "codec/model/carried.h"
+#include "codec/model/architecture/architecture.h"
+#include "codec/model/folder/carried.h"
+#include "codec/model/layout/moshi.h"
 #include "codec/model/layout/precision.h"
 #include "codec/model/layout/restore.h"
-#include "codec/scheme/rearrange.h"
+#include "codec/tensor/rearrange.h"
 
 #include <string.h>
 
@@ -27,7 +29,7 @@ static bool is_named_by_llama_cpp(const char *name)
 
 static bool has_llama_cpp_names(const struct qfs_model *model)
 {
-    for (guint i = 0; model->container->kind == QFS_GGUF && i < model->tensors->len; i++) {
+    for (guint i = 0; model->container->type == &qfs_gguf && i < model->tensors->len; i++) {
         if (is_named_by_llama_cpp(((const struct qfs_tensor *)model->tensors->pdata[i])->name))
             return true;
     }
@@ -50,8 +52,8 @@ static bool try_mappings(struct qfs_model *model, GError **error)
         return false;
     }
     qfs_model_note(model, "it keeps %s, since %s",
-                   model->container->kind == QFS_GGUF ? "GGUF's tensor names and has no config"
-                                                      : mappings[tried - 1].kept,
+                   model->container->type == &qfs_gguf ? "GGUF's tensor names and has no config"
+                                                       : mappings[tried - 1].kept,
                    failure->message);
     if (mappings[tried - 1].kept || has_llama_cpp_names(model))
         model->unloadable = g_strdup(failure->message);
@@ -91,7 +93,7 @@ static bool restore_shapes(struct qfs_model *model, GError **error)
 
 bool qfs_mapping_apply(struct qfs_model *model, struct qfs_model_options options, GError **error)
 {
-    if (model->container->kind == QFS_GGUF && !restore_shapes(model, error))
+    if (model->container->type == &qfs_gguf && !restore_shapes(model, error))
         return false;
     return (options.raw_names || try_mappings(model, error)) && qfs_precision_keep(model, error);
 }

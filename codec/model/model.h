@@ -1,9 +1,9 @@
 /* A model: the tensors that a file, or a whole set of shards, stands for. */
 #pragma once
 
-#include "codec/model/name.h"
-#include "codec/scheme/recipe.h"
+#include "codec/container/types.h"
 #include "codec/scheme/settings.h"
+#include "codec/tensor/recipe.h"
 
 struct qfs_model_options {
     bool raw_names; /* keep the stored names and layouts */
@@ -27,17 +27,7 @@ struct qfs_model {
     const struct qfs_dialect *dialect; /* of a GGUF file's tokenizer, if it is known */
 };
 
-/*
- * Reads the headers of the model that `file` belongs to. Every file that the result depends on is
- * opened through `sources`, which must outlive it.
- */
-struct qfs_model *qfs_model_open(struct qfs_sources *sources, const char *file,
-                                 struct qfs_model_options options, GError **error);
-
 void qfs_model_free(struct qfs_model *model);
-
-/* Refuses tensors that are too large, in all or for the `stored_size` of the files behind them. */
-bool qfs_model_check_sizes(const GPtrArray *tensors, uint64_t stored_size, GError **error);
 
 void qfs_model_note(struct qfs_model *model, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
@@ -47,6 +37,15 @@ void qfs_model_note(struct qfs_model *model, const char *format, ...) G_GNUC_PRI
  */
 bool qfs_model_excuse(struct qfs_model *model, const char *lack, const GError *failure,
                       GError **error);
+
+/*
+ * A mapping gives tensors the names and layouts that a loader expects.
+ *
+ * If the model is of its kind, it replaces `model->tensors`, and sets whichever of `config`
+ * and `side_files` it knows. Otherwise it succeeds and does nothing. If the model is of its kind
+ * and cannot be mapped for certain, it changes nothing and fails, with a cause that becomes a note.
+ */
+typedef bool qfs_mapping_fn(struct qfs_model *model, GError **error);
 
 typedef struct qfs_model qfs_model;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_model, qfs_model_free)

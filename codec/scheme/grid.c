@@ -1,8 +1,8 @@
 #include "codec/scheme/grid.h"
 
 #include "codec/base/size.h"
-#include "codec/base/transpose.h"
-#include "codec/scheme/numbers.h"
+#include "codec/tensor/numbers.h"
+#include "codec/tensor/transpose.h"
 
 #include <inttypes.h>
 #include <string.h>

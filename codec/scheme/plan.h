@@ -2,8 +2,8 @@
 #pragma once
 
 #include "codec/base/text.h"
-#include "codec/scheme/recipe.h"
 #include "codec/scheme/settings.h"
+#include "codec/tensor/recipe.h"
 
 struct qfs_plan {
     const struct qfs_container *container;

@@ -122,3 +122,13 @@ void qfs_settings_normalize(cJSON *settings, const char *inner)
     while (object && cJSON_IsObject(object) && object->child)
         cJSON_AddItemToArray(settings, cJSON_DetachItemViaPointer(object, object->child));
 }
+
+void qfs_quantization_free(struct qfs_quantization *quantization)
+{
+    for (size_t i = 0; i < quantization->count; i++) {
+        g_hash_table_unref(quantization->announcements[i].by_key);
+        cJSON_Delete(quantization->announcements[i].settings);
+    }
+    g_clear_pointer(&quantization->side_scales, qfs_container_free);
+    g_free(quantization);
+}

@@ -66,3 +66,5 @@ bool qfs_setting_is_off(const cJSON *value);
 
 /* Puts every key in lower case. Then the members of the object `inner`, if any, join the outer. */
 void qfs_settings_normalize(cJSON *settings, const char *inner);
+
+void qfs_quantization_free(struct qfs_quantization *quantization);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "codec/scheme/strips.h"
+#include "codec/tensor/strips.h"
 #include "codec/view/view.h"
 
 enum {

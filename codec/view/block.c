@@ -1,7 +1,7 @@
 #include "codec/view/block.h"
 
 #include "codec/base/size.h"
-#include "codec/scheme/fetch.h"
+#include "codec/tensor/fetch.h"
 
 enum {
     VALUE_BYTES = 2,

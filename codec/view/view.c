@@ -2,7 +2,7 @@
 
 #include "codec/base/size.h"
 #include "codec/container/safetensors.h"
-#include "codec/scheme/fetch.h"
+#include "codec/tensor/fetch.h"
 
 #include <stdlib.h>
 #include <string.h>

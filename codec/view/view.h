@@ -1,7 +1,7 @@
 /* A view: tensors laid out as one safetensors file, and the way from an offset in it to a block. */
 #pragma once
 
-#include "codec/scheme/recipe.h"
+#include "codec/tensor/recipe.h"
 
 struct qfs_range {
     uint64_t offset, size;

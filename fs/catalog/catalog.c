@@ -19,8 +19,8 @@ enum {
 struct use {
     struct qfs_version *version;
     gint64 at;
-    uint64_t footprint; /* in `parsed` */
-    bool is_checked;    /* in `versions`: against the store, since it fell idle */
+    uint64_t memory; /* in `parsed` */
+    bool is_checked; /* in `versions`: against the store, since it fell idle */
 };
 
 struct qfs_catalog {
@@ -35,9 +35,9 @@ struct qfs_catalog {
     uint64_t parsed_bytes;
 };
 
-static struct use *use_new(struct qfs_version *version, uint64_t footprint)
+static struct use *use_new(struct qfs_version *version, uint64_t memory)
 {
-    struct use use = {qfs_version_ref(version), g_get_monotonic_time(), footprint};
+    struct use use = {qfs_version_ref(version), g_get_monotonic_time(), memory};
 
     return g_memdup2(&use, sizeof use);
 }
@@ -113,7 +113,7 @@ static struct use *take_surplus_parse(struct qfs_catalog *catalog)
     if (!oldest || (g_get_monotonic_time() - oldest->at <= PARSE_LIFE_US &&
                     (catalog->parsed.length == 1 || catalog->parsed_bytes <= qfs_budget()->parses)))
         return NULL;
-    catalog->parsed_bytes -= oldest->footprint;
+    catalog->parsed_bytes -= oldest->memory;
     return g_queue_pop_tail(&catalog->parsed);
 }
 
@@ -136,18 +136,18 @@ static int compare_versions(const void *use, const void *version)
 
 void qfs_catalog_keep_parsed(struct qfs_catalog *catalog, struct qfs_version *version)
 {
-    uint64_t footprint = qfs_version_footprint(version);
+    uint64_t memory = qfs_version_memory(version);
 
-    if (footprint == 0)
+    if (memory == 0)
         return;
     pthread_mutex_lock(&catalog->lock);
 
     GList *earlier = g_queue_find_custom(&catalog->parsed, version, compare_versions);
 
-    g_queue_push_head(&catalog->parsed, use_new(version, footprint + PARSE_OVERHEAD_BYTES));
-    catalog->parsed_bytes += footprint + PARSE_OVERHEAD_BYTES;
+    g_queue_push_head(&catalog->parsed, use_new(version, memory + PARSE_OVERHEAD_BYTES));
+    catalog->parsed_bytes += memory + PARSE_OVERHEAD_BYTES;
     if (earlier) {
-        catalog->parsed_bytes -= ((struct use *)earlier->data)->footprint;
+        catalog->parsed_bytes -= ((struct use *)earlier->data)->memory;
         use_free(earlier->data);
         g_queue_delete_link(&catalog->parsed, earlier);
     }

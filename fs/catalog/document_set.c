@@ -1,8 +1,8 @@
 #include "fs/catalog/document_set.h"
 
-#include "codec/base/footprint.h"
-#include "codec/model/belonging.h"
-#include "codec/model/folder.h"
+#include "codec/base/parse_budget.h"
+#include "codec/model/folder/belonging.h"
+#include "codec/model/folder/folder.h"
 
 #include <xxhash.h>
 
@@ -44,9 +44,9 @@ struct qfs_document_set *qfs_document_set_of_model(const struct qfs_parsed_model
 
     model.notes = g_string_new(model.notes->str);
     model.unloadable = g_strdup(model.unloadable);
-    qfs_footprint_begin();
+    qfs_parse_budget_begin();
     set->documents = qfs_folder_documents(&model, sources, parsed->shards, error);
-    qfs_footprint_end();
+    qfs_parse_budget_end();
     set->belongings = qfs_folder_belongings(&model, sources);
     set->has_weights = !model.unloadable;
     set->notes = g_string_free(model.notes, model.notes->len == 0);
@@ -60,10 +60,10 @@ struct qfs_document_set *qfs_document_set_of_side_file(const char *name,
     struct qfs_document_set *set = set_new(sources);
     GString *text;
 
-    qfs_footprint_begin();
+    qfs_parse_budget_begin();
     if (qfs_belonging_clean(sources, name, &text, error))
         set->documents = qfs_documents_new();
-    qfs_footprint_end();
+    qfs_parse_budget_end();
     if (set->documents && text)
         qfs_documents_add(set->documents, name, text);
     else if (text)

@@ -3,7 +3,7 @@
 #include "codec/base/parallel_for.h"
 #include "codec/base/scope.h"
 #include "codec/base/text.h"
-#include "codec/model/name.h"
+#include "codec/model/files/name.h"
 
 #include <string.h>
 
@@ -37,7 +37,7 @@ static struct qfs_version *find_version(struct scan *scan, const char *file, enu
         scan->is_outdated = true;
     if (qfs_sources_first_present(version->sources) ||
         qfs_sources_check_lookups(version->sources, &failure) ||
-        !qfs_error_will_pass(failure->code))
+        !qfs_error_is_surely_transient(failure->code))
         return g_steal_pointer(&version);
     g_propagate_error(error, g_steal_pointer(&failure));
     return NULL;
@@ -77,7 +77,7 @@ static bool is_indexed(GHashTable *indexed, const char *file)
 {
     struct qfs_model_name name;
 
-    if (!qfs_model_name_parse(file, &name) || name.is_index || name.kind != QFS_SAFETENSORS)
+    if (!qfs_model_name_parse(file, &name) || name.is_index || !name.type->may_have_index)
         return false;
 
     g_autofree char *label = qfs_model_name_label(file, &name);

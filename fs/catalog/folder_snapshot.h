@@ -1,7 +1,7 @@
 /* The names in one folder of the store, as read at one moment. Immutable and reference-counted. */
 #pragma once
 
-#include "codec/model/name.h"
+#include "codec/model/files/name.h"
 
 struct qfs_snapshot {
     _Atomic unsigned references;

@@ -1,6 +1,7 @@
 #include "fs/catalog/opened.h"
 
-#include "codec/model/parts.h"
+#include "codec/model/files/parts.h"
+#include "codec/model/open.h"
 #include "fs/catalog/folder_snapshot.h"
 
 /* The first part or the index of each model in a family of a folder's files. */
@@ -57,7 +58,7 @@ static struct qfs_opened *open_model(const char *path, struct qfs_model_options 
 
     struct qfs_model_name name;
 
-    options.raw_names |= keeps_gguf && qfs_model_name_parse(file, &name) && name.kind == QFS_GGUF;
+    options.raw_names |= keeps_gguf && qfs_model_name_parse(file, &name) && name.type == &qfs_gguf;
     opened->sources = qfs_sources_new(NULL, folder);
     opened->model = qfs_model_open(opened->sources, file, options, error);
     if (!opened->model)

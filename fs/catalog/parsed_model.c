@@ -1,7 +1,8 @@
 #include "fs/catalog/parsed_model.h"
 
-#include "codec/base/footprint.h"
-#include "codec/model/folder.h"
+#include "codec/base/parse_budget.h"
+#include "codec/model/folder/folder.h"
+#include "codec/model/open.h"
 
 #include <sys/sysinfo.h>
 #include <xxhash.h>
@@ -47,12 +48,12 @@ bool qfs_parsed_model_load(struct qfs_sources *sources, const char *file,
 {
     g_autoptr(qfs_parsed_model) made = g_new0(struct qfs_parsed_model, 1);
 
-    qfs_footprint_begin();
+    qfs_parse_budget_begin();
     made->model = qfs_model_open(sources, file, options, error);
 
     bool ok = made->model && (!made->model->needs_view || add_views(made, error));
 
-    made->footprint = qfs_footprint_end();
+    made->memory = qfs_parse_budget_end();
     *parsed = ok && made->views ? g_steal_pointer(&made) : NULL;
     return ok;
 }

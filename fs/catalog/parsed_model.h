@@ -6,9 +6,9 @@
 
 struct qfs_parsed_model {
     struct qfs_model *model;
-    GPtrArray *shards;  /* see qfs_folder_shards() */
-    GPtrArray *views;   /* of struct qfs_image: the whole model's, and then those of any shards */
-    uint64_t footprint; /* roughly the memory that it takes */
+    GPtrArray *shards; /* see qfs_folder_shards() */
+    GPtrArray *views;  /* of struct qfs_image: the whole model's, and then those of any shards */
+    uint64_t memory;   /* roughly the memory that it takes */
 };
 
 struct qfs_view_summary {

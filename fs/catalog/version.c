@@ -2,7 +2,7 @@
 
 #include "codec/base/scope.h"
 #include "codec/base/text.h"
-#include "codec/model/parts.h"
+#include "codec/model/files/parts.h"
 #include "fs/supervisor/quarantine.h"
 
 #include <stdatomic.h>
@@ -285,8 +285,9 @@ static struct qfs_document_set *make_documents(struct qfs_version *version,
 {
     struct qfs_sources *own = version->sources;
     /* Only GGUF's documents are read out of the model's own files. */
-    bool reads_model = version->kind == QFS_VERSION_MODEL &&
-                       (!version->parsed || version->parsed->model->container->kind == QFS_GGUF);
+    bool reads_model =
+        version->kind == QFS_VERSION_MODEL &&
+        (!version->parsed || version->parsed->model->container->type->holds_documents);
     g_autoptr(qfs_document_set) set = NULL;
 
     if (reads_model && !restore(version, error))
@@ -322,11 +323,11 @@ struct qfs_document_set *qfs_version_documents(struct qfs_version *version,
     return version->documents ? qfs_document_set_ref(version->documents) : NULL;
 }
 
-uint64_t qfs_version_footprint(struct qfs_version *version)
+uint64_t qfs_version_memory(struct qfs_version *version)
 {
     QFS_LOCK_SCOPE(&version->lock);
 
-    return (version->parsed ? version->parsed->footprint : 0) +
+    return (version->parsed ? version->parsed->memory : 0) +
            (version->documents ? version->documents->size : 0);
 }
 

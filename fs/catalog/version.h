@@ -87,7 +87,7 @@ struct qfs_document_set *qfs_version_documents(struct qfs_version *version,
                                                GError **error);
 
 /* Roughly the memory that qfs_version_trim() would free. */
-uint64_t qfs_version_footprint(struct qfs_version *version);
+uint64_t qfs_version_memory(struct qfs_version *version);
 
 /* Frees what is large and can be made again, unless somebody has it open. */
 void qfs_version_trim(struct qfs_version *version);

@@ -1,7 +1,7 @@
 #include "fs/cli/bench_load.h"
 
 #include "codec/base/scope.h"
-#include "codec/scheme/mock.h"
+#include "codec/scheme/synthetic_model.h"
 #include "fs/catalog/folder_scan.h"
 #include "fs/catalog/opened.h"
 #include "fs/output/report.h"
@@ -15,7 +15,7 @@
 
 enum {
     ROUNDS = 3,
-    MOCK_VALUES = 256 << 20,
+    SYNTHETIC_VALUES = 256 << 20,
     /* Of a larger view only this much is read, which also bounds the plain copy. */
     SIZE_MAX_TIMED = 1 << 30,
     BUFFER_SIZE = 16 << 20,
@@ -196,15 +196,15 @@ static bool find_view(struct bench *bench, const char *model, GError **error)
 
 static bool time_in_folder(struct bench *bench, const char *model, cJSON *rows, GError **error)
 {
-    g_autofree char *mock = g_build_filename(bench->folder, "mock.safetensors", NULL);
+    g_autofree char *synthetic = g_build_filename(bench->folder, "synthetic.safetensors", NULL);
     g_autofree char *mount_point = bench->mount_point =
         g_build_filename(bench->folder, "mount", NULL);
     g_autofree char *plain = bench->plain = g_build_filename(bench->folder, "plain", NULL);
     bool ok = (mkdir(mount_point, 0700) == 0 || qfs_fail_errno(error, "%s", mount_point)) &&
-              (model || qfs_mock_write(mock, MOCK_VALUES, error)) &&
-              find_view(bench, model ? model : mock, error) && time_ways(bench, rows, error);
+              (model || qfs_synthetic_model_write(synthetic, SYNTHETIC_VALUES, error)) &&
+              find_view(bench, model ? model : synthetic, error) && time_ways(bench, rows, error);
 
-    g_remove(mock);
+    g_remove(synthetic);
     g_remove(plain);
     g_remove(mount_point);
     g_free(bench->store);

@@ -1,8 +1,8 @@
 /* The process that serves a mount's requests. It holds nothing that the mount cannot do without. */
 #pragma once
 
+#include "fs/fuse/options.h"
 #include "fs/fuse/server.h"
-#include "fs/fuse/session.h"
 #include "fs/supervisor/supervisor.h"
 
 /* Fills in the rest of `server`, and serves until the mount ends or a stop signal comes. */

@@ -28,7 +28,7 @@ struct place {
 };
 
 struct fill {
-    const struct qfs_draft *draft;
+    const struct qfs_output_layout *layout;
     const struct qfs_image *image;
     struct qfs_engine *engine;
     struct qfs_fill_sink sink;
@@ -47,9 +47,9 @@ struct buffers {
     struct qfs_floats *floats;
 };
 
-static const struct qfs_draft_tensor *tensor_of(const struct fill *fill, struct slice slice)
+static const struct qfs_output_tensor *tensor_of(const struct fill *fill, struct slice slice)
 {
-    return &g_array_index(fill->draft->tensors, struct qfs_draft_tensor, slice.tensor);
+    return &g_array_index(fill->layout->tensors, struct qfs_output_tensor, slice.tensor);
 }
 
 static int compare_place(const void *index, const void *element)
@@ -63,7 +63,7 @@ static int compare_place(const void *index, const void *element)
 static struct slice slice_at(const struct fill *fill, uint64_t index)
 {
     const struct place *place =
-        bsearch(&index, fill->places, fill->draft->tensors->len, sizeof *place, compare_place);
+        bsearch(&index, fill->places, fill->layout->tensors->len, sizeof *place, compare_place);
 
     return (struct slice){(guint)(place - fill->places), place->offset,
                           (index - place->slice) * SLICE_VALUES};
@@ -90,7 +90,7 @@ static double sum_of_squares(const float *a, const float *b, size_t count)
 static bool encode(const struct fill *fill, struct slice slice, size_t count,
                    struct buffers *buffers, struct qfs_loss *loss, GError **error)
 {
-    const struct qfs_draft_tensor *tensor = tensor_of(fill, slice);
+    const struct qfs_output_tensor *tensor = tensor_of(fill, slice);
     struct qfs_job job =
         qfs_job_cut(&tensor->method, slice.first,
                     (uint32_t)MIN(SLICE_VALUES, tensor->values - slice.first), QFS_OUTPUT_F32);
@@ -121,7 +121,7 @@ static bool encode(const struct fill *fill, struct slice slice, size_t count,
 static bool fill_slice(const struct fill *fill, struct slice slice, struct buffers *buffers,
                        struct qfs_loss *loss, GError **error)
 {
-    const struct qfs_draft_tensor *tensor = tensor_of(fill, slice);
+    const struct qfs_output_tensor *tensor = tensor_of(fill, slice);
     size_t count = MIN(SLICE_VALUES, qfs_shape_values(&tensor->from->shape) - slice.first);
     uint64_t width = tensor->from->type->block_bytes;
     struct qfs_floats *floats = buffers->floats;
@@ -174,24 +174,24 @@ static void buffers_free(void *buffers)
     g_aligned_free(buffers);
 }
 
-bool qfs_fill(const struct qfs_draft *draft, const struct qfs_image *image,
+bool qfs_fill(const struct qfs_output_layout *layout, const struct qfs_image *image,
               struct qfs_engine *engine, struct qfs_fill_sink sink, struct qfs_loss *losses,
               GError **error)
 {
-    guint count = draft->tensors->len;
+    guint count = layout->tensors->len;
     g_autofree struct place *places = g_new(struct place, count + 1);
-    struct fill fill = {draft, image, engine, sink, places, PTHREAD_MUTEX_INITIALIZER, losses};
+    struct fill fill = {layout, image, engine, sink, places, PTHREAD_MUTEX_INITIALIZER, losses};
 
     places[0] = (struct place){0, g_bytes_get_size(image->view->header)};
     for (guint i = 0; i < count; i++) {
-        const struct qfs_draft_tensor *tensor = tensor_of(&fill, (struct slice){i});
+        const struct qfs_output_tensor *tensor = tensor_of(&fill, (struct slice){i});
 
         places[i + 1] =
             (struct place){places[i].slice + qfs_size_divide_up(tensor->values, SLICE_VALUES),
                            places[i].offset + qfs_tensor_size(tensor->from)};
     }
-    for (guint i = 0; i < draft->literals->len; i++) {
-        const struct qfs_literal *literal = &g_array_index(draft->literals, struct qfs_literal, i);
+    for (guint i = 0; i < layout->literals->len; i++) {
+        const struct qfs_literal *literal = &g_array_index(layout->literals, struct qfs_literal, i);
 
         if (!sink.write(sink.context, g_bytes_get_data(literal->bytes, NULL),
                         g_bytes_get_size(literal->bytes), literal->offset, error))

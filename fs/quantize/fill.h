@@ -1,7 +1,7 @@
-/* Fills in a draft: reads, encodes and writes its tensors a slice at a time, on all threads. */
+/* Fills in a layout: reads, encodes and writes its tensors a slice at a time, on all threads. */
 #pragma once
 
-#include "codec/encode/draft.h"
+#include "codec/encode/output_layout.h"
 #include "fs/read/engine.h"
 #include "fs/read/image.h"
 
@@ -17,7 +17,7 @@ struct qfs_fill_sink {
     void *context;
 };
 
-/* The draft's tensors are the image's, in their order. `losses` has a zeroed entry for each. */
-bool qfs_fill(const struct qfs_draft *draft, const struct qfs_image *image,
+/* The layout's tensors are the image's, in their order. `losses` has a zeroed entry for each. */
+bool qfs_fill(const struct qfs_output_layout *layout, const struct qfs_image *image,
               struct qfs_engine *engine, struct qfs_fill_sink sink, struct qfs_loss *losses,
               GError **error);

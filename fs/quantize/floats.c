@@ -1,8 +1,8 @@
 #include "fs/quantize/floats.h"
 
 #include "codec/base/size.h"
-#include "codec/scheme/fetch.h"
-#include "codec/scheme/numbers.h"
+#include "codec/tensor/fetch.h"
+#include "codec/tensor/numbers.h"
 #include "fs/read/feed.h"
 
 #include <string.h>

@@ -1,6 +1,9 @@
 #include "fs/quantize/job.h"
 
-#include "codec/model/config.h"
+#include "codec/encode/output_types.h"
+#include "codec/encode/safetensors.h"
+#include "codec/model/files/side_file.h"
+#include "codec/model/folder/config.h"
 #include "fs/output/file.h"
 #include "fs/output/progress.h"
 #include "fs/output/report.h"
@@ -41,7 +44,8 @@ static struct qfs_output_file *open_output(const struct qfs_quantize_job *job, c
 }
 
 /* The config with what a loader must know of the quantization. NULL if that is nothing. */
-static GArray *describing_config(const struct qfs_quantize_job *job, const struct qfs_draft *draft,
+static GArray *describing_config(const struct qfs_quantize_job *job,
+                                 const struct qfs_output_layout *layout,
                                  const struct qfs_document *config)
 {
     g_autofree char *text =
@@ -49,7 +53,7 @@ static GArray *describing_config(const struct qfs_quantize_job *job, const struc
     g_autoptr(cJSON) json = qfs_json_parse_python(text, g_bytes_get_size(config->text), NULL);
     int before = cJSON_GetArraySize(json);
 
-    qfs_draft_describe(draft, &job->request, json);
+    qfs_output_layout_describe(layout, &job->request, json);
     if (cJSON_GetArraySize(json) == before)
         return NULL;
 
@@ -80,8 +84,9 @@ static void remove_if_empty(void *path)
 }
 
 /* Beside a lone file goes only a config that it cannot be loaded without. */
-static bool write_documents(const struct qfs_quantize_job *job, const struct qfs_draft *draft,
-                            GPtrArray *outputs, GPtrArray *folders, GError **error)
+static bool write_documents(const struct qfs_quantize_job *job,
+                            const struct qfs_output_layout *layout, GPtrArray *outputs,
+                            GPtrArray *folders, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(job->path);
 
@@ -89,7 +94,7 @@ static bool write_documents(const struct qfs_quantize_job *job, const struct qfs
         const struct qfs_document *document =
             &g_array_index(job->documents, struct qfs_document, i);
         g_autoptr(GArray) described = g_str_equal(document->name, QFS_CONFIG_NAME)
-                                          ? describing_config(job, draft, document)
+                                          ? describing_config(job, layout, document)
                                           : NULL;
         g_autofree char *path = qfs_path_join(folder, document->name);
         GBytes *text =
@@ -133,15 +138,15 @@ static void add_rounded(cJSON *object, const char *key, double number)
     cJSON_AddRawToObject(object, key, digits);
 }
 
-static cJSON *make_report(const struct qfs_quantize_job *job, const struct qfs_draft *draft,
-                          struct qfs_loss *losses)
+static cJSON *make_report(const struct qfs_quantize_job *job,
+                          const struct qfs_output_layout *layout, struct qfs_loss *losses)
 {
     g_autoptr(GArray) quantized = g_array_new(FALSE, FALSE, sizeof(guint));
     cJSON *report = cJSON_CreateObject();
     struct qfs_loss total = {0};
 
-    for (guint i = 0; i < draft->tensors->len; i++) {
-        if (g_array_index(draft->tensors, struct qfs_draft_tensor, i).is_quantized) {
+    for (guint i = 0; i < layout->tensors->len; i++) {
+        if (g_array_index(layout->tensors, struct qfs_output_tensor, i).is_quantized) {
             g_array_append_val(quantized, i);
             total =
                 (struct qfs_loss){total.signal + losses[i].signal, total.noise + losses[i].noise};
@@ -150,11 +155,11 @@ static cJSON *make_report(const struct qfs_quantize_job *job, const struct qfs_d
     qfs_json_add_text(report, "output", job->path);
     qfs_json_add_text(report, "type", job->request.type);
     qfs_json_add_count(report, "input_bytes", job->source->model->stored_size);
-    qfs_json_add_count(report, "output_bytes", draft->size);
+    qfs_json_add_count(report, "output_bytes", layout->size);
     add_rounded(report, "compression",
-                (double)job->source->model->stored_size / (double)draft->size);
+                (double)job->source->model->stored_size / (double)layout->size);
     qfs_json_add_count(report, "tensors_quantized", quantized->len);
-    qfs_json_add_count(report, "tensors_kept", draft->tensors->len - quantized->len);
+    qfs_json_add_count(report, "tensors_kept", layout->tensors->len - quantized->len);
     add_rounded(report, "relative_error", relative_error(total));
 
     cJSON *worst = cJSON_AddArrayToObject(report, "worst");
@@ -162,8 +167,8 @@ static cJSON *make_report(const struct qfs_quantize_job *job, const struct qfs_d
     g_array_sort_with_data(quantized, compare_errors, losses);
     for (guint i = 0; i < MIN(quantized->len, WORST_SHOWN); i++) {
         guint index = g_array_index(quantized, guint, i);
-        const struct qfs_draft_tensor *tensor =
-            &g_array_index(draft->tensors, struct qfs_draft_tensor, index);
+        const struct qfs_output_tensor *tensor =
+            &g_array_index(layout->tensors, struct qfs_output_tensor, index);
         cJSON *row = qfs_report_row(worst);
 
         qfs_json_add_text(row, "tensor", tensor->from->name);
@@ -173,16 +178,17 @@ static cJSON *make_report(const struct qfs_quantize_job *job, const struct qfs_d
     return report;
 }
 
-static bool write_weights(const struct qfs_quantize_job *job, const struct qfs_draft *draft,
-                          struct qfs_output_file *output, struct qfs_loss *losses, GError **error)
+static bool write_weights(const struct qfs_quantize_job *job,
+                          const struct qfs_output_layout *layout, struct qfs_output_file *output,
+                          struct qfs_loss *losses, GError **error)
 {
     const struct qfs_image *image = job->source->image;
 
-    if (!qfs_output_reserve(output, draft->size, error))
+    if (!qfs_output_reserve(output, layout->size, error))
         return false;
 
     struct writing writing = {output, qfs_progress_begin(image->view->size)};
-    bool ok = qfs_fill(draft, image, job->engine,
+    bool ok = qfs_fill(layout, image, job->engine,
                        (struct qfs_fill_sink){write_at, advance, &writing}, losses, error);
 
     qfs_progress_end(&writing.progress, ok ? image->view->size : 0);
@@ -191,20 +197,20 @@ static bool write_weights(const struct qfs_quantize_job *job, const struct qfs_d
 
 cJSON *qfs_quantize_job_run(const struct qfs_quantize_job *job, GError **error)
 {
-    g_autoptr(qfs_draft) draft =
-        qfs_draft_new(job->source->model, job->documents, &job->request, error);
+    g_autoptr(qfs_output_layout) layout =
+        qfs_output_lay_out(job->source->model, job->documents, &job->request, error);
     g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(remove_if_empty);
     g_autoptr(GPtrArray) outputs = g_ptr_array_new_with_free_func((GDestroyNotify)qfs_output_free);
 
-    if (!draft)
+    if (!layout)
         return qfs_null(qfs_source_blame(qfs_sources_first_present(job->source->sources), error));
 
-    g_autofree struct qfs_loss *losses = g_new0(struct qfs_loss, draft->tensors->len + 1);
-    struct qfs_output_file *weights = write_documents(job, draft, outputs, folders, error)
+    g_autofree struct qfs_loss *losses = g_new0(struct qfs_loss, layout->tensors->len + 1);
+    struct qfs_output_file *weights = write_documents(job, layout, outputs, folders, error)
                                           ? open_output(job, job->path, outputs, error)
                                           : NULL;
 
-    if (!weights || !write_weights(job, draft, weights, losses, error))
+    if (!weights || !write_weights(job, layout, weights, losses, error))
         return NULL;
     for (guint i = 0; i < outputs->len; i++) {
         if (!qfs_output_flush(outputs->pdata[i], error))
@@ -215,5 +221,5 @@ cJSON *qfs_quantize_job_run(const struct qfs_quantize_job *job, GError **error)
         if (!qfs_output_commit(outputs->pdata[i], error))
             return NULL;
     }
-    return make_report(job, draft, losses);
+    return make_report(job, layout, losses);
 }

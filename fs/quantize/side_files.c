@@ -1,10 +1,11 @@
 #include "fs/quantize/side_files.h"
 
-#include "codec/encode/draft.h"
-#include "codec/model/belonging.h"
-#include "codec/model/config.h"
-#include "codec/model/folder.h"
-#include "codec/model/side_file.h"
+#include "codec/base/text.h"
+#include "codec/encode/output_layout.h"
+#include "codec/model/files/side_file.h"
+#include "codec/model/folder/belonging.h"
+#include "codec/model/folder/config.h"
+#include "codec/model/folder/folder.h"
 #include "fs/catalog/folder_snapshot.h"
 
 enum {
@@ -77,7 +78,7 @@ static bool add_folder(const struct search *search, const char *inner, unsigned 
 
         if (stat(path, &found) != 0 || qfs_documents_have(search->documents, name) ||
             !qfs_belonging_includes(search->kinds, name, S_ISDIR(found.st_mode)) ||
-            !((search->kinds & QFS_WITH_SUBFOLDERS) || qfs_name_matches(name, sure_names)))
+            !((search->kinds & QFS_WITH_SUBFOLDERS) || qfs_text_matches(name, sure_names)))
             continue;
         if (S_ISDIR(found.st_mode) && depth < DEPTH_MAX &&
             !add_folder(search, name, depth + 1, error))
@@ -92,7 +93,7 @@ GArray *qfs_side_files_read(struct qfs_opened *opened, GError **error)
 {
     struct qfs_model *model = opened->model;
 
-    if (model->container->kind != QFS_SAFETENSORS)
+    if (model->container->type->holds_documents)
         return qfs_documents_new();
 
     g_autoptr(GArray) documents = qfs_folder_documents(model, opened->sources, NULL, error);

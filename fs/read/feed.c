@@ -1,6 +1,6 @@
 #include "fs/read/feed.h"
 
-#include "codec/scheme/fetch.h"
+#include "codec/tensor/fetch.h"
 
 enum {
     JOBS_MAX = 64,

@@ -1,7 +1,7 @@
 /* Jobs on their way to a device. The CPU takes each at once, while its input is in the cache. */
 #pragma once
 
-#include "codec/scheme/recipe.h"
+#include "codec/tensor/recipe.h"
 #include "fs/read/engine.h"
 
 struct qfs_feed;

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "cache/cache.h"
-#include "codec/scheme/derived.h"
+#include "codec/tensor/derived.h"
 
 struct qfs_shared_stage {
     struct qfs_staging stage;

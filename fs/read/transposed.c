@@ -1,6 +1,6 @@
 #include "fs/read/transposed.h"
 
-#include "codec/scheme/fetch.h"
+#include "codec/tensor/fetch.h"
 #include "codec/view/band.h"
 
 #include <string.h>

@@ -176,7 +176,8 @@ bool qfs_entry_of_stored(struct qfs_entry_list *list, const char *folder, const 
      */
     if (errno != EXDEV)
         return errno == ENOENT || errno == ELOOP || errno == ENOTDIR ||
-               (!list->only && !qfs_error_will_pass(errno)) || qfs_fail_errno(error, "%s", path);
+               (!list->only && !qfs_error_is_surely_transient(errno)) ||
+               qfs_fail_errno(error, "%s", path);
     if (!atomic_exchange(&list->store->link_refused, true))
         qfs_log("%s: a shared mount does not show links like this one, which leads out of the "
                 "store; allow its target with --link-root",

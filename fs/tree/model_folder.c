@@ -1,7 +1,7 @@
 #include "fs/tree/model_folder.h"
 
-#include "codec/model/belonging.h"
 #include "codec/model/document.h"
+#include "codec/model/folder/belonging.h"
 #include "fs/catalog/folder_scan.h"
 
 #include <string.h>

@@ -56,7 +56,7 @@ static struct qfs_entry *expect(struct qfs_entry *found, GError *failure, const 
 
     if (entry && entry->stat.st_ino == inode)
         return g_steal_pointer(&entry);
-    if (failure && qfs_error_may_pass(failure->code)) {
+    if (failure && qfs_error_is_transient(failure->code)) {
         g_propagate_error(error, failure);
         return NULL;
     }

@@ -3,8 +3,10 @@
  * folder's documents, and reads of the view. It must be refused with a reason or served soundly.
  */
 #include "codec/base/scope.h"
-#include "codec/model/folder.h"
-#include "codec/model/parts.h"
+#include "codec/container/types.h"
+#include "codec/model/files/parts.h"
+#include "codec/model/folder/folder.h"
+#include "codec/model/open.h"
 #include "fs/read/reader.h"
 #include "tests/fuzz/bundle.h"
 
@@ -88,7 +90,7 @@ static void check_is_safetensors(const struct qfs_view *view)
 {
     qfs_autoclose int fd = memfd_create("view", MFD_CLOEXEC);
     struct qfs_source source = {"view", "view", {.st_size = (off_t)view->size}, fd};
-    g_autoptr(qfs_container) container = qfs_container_new(QFS_SAFETENSORS);
+    g_autoptr(qfs_container) container = qfs_container_new(&qfs_safetensors);
     g_autoptr(GError) error = NULL;
     size_t size;
     const void *header = g_bytes_get_data(view->header, &size);

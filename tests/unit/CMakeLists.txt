@@ -14,3 +14,5 @@ foreach(source IN LISTS tests)
                          ENVIRONMENT "G_SLICE=always-malloc;G_DEBUG=fatal-warnings")
 endforeach()
 target_link_libraries(test_reader PRIVATE gpu_support)
+
+add_test(NAME no_cycles COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/no_cycles.sh" "${PROJECT_BINARY_DIR}")

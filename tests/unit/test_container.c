@@ -10,9 +10,9 @@ static const uint8_t bias[] = {1, 2, 3, 4, 5, 6};
 static const struct tensor tensors[] = {{"w", "F32", {3, 5}}, {"b", "F16", {3}, bias}, {0}};
 
 static struct qfs_container *read_back(struct qfs_sources *sources, const char *file,
-                                       enum qfs_container_kind kind)
+                                       const struct qfs_container_type *type)
 {
-    struct qfs_container *container = qfs_container_new(kind);
+    struct qfs_container *container = qfs_container_new(type);
     uint8_t bytes[sizeof bias];
 
     write_model(file, tensors);
@@ -33,8 +33,8 @@ static struct qfs_container *read_back(struct qfs_sources *sources, const char *
 static void both_containers_give_tensors_and_metadata(void **state)
 {
     g_autoptr(qfs_sources) sources = qfs_sources_new(NULL, ".");
-    g_autoptr(qfs_container) safetensors = read_back(sources, "m.sft", QFS_SAFETENSORS);
-    g_autoptr(qfs_container) gguf = read_back(sources, "m.gguf", QFS_GGUF);
+    g_autoptr(qfs_container) safetensors = read_back(sources, "m.sft", &qfs_safetensors);
+    g_autoptr(qfs_container) gguf = read_back(sources, "m.gguf", &qfs_gguf);
 
     assert_string_equal(g_hash_table_lookup(safetensors->metadata, "author"), "tests");
     assert_int_equal(qfs_gguf_count(gguf, "general.alignment", 7), 32);

@@ -1,5 +1,6 @@
 /* No scheme can make a view this much larger than its source, so the tensors are made by hand. */
 #include "codec/model/model.h"
+#include "codec/model/open.h"
 #include "tests/unit/support.h"
 
 static bool check(uint64_t view_size, uint64_t stored_size, GError **error)

@@ -1,33 +1,33 @@
-#include "codec/model/name.h"
+#include "codec/model/files/name.h"
 #include "tests/unit/support.h"
 
 static void names_give_kind_stem_and_parts(void **state)
 {
     static const struct {
         const char *file, *stem;
-        enum qfs_container_kind kind;
+        const struct qfs_container_type *type;
         unsigned parts;
     } cases[] = {
-        {"a.safetensors", "a", QFS_SAFETENSORS, 0},
-        {"a.gguf.SFT", "a.gguf", QFS_SAFETENSORS, 0},
-        {"v1.5-00002-of-00003.GGUF", "v1.5", QFS_GGUF, 3},
-        {"a-00000-of-00003.gguf", "a", QFS_GGUF, 3},
-        {"a-00004-of-00003.gguf", "a-00004-of-00003", QFS_GGUF, 0},
-        {"long-name-1-of-3.gguf", "long-name-1-of-3", QFS_GGUF, 0},
-        {"m_2_of_12.sft", "m", QFS_SAFETENSORS, 12},
-        {"m-00002-of-000163 (1).sft", "m (1)", QFS_SAFETENSORS, 163},
-        {"m-1of2.fp16.sft", "m.fp16", QFS_SAFETENSORS, 2},
-        {"1-of-2.sft", "model", QFS_SAFETENSORS, 2},
-        {"m-2-of.sft", "m-2-of", QFS_SAFETENSORS, 0},
-        {"m.Q6_K.gguf.part1of3", "m.Q6_K", QFS_GGUF, 0},
-        {"-00001-of-00002.gguf", "-00001-of-00002", QFS_GGUF, 0},
+        {"a.safetensors", "a", &qfs_safetensors, 0},
+        {"a.gguf.SFT", "a.gguf", &qfs_safetensors, 0},
+        {"v1.5-00002-of-00003.GGUF", "v1.5", &qfs_gguf, 3},
+        {"a-00000-of-00003.gguf", "a", &qfs_gguf, 3},
+        {"a-00004-of-00003.gguf", "a-00004-of-00003", &qfs_gguf, 0},
+        {"long-name-1-of-3.gguf", "long-name-1-of-3", &qfs_gguf, 0},
+        {"m_2_of_12.sft", "m", &qfs_safetensors, 12},
+        {"m-00002-of-000163 (1).sft", "m (1)", &qfs_safetensors, 163},
+        {"m-1of2.fp16.sft", "m.fp16", &qfs_safetensors, 2},
+        {"1-of-2.sft", "model", &qfs_safetensors, 2},
+        {"m-2-of.sft", "m-2-of", &qfs_safetensors, 0},
+        {"m.Q6_K.gguf.part1of3", "m.Q6_K", &qfs_gguf, 0},
+        {"-00001-of-00002.gguf", "-00001-of-00002", &qfs_gguf, 0},
     };
     struct qfs_model_name name;
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         assert_true(qfs_model_name_parse(cases[i].file, &name));
         assert_new_string(qfs_model_name_label(cases[i].file, &name), cases[i].stem);
-        assert_int_equal(name.kind, cases[i].kind);
+        assert_int_equal(name.type, cases[i].type);
         assert_int_equal(name.parts, cases[i].parts);
     }
 }

@@ -1,5 +1,6 @@
 /* What counts as a quantizer's own, among files, metadata and the keys of configs. */
-#include "codec/model/quantization.h"
+#include "codec/container/types.h"
+#include "codec/model/quantization/quantization.h"
 #include "tests/unit/support.h"
 
 #include <string.h>
@@ -51,7 +52,7 @@ static void the_model_keeps_its_metadata(void **state)
         {"num_quantizers", "8"},
         {"modelspec.quantization_notes", "none"},
     };
-    g_autoptr(qfs_container) container = qfs_container_new(QFS_SAFETENSORS);
+    g_autoptr(qfs_container) container = qfs_container_new(&qfs_safetensors);
 
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
         g_hash_table_insert(container->metadata, g_strdup(fields[i].key),

@@ -1,4 +1,4 @@
-#include "codec/scheme/rearrange.h"
+#include "codec/tensor/rearrange.h"
 #include "codec/view/band.h"
 #include "codec/view/block.h"
 #include "gpu/setup.h"

@@ -1,8 +1,8 @@
 /* The formats that have a stream of codes, and a scale for each group in a tensor of its own. */
 #pragma once
 
-#include "codec/encode/encoder.h"
 #include "codec/encode/format/common.h"
+#include "codec/encode/format/encoding.h"
 #include "codec/kernel/format/turbo2.h"
 
 enum {

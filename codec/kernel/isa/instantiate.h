@@ -1,8 +1,8 @@
 /* Compiles every format over the includer's primitives, as the table named by KERNEL_TABLE. */
 #pragma once
 
-#include "codec/kernel/cpu.h"
 #include "codec/kernel/formats.h"
+#include "codec/kernel/job.h"
 
 enum {
     CACHE_LINE = 64,

@@ -1,8 +1,9 @@
-/* Undoes llama.cpp's converter, for the architectures in table.c. */
+#include "codec/model/architecture/architecture.h"
+
 #include "codec/container/gguf_field.h"
-#include "codec/model/architecture/draft.h"
+#include "codec/model/architecture/name_mapper.h"
 #include "codec/model/architecture/published.h"
-#include "codec/model/mapping.h"
+#include "codec/model/architecture/table.h"
 
 #include <string.h>
 
@@ -26,14 +27,15 @@ static bool check_causal(struct qfs_keys *keys, GError **error)
                                   keys->architecture));
 }
 
-static bool check_all_taken(const struct qfs_draft *draft, const GPtrArray *stored, GError **error)
+static bool check_all_taken(const struct qfs_name_mapper *mapper, const GPtrArray *stored,
+                            GError **error)
 {
     for (guint i = 0; i < stored->len; i++) {
         const struct qfs_tensor *tensor = stored->pdata[i];
 
-        if (!g_hash_table_contains(draft->taken, tensor))
+        if (!g_hash_table_contains(mapper->taken, tensor))
             return qfs_fail(error, "its tensor \"%s\" has no place in %s", tensor->name,
-                            draft->architecture->class_name);
+                            mapper->architecture->class_name);
     }
     return true;
 }
@@ -41,26 +43,29 @@ static bool check_all_taken(const struct qfs_draft *draft, const GPtrArray *stor
 static bool map_model(struct qfs_model *model, struct qfs_keys *keys, GError **error)
 {
     const struct qfs_architecture *architecture = find_architecture(keys, error);
-    g_auto(qfs_draft) draft = {0};
+    g_auto(qfs_name_mapper) mapper = {0};
 
     if (!architecture)
         return false;
-    qfs_draft_init(&draft, architecture, keys, model);
-    if (!check_causal(keys, error) || !qfs_draft_read_dims(&draft, error) ||
-        !qfs_draft_split_qkv(&draft, error) || !qfs_draft_map_tensors(&draft, error) ||
-        !qfs_draft_write_settings(&draft, error) || !qfs_draft_write_rope(&draft, error) ||
-        !check_all_taken(&draft, model->tensors, error) ||
-        !check_all_taken(&draft, draft.pieces, error) || !qfs_draft_check_unread(&draft, error))
+    qfs_name_mapper_init(&mapper, architecture, keys, model);
+    if (!check_causal(keys, error) || !qfs_name_mapper_read_dims(&mapper, error) ||
+        !qfs_name_mapper_split_qkv(&mapper, error) ||
+        !qfs_name_mapper_map_tensors(&mapper, error) ||
+        !qfs_name_mapper_write_settings(&mapper, error) ||
+        !qfs_name_mapper_write_rope(&mapper, error) ||
+        !check_all_taken(&mapper, model->tensors, error) ||
+        !check_all_taken(&mapper, mapper.pieces, error) ||
+        !qfs_name_mapper_check_unread(&mapper, error))
         return false;
     g_ptr_array_unref(model->tensors);
-    model->tensors = g_steal_pointer(&draft.tensors);
-    model->config = g_steal_pointer(&draft.config);
+    model->tensors = g_steal_pointer(&mapper.tensors);
+    model->config = g_steal_pointer(&mapper.config);
     return true;
 }
 
 bool qfs_mapping_architecture(struct qfs_model *model, GError **error)
 {
-    if (model->container->kind != QFS_GGUF)
+    if (model->container->type != &qfs_gguf)
         return true;
     if (!qfs_gguf_has(model->container, QFS_GGUF_ARCHITECTURE_KEY))
         return qfs_fail(error, "it names no architecture");

@@ -1,7 +1,7 @@
 /* Takes apart what the converter's --fuse-qkv joined, so that the rules need not know of it. */
-#include "codec/model/architecture/draft.h"
+#include "codec/model/architecture/name_mapper.h"
 
-#include "codec/scheme/rearrange.h"
+#include "codec/tensor/rearrange.h"
 
 #include <inttypes.h>
 
@@ -15,51 +15,52 @@ static char *layer_name(uint64_t layer, const char *module, const char *suffix)
     return g_strdup_printf("blk.%" PRIu64 ".%s.%s", layer, module, suffix);
 }
 
-static bool split(struct qfs_draft *draft, const struct qfs_tensor *fused, uint64_t layer,
+static bool split(struct qfs_name_mapper *mapper, const struct qfs_tensor *fused, uint64_t layer,
                   const char *suffix, GError **error)
 {
     struct qfs_shape shape = fused->shape;
     uint64_t start = 0;
 
-    if (shape.rank == 0 || shape.dims[0] != draft->dims[QUERIES_KEYS_VALUES])
-        return qfs_fail(error, "it should have %" PRIu64 " rows", draft->dims[QUERIES_KEYS_VALUES]);
+    if (shape.rank == 0 || shape.dims[0] != mapper->dims[QUERIES_KEYS_VALUES])
+        return qfs_fail(error, "it should have %" PRIu64 " rows",
+                        mapper->dims[QUERIES_KEYS_VALUES]);
     for (size_t i = 0; i < G_N_ELEMENTS(pieces); i++) {
         g_autofree char *name = layer_name(layer, pieces[i].name, suffix);
 
-        if (qfs_draft_has(draft, name))
+        if (qfs_name_mapper_has(mapper, name))
             return qfs_fail(error, "there is also \"%s\"", name);
-        shape.dims[0] = draft->dims[pieces[i].rows];
+        shape.dims[0] = mapper->dims[pieces[i].rows];
 
         struct qfs_tensor *piece = qfs_tensor_part(fused, name, start, &shape, error);
 
         if (!piece)
             return false;
-        g_ptr_array_add(draft->pieces, piece);
-        g_hash_table_insert(draft->stored, piece->name, piece);
+        g_ptr_array_add(mapper->pieces, piece);
+        g_hash_table_insert(mapper->stored, piece->name, piece);
         start += qfs_shape_values(&shape);
     }
     return true;
 }
 
-static bool split_each(struct qfs_draft *draft, const char *suffix, GError **error)
+static bool split_each(struct qfs_name_mapper *mapper, const char *suffix, GError **error)
 {
     for (uint64_t layer = 0;; layer++) {
         g_autofree char *name = layer_name(layer, "attn_qkv", suffix);
 
-        if (!qfs_draft_has(draft, name))
+        if (!qfs_name_mapper_has(mapper, name))
             return true;
 
-        const struct qfs_tensor *fused = qfs_draft_take(draft, name, error);
+        const struct qfs_tensor *fused = qfs_name_mapper_take(mapper, name, error);
 
         if (!fused)
             return false;
-        if (!split(draft, fused, layer, suffix, error))
+        if (!split(mapper, fused, layer, suffix, error))
             return qfs_fail_in(error, "its tensor \"%s\" does not fit: ", name);
     }
 }
 
-bool qfs_draft_split_qkv(struct qfs_draft *draft, GError **error)
+bool qfs_name_mapper_split_qkv(struct qfs_name_mapper *mapper, GError **error)
 {
-    return draft->architecture->keeps_qkv_fused ||
-           (split_each(draft, "weight", error) && split_each(draft, "bias", error));
+    return mapper->architecture->keeps_qkv_fused ||
+           (split_each(mapper, "weight", error) && split_each(mapper, "bias", error));
 }

@@ -2,11 +2,11 @@
  * Rotary embeddings, as "rope_theta" and "rope_scaling". That is the spelling of transformers 4,
  * which transformers 5 and vLLM read too.
  */
-#include "codec/model/architecture/draft.h"
+#include "codec/model/architecture/name_mapper.h"
 
 #include "codec/container/gguf_field.h"
 #include "codec/model/architecture/llama3.h"
-#include "codec/scheme/fetch.h"
+#include "codec/tensor/fetch.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -37,13 +37,13 @@ struct rope {
     cJSON *scaling;
 };
 
-typedef bool scaling_fn(struct qfs_draft *draft, const struct rope *rope, GError **error);
+typedef bool scaling_fn(struct qfs_name_mapper *mapper, const struct rope *rope, GError **error);
 
 /* A divisor for each frequency. */
-static GArray *take_divisors(struct qfs_draft *draft, const struct rope *rope, const char *name,
-                             GError **error)
+static GArray *take_divisors(struct qfs_name_mapper *mapper, const struct rope *rope,
+                             const char *name, GError **error)
 {
-    const struct qfs_tensor *tensor = qfs_draft_take(draft, name, error);
+    const struct qfs_tensor *tensor = qfs_name_mapper_take(mapper, name, error);
 
     if (!tensor)
         return NULL;
@@ -65,35 +65,35 @@ static GArray *take_divisors(struct qfs_draft *draft, const struct rope *rope, c
     return g_steal_pointer(&divisors);
 }
 
-static bool fail_key(const struct qfs_draft *draft, const char *key, const char *why,
+static bool fail_key(const struct qfs_name_mapper *mapper, const char *key, const char *why,
                      GError **error)
 {
-    return qfs_fail(error, "its \"%s.%s\" %s", draft->architecture->name, key, why);
+    return qfs_fail(error, "its \"%s.%s\" %s", mapper->architecture->name, key, why);
 }
 
-static bool write_unscaled(struct qfs_draft *draft, const struct rope *rope, GError **error)
+static bool write_unscaled(struct qfs_name_mapper *mapper, const struct rope *rope, GError **error)
 {
     qfs_json_add_text(rope->scaling, "rope_type", "default");
     return true;
 }
 
-static bool write_linear(struct qfs_draft *draft, const struct rope *rope, GError **error)
+static bool write_linear(struct qfs_name_mapper *mapper, const struct rope *rope, GError **error)
 {
     qfs_json_add_text(rope->scaling, "rope_type", "linear");
     qfs_json_add_real(rope->scaling, "factor", rope->factor);
     return true;
 }
 
-static bool write_yarn(struct qfs_draft *draft, const struct rope *rope, GError **error)
+static bool write_yarn(struct qfs_name_mapper *mapper, const struct rope *rope, GError **error)
 {
     static const char lacking[] = "is a setting of YaRN that transformers lacks";
     const struct yarn *yarn = &rope->yarn;
 
     /* A negative one is not set. */
     if (!(yarn->extrapolation == 1 || yarn->extrapolation < 0))
-        return fail_key(draft, "rope.scaling.yarn_ext_factor", lacking, error);
+        return fail_key(mapper, "rope.scaling.yarn_ext_factor", lacking, error);
     if (yarn->log_multiplier != 0 && yarn->log_multiplier != 1)
-        return fail_key(draft, "rope.scaling.yarn_log_multiplier", lacking, error);
+        return fail_key(mapper, "rope.scaling.yarn_log_multiplier", lacking, error);
     qfs_json_add_text(rope->scaling, "rope_type", "yarn");
     qfs_json_add_real(rope->scaling, "factor", rope->factor);
     qfs_json_add_count(rope->scaling, "original_max_position_embeddings", rope->original);
@@ -108,15 +108,15 @@ static bool write_yarn(struct qfs_draft *draft, const struct rope *rope, GError 
     float own_gain = yarn->log_multiplier == 1 ? 1 : 1 + logf(MAX(rope->factor, 1)) / 10;
 
     if (!isfinite(own_gain * rope->gain))
-        return fail_key(draft, gain_key, "is too large", error);
+        return fail_key(mapper, gain_key, "is too large", error);
     if (rope->gain != 1 || yarn->log_multiplier == 1)
         qfs_json_add_real(rope->scaling, "attention_factor", own_gain * rope->gain);
     return true;
 }
 
-static bool write_llama3(struct qfs_draft *draft, const struct rope *rope, GError **error)
+static bool write_llama3(struct qfs_name_mapper *mapper, const struct rope *rope, GError **error)
 {
-    g_autoptr(GArray) divisors = take_divisors(draft, rope, llama3_tensor, error);
+    g_autoptr(GArray) divisors = take_divisors(mapper, rope, llama3_tensor, error);
     struct qfs_llama3 found;
 
     if (!divisors)
@@ -125,7 +125,7 @@ static bool write_llama3(struct qfs_draft *draft, const struct rope *rope, GErro
         return qfs_fail(error, "no RoPE scaling was found that gives its \"%s\"", llama3_tensor);
 
     /* transformers warns unless the original context is the shorter. Only the ratios matter. */
-    double context = (double)draft->dims[CONTEXT];
+    double context = (double)mapper->dims[CONTEXT];
     double scale = found.context < context ? 1 : ceil(context / 2) / found.context;
 
     qfs_json_add_text(rope->scaling, "rope_type", "llama3");
@@ -137,10 +137,10 @@ static bool write_llama3(struct qfs_draft *draft, const struct rope *rope, GErro
     return true;
 }
 
-static bool copy_divisors(struct qfs_draft *draft, const struct rope *rope, const char *tensor,
-                          const char *key, GError **error)
+static bool copy_divisors(struct qfs_name_mapper *mapper, const struct rope *rope,
+                          const char *tensor, const char *key, GError **error)
 {
-    g_autoptr(GArray) divisors = take_divisors(draft, rope, tensor, error);
+    g_autoptr(GArray) divisors = take_divisors(mapper, rope, tensor, error);
 
     if (!divisors)
         return false;
@@ -153,32 +153,32 @@ static bool copy_divisors(struct qfs_draft *draft, const struct rope *rope, cons
     return true;
 }
 
-static bool write_longrope(struct qfs_draft *draft, const struct rope *rope, GError **error)
+static bool write_longrope(struct qfs_name_mapper *mapper, const struct rope *rope, GError **error)
 {
     qfs_json_add_text(rope->scaling, "rope_type", "longrope");
     qfs_json_add_real(rope->scaling, "factor",
-                      MAX((float)draft->dims[CONTEXT] / (float)rope->original, 1));
+                      MAX((float)mapper->dims[CONTEXT] / (float)rope->original, 1));
     qfs_json_add_count(rope->scaling, "original_max_position_embeddings", rope->original);
     qfs_json_add_real(rope->scaling, "attention_factor", rope->gain);
-    return copy_divisors(draft, rope, short_tensor, "short_factor", error) &&
-           copy_divisors(draft, rope, long_tensor, "long_factor", error);
+    return copy_divisors(mapper, rope, short_tensor, "short_factor", error) &&
+           copy_divisors(mapper, rope, long_tensor, "long_factor", error);
 }
 
 /* `*write` is NULL for no scaling. As in llama.cpp, a factor with no type is linear. */
-static bool choose_scaling(const struct qfs_draft *draft, const struct rope *rope,
+static bool choose_scaling(const struct qfs_name_mapper *mapper, const struct rope *rope,
                            scaling_fn **write, GError **error)
 {
-    g_autofree char *field = qfs_keys_take(draft->keys, "rope.scaling.type");
+    g_autofree char *field = qfs_keys_take(mapper->keys, "rope.scaling.type");
     g_autofree char *type =
-        field ? qfs_gguf_text(draft->container, field, error) : g_strdup("linear");
+        field ? qfs_gguf_text(mapper->container, field, error) : g_strdup("linear");
 
     if (!type)
         return false;
 
-    bool is_long = strcmp(type, "longrope") == 0 || qfs_draft_has(draft, long_tensor);
+    bool is_long = strcmp(type, "longrope") == 0 || qfs_name_mapper_has(mapper, long_tensor);
 
     if (is_long && rope->factor != 1 && strcmp(type, "none") != 0)
-        return fail_key(draft, factor_key, "scales its RoPE on top of LongRoPE", error);
+        return fail_key(mapper, factor_key, "scales its RoPE on top of LongRoPE", error);
     if (is_long)
         *write = write_longrope;
     else if (strcmp(type, "yarn") == 0)
@@ -186,15 +186,15 @@ static bool choose_scaling(const struct qfs_draft *draft, const struct rope *rop
     else if (strcmp(type, "linear") == 0 && rope->factor != 1)
         *write = write_linear;
     else if (strcmp(type, "linear") == 0 || strcmp(type, "none") == 0)
-        *write = qfs_draft_has(draft, llama3_tensor) ? write_llama3 : NULL;
+        *write = qfs_name_mapper_has(mapper, llama3_tensor) ? write_llama3 : NULL;
     else
         return qfs_fail(error, "its RoPE scaling \"%.100s\" is unknown", type);
     return true;
 }
 
-static bool read_yarn(const struct qfs_draft *draft, struct yarn *yarn, GError **error)
+static bool read_yarn(const struct qfs_name_mapper *mapper, struct yarn *yarn, GError **error)
 {
-    struct qfs_keys *keys = draft->keys;
+    struct qfs_keys *keys = mapper->keys;
 
     return qfs_keys_real(keys, "rope.scaling.yarn_beta_fast", 0, &yarn->beta_fast, error) &&
            qfs_keys_real(keys, "rope.scaling.yarn_beta_slow", 0, &yarn->beta_slow, error) &&
@@ -202,42 +202,43 @@ static bool read_yarn(const struct qfs_draft *draft, struct yarn *yarn, GError *
                          error) &&
            qfs_keys_number(keys, "rope.scaling.yarn_ext_factor", 1, &yarn->extrapolation, error) &&
            qfs_keys_flag(keys, "rope.scaling.yarn_truncate",
-                         draft->architecture->rope != ROPE_GPT_OSS, &yarn->truncates, error);
+                         mapper->architecture->rope != ROPE_GPT_OSS, &yarn->truncates, error);
 }
 
-static bool read_rope(const struct qfs_draft *draft, struct rope *rope, GError **error)
+static bool read_rope(const struct qfs_name_mapper *mapper, struct rope *rope, GError **error)
 {
-    uint64_t head = draft->dims[HEAD];
+    uint64_t head = mapper->dims[HEAD];
 
-    if (!qfs_keys_real(draft->keys, "rope.freq_base", 10000, &rope->base, error) ||
-        !qfs_keys_real(draft->keys, factor_key, 1, &rope->factor, error) ||
-        !qfs_keys_real(draft->keys, gain_key, 1, &rope->gain, error) ||
-        !read_yarn(draft, &rope->yarn, error) ||
-        !qfs_keys_count(draft->keys, "rope.dimension_count", (double)head, &rope->rotated, error) ||
-        !qfs_keys_count(draft->keys, "rope.scaling.original_context_length",
-                        (double)draft->dims[CONTEXT], &rope->original, error))
+    if (!qfs_keys_real(mapper->keys, "rope.freq_base", 10000, &rope->base, error) ||
+        !qfs_keys_real(mapper->keys, factor_key, 1, &rope->factor, error) ||
+        !qfs_keys_real(mapper->keys, gain_key, 1, &rope->gain, error) ||
+        !read_yarn(mapper, &rope->yarn, error) ||
+        !qfs_keys_count(mapper->keys, "rope.dimension_count", (double)head, &rope->rotated,
+                        error) ||
+        !qfs_keys_count(mapper->keys, "rope.scaling.original_context_length",
+                        (double)mapper->dims[CONTEXT], &rope->original, error))
         return false;
     if (rope->rotated % 2 != 0 || rope->rotated > head ||
-        (rope->rotated < head && draft->architecture->rope != ROPE_PHI))
+        (rope->rotated < head && mapper->architecture->rope != ROPE_PHI))
         return qfs_fail(error, "its RoPE turns %" PRIu64 " of the %" PRIu64 " values in a head",
                         rope->rotated, head);
     return true;
 }
 
 /* llama.cpp can give the layers with a window their own base, and gives every layer the gain. */
-static bool check_expressible(const struct qfs_draft *draft, const struct rope *rope,
+static bool check_expressible(const struct qfs_name_mapper *mapper, const struct rope *rope,
                               scaling_fn *write, GError **error)
 {
-    const struct qfs_architecture *architecture = draft->architecture;
+    const struct qfs_architecture *architecture = mapper->architecture;
     bool is_global = architecture->rope == ROPE_GLOBAL;
     float local_base;
 
-    if (!qfs_keys_real(draft->keys, local_base_key, rope->base, &local_base, error))
+    if (!qfs_keys_real(mapper->keys, local_base_key, rope->base, &local_base, error))
         return false;
     if (architecture->window_period != 0 && !is_global && local_base != rope->base)
-        return fail_key(draft, local_base_key, "is a second base, and its class has one", error);
+        return fail_key(mapper, local_base_key, "is a second base, and its class has one", error);
     if (rope->gain != 1 && (is_global || (write != write_yarn && write != write_longrope)))
-        return fail_key(draft, gain_key, "has no place in this kind of RoPE scaling", error);
+        return fail_key(mapper, gain_key, "has no place in this kind of RoPE scaling", error);
     return true;
 }
 
@@ -249,28 +250,28 @@ static float rotated_share(uint64_t rotated, uint64_t head)
     return (double)share * (double)head == (double)rotated ? share : nextafterf(share, 1);
 }
 
-bool qfs_draft_write_rope(struct qfs_draft *draft, GError **error)
+bool qfs_name_mapper_write_rope(struct qfs_name_mapper *mapper, GError **error)
 {
     struct rope rope;
     scaling_fn *write;
 
-    if (draft->architecture->rope == ROPE_NONE)
+    if (mapper->architecture->rope == ROPE_NONE)
         return true;
-    if (!read_rope(draft, &rope, error) || !choose_scaling(draft, &rope, &write, error) ||
-        !check_expressible(draft, &rope, write, error))
+    if (!read_rope(mapper, &rope, error) || !choose_scaling(mapper, &rope, &write, error) ||
+        !check_expressible(mapper, &rope, write, error))
         return false;
-    if (draft->architecture->rope == ROPE_PHI) {
+    if (mapper->architecture->rope == ROPE_PHI) {
         if (write && write != write_longrope)
             return qfs_fail(error, "its RoPE is scaled, and not by LongRoPE");
-        qfs_json_add_real(draft->config, "partial_rotary_factor",
-                          rotated_share(rope.rotated, draft->dims[HEAD]));
-        qfs_json_add_count(draft->config, "original_max_position_embeddings", rope.original);
+        qfs_json_add_real(mapper->config, "partial_rotary_factor",
+                          rotated_share(rope.rotated, mapper->dims[HEAD]));
+        qfs_json_add_count(mapper->config, "original_max_position_embeddings", rope.original);
     }
     /* Its class takes null for the scaling of the published models. */
-    if (draft->architecture->rope == ROPE_GPT_OSS && !write)
+    if (mapper->architecture->rope == ROPE_GPT_OSS && !write)
         write = write_unscaled;
-    qfs_json_add_real(draft->config, "rope_theta", rope.base);
+    qfs_json_add_real(mapper->config, "rope_theta", rope.base);
     rope.scaling = write ? cJSON_CreateObject() : cJSON_CreateNull();
-    cJSON_AddItemToObject(draft->config, "rope_scaling", rope.scaling);
-    return !write || write(draft, &rope, error);
+    cJSON_AddItemToObject(mapper->config, "rope_scaling", rope.scaling);
+    return !write || write(mapper, &rope, error);
 }

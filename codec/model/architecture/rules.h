@@ -1,7 +1,7 @@
 /* The groups of tensors that table.c builds architectures from. Only it includes this. */
 #pragma once
 
-#include "codec/model/architecture/table.h"
+#include "codec/model/architecture/rows.h"
 
 static const struct qfs_rule embedding[] = {
     {"token_embd.weight", "model.embed_tokens.weight", {VOCABULARY, HIDDEN}},

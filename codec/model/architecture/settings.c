@@ -1,112 +1,115 @@
 /* Writes what an architecture's tables say of config.json. */
-#include "codec/model/architecture/draft.h"
+#include "codec/model/architecture/name_mapper.h"
 
 #include "codec/container/gguf_field.h"
 #include "codec/model/tokenizer/token_ids.h"
 
 #include <inttypes.h>
 
-static bool write_count(struct qfs_draft *draft, const struct qfs_setting *setting, double fallback,
-                        GError **error)
+static bool write_count(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
+                        double fallback, GError **error)
 {
     uint64_t count;
 
-    if (!qfs_keys_count(draft->keys, setting->text, fallback, &count, error))
+    if (!qfs_keys_count(mapper->keys, setting->text, fallback, &count, error))
         return false;
     if (count == 0)
-        cJSON_AddNullToObject(draft->config, setting->key);
+        cJSON_AddNullToObject(mapper->config, setting->key);
     else
-        qfs_json_add_count(draft->config, setting->key, count);
+        qfs_json_add_count(mapper->config, setting->key, count);
     return true;
 }
 
-static bool write_real(struct qfs_draft *draft, const struct qfs_setting *setting, double fallback,
-                       GError **error)
+static bool write_real(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
+                       double fallback, GError **error)
 {
     float real;
 
-    if (!qfs_keys_real(draft->keys, setting->text, fallback, &real, error))
+    if (!qfs_keys_real(mapper->keys, setting->text, fallback, &real, error))
         return false;
     if (real == 0)
-        cJSON_AddNullToObject(draft->config, setting->key);
+        cJSON_AddNullToObject(mapper->config, setting->key);
     else
-        qfs_json_add_real(draft->config, setting->key, real);
+        qfs_json_add_real(mapper->config, setting->key, real);
     return true;
 }
 
 /* Some converters wrote -1 for a token that the model does not have. */
-static void write_token(struct qfs_draft *draft, const struct qfs_setting *setting)
+static void write_token(struct qfs_name_mapper *mapper, const struct qfs_setting *setting)
 {
-    uint64_t id = qfs_gguf_count(draft->container, setting->text, UINT64_MAX);
+    uint64_t id = qfs_gguf_count(mapper->container, setting->text, UINT64_MAX);
 
-    if (id < draft->dims[VOCABULARY])
-        qfs_json_add_count(draft->config, setting->key, id);
+    if (id < mapper->dims[VOCABULARY])
+        qfs_json_add_count(mapper->config, setting->key, id);
     else
-        cJSON_AddNullToObject(draft->config, setting->key);
+        cJSON_AddNullToObject(mapper->config, setting->key);
 }
 
-static bool write_ends(struct qfs_draft *draft, const struct qfs_setting *setting, GError **error)
+static bool write_ends(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
+                       GError **error)
 {
-    g_autoptr(GArray) ids = qfs_token_ids_of_ends(draft->container, draft->dims[VOCABULARY], error);
+    g_autoptr(GArray) ids =
+        qfs_token_ids_of_ends(mapper->container, mapper->dims[VOCABULARY], error);
 
     if (!ids)
         return false;
-    cJSON_AddItemToObject(draft->config, setting->key, qfs_token_ids_json(ids, true));
+    cJSON_AddItemToObject(mapper->config, setting->key, qfs_token_ids_json(ids, true));
     return true;
 }
 
-static bool write_flag(struct qfs_draft *draft, const struct qfs_setting *setting, GError **error)
+static bool write_flag(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
+                       GError **error)
 {
     bool flag;
 
-    if (!qfs_keys_flag(draft->keys, setting->text, setting->number != 0, &flag, error))
+    if (!qfs_keys_flag(mapper->keys, setting->text, setting->number != 0, &flag, error))
         return false;
-    cJSON_AddBoolToObject(draft->config, setting->key, flag);
+    cJSON_AddBoolToObject(mapper->config, setting->key, flag);
     return true;
 }
 
-static bool write_setting(struct qfs_draft *draft, const struct qfs_setting *setting,
+static bool write_setting(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
                           GError **error)
 {
-    const uint64_t *dims = draft->dims;
+    const uint64_t *dims = mapper->dims;
     double fallback = setting->number == 0 ? QFS_REQUIRED : setting->number;
 
     switch (setting->kind) {
     case LITERAL:
-        cJSON_AddRawToObject(draft->config, setting->key, setting->text);
+        cJSON_AddRawToObject(mapper->config, setting->key, setting->text);
         break;
     case WORD:
-        qfs_json_add_text(draft->config, setting->key, setting->text);
+        qfs_json_add_text(mapper->config, setting->key, setting->text);
         break;
     case DIM:
-        qfs_json_add_count(draft->config, setting->key, dims[(int)setting->number]);
+        qfs_json_add_count(mapper->config, setting->key, dims[(int)setting->number]);
         break;
     case HAS:
     case LACKS:
-        cJSON_AddBoolToObject(draft->config, setting->key,
-                              qfs_draft_has(draft, setting->text) == (setting->kind == HAS));
+        cJSON_AddBoolToObject(mapper->config, setting->key,
+                              qfs_name_mapper_has(mapper, setting->text) == (setting->kind == HAS));
         break;
     case COUNT:
-        return write_count(draft, setting, fallback, error);
+        return write_count(mapper, setting, fallback, error);
     case COUNT_OR_NULL:
-        return write_count(draft, setting, 0, error);
+        return write_count(mapper, setting, 0, error);
     case REAL:
-        return write_real(draft, setting, fallback, error);
+        return write_real(mapper, setting, fallback, error);
     case REAL_OR_NULL:
-        return write_real(draft, setting,
-                          qfs_keys_has(draft->keys, setting->text) ? 0 : setting->number, error);
+        return write_real(mapper, setting,
+                          qfs_keys_has(mapper->keys, setting->text) ? 0 : setting->number, error);
     case FLAG:
-        return write_flag(draft, setting, error);
+        return write_flag(mapper, setting, error);
     case END_TOKENS:
-        return write_ends(draft, setting, error);
+        return write_ends(mapper, setting, error);
     case TOKEN:
-        write_token(draft, setting);
+        write_token(mapper, setting);
         break;
     case QUERY_SCALAR: {
         uint64_t usual =
             dims[LAYERS] == (uint64_t)setting->number ? dims[HIDDEN] / dims[HEADS] : dims[HEAD];
 
-        return write_count(draft, setting, (double)usual, error);
+        return write_count(mapper, setting, (double)usual, error);
     }
     }
     return true;
@@ -119,70 +122,70 @@ static void add_layer_type(cJSON *types, bool has_window)
 }
 
 /* Of each `period` layers, all but the last have a window. With a period of 0, all have. */
-static void write_period(struct qfs_draft *draft, uint64_t period)
+static void write_period(struct qfs_name_mapper *mapper, uint64_t period)
 {
-    cJSON *types = cJSON_AddArrayToObject(draft->config, "layer_types");
+    cJSON *types = cJSON_AddArrayToObject(mapper->config, "layer_types");
 
-    for (uint64_t layer = 1; layer <= draft->dims[LAYERS]; layer++)
+    for (uint64_t layer = 1; layer <= mapper->dims[LAYERS]; layer++)
         add_layer_type(types, period == 0 || layer % period != 0);
-    qfs_json_add_count(draft->config, "sliding_window_pattern",
-                       period ? period : draft->dims[LAYERS] + 1);
+    qfs_json_add_count(mapper->config, "sliding_window_pattern",
+                       period ? period : mapper->dims[LAYERS] + 1);
 }
 
-static bool write_listed_windows(struct qfs_draft *draft, const char *name, GError **error)
+static bool write_listed_windows(struct qfs_name_mapper *mapper, const char *name, GError **error)
 {
-    g_autoptr(GArray) flags = qfs_gguf_numbers(draft->container, name, error);
+    g_autoptr(GArray) flags = qfs_gguf_numbers(mapper->container, name, error);
 
     if (!flags)
         return false;
-    if (flags->len != draft->dims[LAYERS])
+    if (flags->len != mapper->dims[LAYERS])
         return qfs_fail(error, "its \"%s\" should have %" PRIu64 " items", name,
-                        draft->dims[LAYERS]);
+                        mapper->dims[LAYERS]);
 
-    cJSON *types = cJSON_AddArrayToObject(draft->config, "layer_types");
+    cJSON *types = cJSON_AddArrayToObject(mapper->config, "layer_types");
 
     for (guint layer = 0; layer < flags->len; layer++)
         add_layer_type(types, g_array_index(flags, double, layer) != 0);
     return true;
 }
 
-static bool write_windows(struct qfs_draft *draft, GError **error)
+static bool write_windows(struct qfs_name_mapper *mapper, GError **error)
 {
     static const char pattern_key[] = "attention.sliding_window_pattern";
-    const struct qfs_architecture *architecture = draft->architecture;
-    g_autofree char *pattern = qfs_keys_take(draft->keys, pattern_key);
+    const struct qfs_architecture *architecture = mapper->architecture;
+    g_autofree char *pattern = qfs_keys_take(mapper->keys, pattern_key);
     uint64_t period = architecture->window_period;
     uint64_t size;
 
-    if (!qfs_keys_count(draft->keys, "attention.sliding_window", architecture->window_default,
+    if (!qfs_keys_count(mapper->keys, "attention.sliding_window", architecture->window_default,
                         &size, error))
         return false;
 
     /* transformers wants a size even if no layer has a window. */
-    qfs_json_add_count(draft->config, "sliding_window", size ? size : draft->dims[CONTEXT]);
+    qfs_json_add_count(mapper->config, "sliding_window", size ? size : mapper->dims[CONTEXT]);
     if (size == 0)
         period = 1;
-    else if (pattern && qfs_gguf_find(draft->container, pattern)->type == QFS_GGUF_ARRAY)
-        return write_listed_windows(draft, pattern, error);
-    else if (pattern && !qfs_keys_count(draft->keys, pattern_key, 0, &period, error))
+    else if (pattern && qfs_gguf_find(mapper->container, pattern)->type == QFS_GGUF_ARRAY)
+        return write_listed_windows(mapper, pattern, error);
+    else if (pattern && !qfs_keys_count(mapper->keys, pattern_key, 0, &period, error))
         return false;
-    write_period(draft, period);
+    write_period(mapper, period);
     return true;
 }
 
-bool qfs_draft_write_settings(struct qfs_draft *draft, GError **error)
+bool qfs_name_mapper_write_settings(struct qfs_name_mapper *mapper, GError **error)
 {
-    const struct qfs_architecture *architecture = draft->architecture;
+    const struct qfs_architecture *architecture = mapper->architecture;
 
-    cJSON_AddItemToObject(draft->config, "architectures",
+    cJSON_AddItemToObject(mapper->config, "architectures",
                           cJSON_CreateStringArray(&architecture->class_name, 1));
-    qfs_json_add_text(draft->config, "model_type", architecture->model_type);
+    qfs_json_add_text(mapper->config, "model_type", architecture->model_type);
     for (int i = 0; i < PARTS_MAX && architecture->settings[i]; i++) {
         for (const struct qfs_setting *setting = architecture->settings[i]; setting->key;
              setting++) {
-            if (!write_setting(draft, setting, error))
+            if (!write_setting(mapper, setting, error))
                 return false;
         }
     }
-    return architecture->window_period == 0 || write_windows(draft, error);
+    return architecture->window_period == 0 || write_windows(mapper, error);
 }

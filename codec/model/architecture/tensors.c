@@ -2,10 +2,10 @@
  * Follows an architecture's rules. Each rule must find its tensor, so however many layers a file
  * claims, the work ends with the tensors that it has.
  */
-#include "codec/model/architecture/draft.h"
+#include "codec/model/architecture/name_mapper.h"
 
 #include "codec/base/size.h"
-#include "codec/scheme/rearrange.h"
+#include "codec/tensor/rearrange.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -38,7 +38,7 @@ static bool fail_shape(const struct qfs_shape *actual, const struct qfs_shape *e
 }
 
 /* Also learns the dimensions that are still unknown. ggml drops leading dimensions of 1. */
-static bool match_shape(struct qfs_draft *draft, const struct qfs_rule *rule,
+static bool match_shape(struct qfs_name_mapper *mapper, const struct qfs_rule *rule,
                         const struct qfs_shape *actual, struct qfs_shape *expected, GError **error)
 {
     uint32_t rank = 0;
@@ -50,7 +50,7 @@ static bool match_shape(struct qfs_draft *draft, const struct qfs_rule *rule,
 
     *expected = (struct qfs_shape){.rank = rank};
     for (uint32_t i = 0; i < rank; i++) {
-        uint64_t *dim = &draft->dims[rule->shape[i]];
+        uint64_t *dim = &mapper->dims[rule->shape[i]];
         uint64_t found = i + actual->rank >= rank ? actual->dims[i + actual->rank - rank] : 1;
         uint64_t times = (rule->flags & DOUBLED) && i + 2 == rank ? 2 : 1;
 
@@ -80,13 +80,13 @@ static struct qfs_tensor *cut_expert(const struct qfs_rule *rule, const struct q
     return qfs_tensor_part(stack, name, index * qfs_shape_values(&matrix), &matrix, error);
 }
 
-static bool undo_conversion(const struct qfs_draft *draft, unsigned flags,
+static bool undo_conversion(const struct qfs_name_mapper *mapper, unsigned flags,
                             struct qfs_tensor *tensor, GError **error)
 {
-    const struct qfs_architecture *architecture = draft->architecture;
+    const struct qfs_architecture *architecture = mapper->architecture;
 
     if ((flags & ROTATED) && architecture->weaves_heads)
-        return qfs_tensor_unweave_heads(tensor, tensor->shape.dims[0] / draft->dims[HEAD], error);
+        return qfs_tensor_unweave_heads(tensor, tensor->shape.dims[0] / mapper->dims[HEAD], error);
     if ((flags & NORM) && architecture->norm_offset != 0)
         return qfs_tensor_shift(tensor, -architecture->norm_offset, error);
     return !(flags & TRANSPOSED) || qfs_tensor_transpose(tensor, error);
@@ -100,13 +100,13 @@ static bool interleave_last(GPtrArray *tensors, GError **error)
     return qfs_tensor_interleave(tensors->pdata[tensors->len - 1], odd, error);
 }
 
-static bool add_tensor(struct qfs_draft *draft, const struct qfs_rule *rule,
+static bool add_tensor(struct qfs_name_mapper *mapper, const struct qfs_rule *rule,
                        const struct qfs_tensor *stored, uint64_t expert, const char *name,
                        GError **error)
 {
     struct qfs_shape shape;
 
-    if (!match_shape(draft, rule, &stored->shape, &shape, error))
+    if (!match_shape(mapper, rule, &stored->shape, &shape, error))
         return false;
 
     struct qfs_tensor *tensor = is_stack(rule)
@@ -115,64 +115,64 @@ static bool add_tensor(struct qfs_draft *draft, const struct qfs_rule *rule,
 
     if (!tensor)
         return false;
-    g_ptr_array_add(draft->tensors, tensor);
+    g_ptr_array_add(mapper->tensors, tensor);
     return (is_stack(rule) || qfs_tensor_reshape(tensor, &shape, error)) &&
-           undo_conversion(draft, rule->flags, tensor, error) &&
-           (!(rule->flags & INTERLEAVED) || interleave_last(draft->tensors, error));
+           undo_conversion(mapper, rule->flags, tensor, error) &&
+           (!(rule->flags & INTERLEAVED) || interleave_last(mapper->tensors, error));
 }
 
-static bool follow_rule(struct qfs_draft *draft, const struct qfs_rule *rule,
+static bool follow_rule(struct qfs_name_mapper *mapper, const struct qfs_rule *rule,
                         struct prefixes prefixes, GError **error)
 {
-    uint64_t count = strchr(rule->shown, '*') ? draft->dims[EXPERTS] : 1;
+    uint64_t count = strchr(rule->shown, '*') ? mapper->dims[EXPERTS] : 1;
 
-    if (draft->tensors->len + count > QFS_TENSORS_MAX)
+    if (mapper->tensors->len + count > QFS_TENSORS_MAX)
         return qfs_fail(error, "it would have more tensors than the limit of %d", QFS_TENSORS_MAX);
     for (uint64_t expert = 0; expert < count; expert++) {
         g_autofree char *stored_name = full_name(prefixes.stored, rule->stored, expert);
         g_autofree char *name = full_name(prefixes.shown, rule->shown, expert);
-        const struct qfs_tensor *stored = qfs_draft_take(draft, stored_name, error);
+        const struct qfs_tensor *stored = qfs_name_mapper_take(mapper, stored_name, error);
 
         if (!stored)
             return false;
-        if (!add_tensor(draft, rule, stored, expert, name, error))
+        if (!add_tensor(mapper, rule, stored, expert, name, error))
             return qfs_fail_in(error, "its tensor \"%s\" does not fit: ", stored_name);
     }
     return true;
 }
 
-static bool is_present(const struct qfs_draft *draft, const struct qfs_part *part)
+static bool is_present(const struct qfs_name_mapper *mapper, const struct qfs_part *part)
 {
-    return (!part->with || qfs_draft_has(draft, part->with)) &&
-           !(part->without && qfs_draft_has(draft, part->without));
+    return (!part->with || qfs_name_mapper_has(mapper, part->with)) &&
+           !(part->without && qfs_name_mapper_has(mapper, part->without));
 }
 
-static bool map_parts(struct qfs_draft *draft, const struct qfs_part *parts,
+static bool map_parts(struct qfs_name_mapper *mapper, const struct qfs_part *parts,
                       struct prefixes prefixes, GError **error)
 {
     for (const struct qfs_part *part = parts; part < parts + PARTS_MAX && part->rules; part++) {
-        if (!is_present(draft, part))
+        if (!is_present(mapper, part))
             continue;
         for (const struct qfs_rule *rule = part->rules; rule->stored; rule++) {
-            if (!follow_rule(draft, rule, prefixes, error))
+            if (!follow_rule(mapper, rule, prefixes, error))
                 return false;
         }
     }
     return true;
 }
 
-bool qfs_draft_map_tensors(struct qfs_draft *draft, GError **error)
+bool qfs_name_mapper_map_tensors(struct qfs_name_mapper *mapper, GError **error)
 {
-    const struct qfs_architecture *architecture = draft->architecture;
+    const struct qfs_architecture *architecture = mapper->architecture;
 
-    if (!map_parts(draft, architecture->outer, (struct prefixes){"", ""}, error))
+    if (!map_parts(mapper, architecture->outer, (struct prefixes){"", ""}, error))
         return false;
-    for (uint64_t layer = 0; layer < draft->dims[LAYERS]; layer++) {
+    for (uint64_t layer = 0; layer < mapper->dims[LAYERS]; layer++) {
         g_autofree char *stored = g_strdup_printf("blk.%" PRIu64 ".", layer);
         g_autofree char *shown =
             g_strdup_printf("%s.%" PRIu64 ".", architecture->layer_prefix, layer);
 
-        if (!map_parts(draft, architecture->layer, (struct prefixes){stored, shown}, error))
+        if (!map_parts(mapper, architecture->layer, (struct prefixes){stored, shown}, error))
             return false;
     }
     return true;

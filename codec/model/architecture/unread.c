@@ -2,7 +2,7 @@
  * The keys that no step has read. Each must be known to leave the model's arithmetic as the config
  * has it, whether or not llama.cpp heeds it for this architecture: whoever wrote it may.
  */
-#include "codec/model/architecture/draft.h"
+#include "codec/model/architecture/name_mapper.h"
 
 #include "codec/container/gguf_field.h"
 
@@ -103,29 +103,30 @@ struct value {
     const char *text; /* NULL if it is none */
 };
 
-static double query_scale(const struct qfs_draft *draft)
+static double query_scale(const struct qfs_name_mapper *mapper)
 {
     double scalar;
 
-    if (!qfs_json_number(qfs_json_get(draft->config, "query_pre_attn_scalar"), &scalar))
-        scalar = (double)draft->dims[HEAD];
+    if (!qfs_json_number(qfs_json_get(mapper->config, "query_pre_attn_scalar"), &scalar))
+        scalar = (double)mapper->dims[HEAD];
     return 1 / sqrt(scalar);
 }
 
-static bool is_usual_activation(const struct qfs_draft *draft, const char *text)
+static bool is_usual_activation(const struct qfs_name_mapper *mapper, const char *text)
 {
     static const char *const keys[] = {"hidden_act", "hidden_activation", "activation_function"};
 
     for (size_t i = 0; text && i < G_N_ELEMENTS(keys); i++) {
-        if (g_strcmp0(qfs_json_string(qfs_json_get(draft->config, keys[i])), text) == 0)
+        if (g_strcmp0(qfs_json_string(qfs_json_get(mapper->config, keys[i])), text) == 0)
             return true;
     }
     return false;
 }
 
-static bool is_inert(const struct qfs_draft *draft, const struct inert_key *row, struct value value)
+static bool is_inert(const struct qfs_name_mapper *mapper, const struct inert_key *row,
+                     struct value value)
 {
-    const uint64_t *dims = draft->dims;
+    const uint64_t *dims = mapper->dims;
     double number = value.number;
 
     switch (row->when) {
@@ -140,14 +141,14 @@ static bool is_inert(const struct qfs_draft *draft, const struct inert_key *row,
     case FULL_WINDOW:
         return number >= (double)dims[CONTEXT] || number == 0;
     case NO_ROPE:
-        return draft->architecture->rope == ROPE_NONE;
+        return mapper->architecture->rope == ROPE_NONE;
     case USUAL_ACTIVATION:
-        return is_usual_activation(draft, value.text);
+        return is_usual_activation(mapper, value.text);
     case USUAL_EXPERT_NORM:
         return dims[EXPERTS] == 0 ||
-               number == !cJSON_IsFalse(qfs_json_get(draft->config, "norm_topk_prob"));
+               number == !cJSON_IsFalse(qfs_json_get(mapper->config, "norm_topk_prob"));
     case USUAL_QUERY_SCALE:
-        return qfs_keys_agree(number, query_scale(draft)) || number == 0;
+        return qfs_keys_agree(number, query_scale(mapper)) || number == 0;
     }
     return false;
 }
@@ -158,41 +159,42 @@ static bool is_about(const struct inert_key *row, const char *key)
                                            : g_str_equal(key, row->key);
 }
 
-static bool check_key(struct qfs_draft *draft, const char *name, const char *key, GError **error)
+static bool check_key(struct qfs_name_mapper *mapper, const char *name, const char *key,
+                      GError **error)
 {
     g_autofree char *text = NULL;
     bool is_known = false;
     double number;
 
-    if (!qfs_keys_number(draft->keys, key, NAN, &number, error) ||
-        !qfs_gguf_text_if_any(draft->container, name, &text, error))
+    if (!qfs_keys_number(mapper->keys, key, NAN, &number, error) ||
+        !qfs_gguf_text_if_any(mapper->container, name, &text, error))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(inert_keys); i++) {
         if (!is_about(&inert_keys[i], key))
             continue;
-        if (is_inert(draft, &inert_keys[i], (struct value){number, text}))
+        if (is_inert(mapper, &inert_keys[i], (struct value){number, text}))
             return true;
         is_known |= inert_keys[i].when != NO_ROPE;
     }
 
     /* In llama.cpp, 0 is the value of a number that is not set. */
-    if (!is_known && number == 0 && qfs_gguf_find(draft->container, name)->type != QFS_GGUF_BOOL)
+    if (!is_known && number == 0 && qfs_gguf_find(mapper->container, name)->type != QFS_GGUF_BOOL)
         return true;
     return qfs_fail(error, "its \"%.200s\" has a value that the config of %s cannot express", name,
-                    draft->architecture->class_name);
+                    mapper->architecture->class_name);
 }
 
-bool qfs_draft_check_unread(struct qfs_draft *draft, GError **error)
+bool qfs_name_mapper_check_unread(struct qfs_name_mapper *mapper, GError **error)
 {
-    g_autofree char *prefix = g_strconcat(draft->architecture->name, ".", NULL);
-    g_autoptr(GList) names = qfs_gguf_keys(draft->container);
+    g_autofree char *prefix = g_strconcat(mapper->architecture->name, ".", NULL);
+    g_autoptr(GList) names = qfs_gguf_keys(mapper->container);
 
     for (const GList *each = names; each; each = each->next) {
         const char *name = each->data;
 
         if (g_str_has_prefix(name, prefix) &&
-            !g_hash_table_contains(draft->keys->read, qfs_gguf_find(draft->container, name)) &&
-            !check_key(draft, name, name + strlen(prefix), error))
+            !g_hash_table_contains(mapper->keys->read, qfs_gguf_find(mapper->container, name)) &&
+            !check_key(mapper, name, name + strlen(prefix), error))
             return false;
     }
     return true;

@@ -1,7 +1,7 @@
 #include "codec/model/layout/edit.h"
 
 #include "codec/base/size.h"
-#include "codec/scheme/rearrange.h"
+#include "codec/tensor/rearrange.h"
 
 #include <string.h>
 

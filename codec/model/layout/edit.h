@@ -1,7 +1,7 @@
 /* The edits that a rule may make to one tensor. */
 #pragma once
 
-#include "codec/scheme/recipe.h"
+#include "codec/tensor/recipe.h"
 
 /* They are made in this order. */
 enum qfs_edit {

@@ -7,7 +7,7 @@
 
 #include "codec/container/gguf_field.h"
 #include "codec/model/layout/pattern.h"
-#include "codec/scheme/rearrange.h"
+#include "codec/tensor/rearrange.h"
 
 #include <string.h>
 
@@ -129,7 +129,7 @@ static GStrv names_for(const struct qfs_model *model, const char *architecture)
 
         for (size_t k = 0; k < G_N_ELEMENTS(keys); k++)
             applies |= qfs_words_include(lists[i].models, keys[k]);
-        if (applies && !(lists[i].is_for_f16 && model->container->kind == QFS_GGUF))
+        if (applies && !(lists[i].is_for_f16 && model->container->type->widens_small_tensors))
             g_string_append_printf(names, " %s", lists[i].names);
     }
     return g_strsplit(names->str, " ", -1);
@@ -139,8 +139,7 @@ bool qfs_precision_keep(struct qfs_model *model, GError **error)
 {
     g_autofree char *architecture = NULL;
 
-    if (model->container->kind == QFS_GGUF &&
-        !qfs_gguf_text_if_any(model->container, "general.architecture", &architecture, error))
+    if (!qfs_gguf_text_if_any(model->container, "general.architecture", &architecture, error))
         return false;
 
     g_auto(GStrv) names = names_for(model, architecture);

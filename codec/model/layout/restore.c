@@ -65,7 +65,7 @@ static bool has_head(const GPtrArray *tensors)
 
 bool qfs_layout_restore(struct qfs_model *model, GError **error)
 {
-    if (model->container->kind != QFS_SAFETENSORS)
+    if (model->container->type->holds_documents)
         return true;
 
     struct qfs_clues clues = qfs_clues_find(model, model->config);

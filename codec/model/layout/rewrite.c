@@ -3,8 +3,8 @@
 #include "codec/base/size.h"
 #include "codec/base/text.h"
 #include "codec/model/layout/pattern.h"
-#include "codec/scheme/fetch.h"
-#include "codec/scheme/rearrange.h"
+#include "codec/tensor/fetch.h"
+#include "codec/tensor/rearrange.h"
 
 #include <string.h>
 

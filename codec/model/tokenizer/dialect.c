@@ -1,7 +1,6 @@
 #include "codec/model/tokenizer/dialect.h"
 
 #include "codec/container/gguf_field.h"
-#include "codec/model/tokenizer/vocabulary.h"
 
 /* Most patterns are a choice between a word, a number, a run of signs and white space. */
 #define CONTRACTION "(?i:'s|'t|'re|'ve|'m|'ll|'d)"

@@ -3,6 +3,11 @@
 
 #include "codec/container/container.h"
 
+#define QFS_TOKENIZER_KIND_KEY "tokenizer.ggml.model"
+#define QFS_TOKENS_KEY "tokenizer.ggml.tokens"
+#define QFS_TEMPLATE_KEY "tokenizer.chat_template"
+#define QFS_MERGES_KEY "tokenizer.ggml.merges"
+
 struct qfs_dialect {
     const char *names[5];  /* values of tokenizer.ggml.pre, and then NULL */
     const char *splits[7]; /* regular expressions, applied in turn, and then NULL */

@@ -1,6 +1,6 @@
 #include "codec/model/tokenizer/pipeline.h"
 
-#include "codec/base/footprint.h"
+#include "codec/base/parse_budget.h"
 #include "codec/base/text.h"
 #include "codec/model/tokenizer/merges.h"
 #include "codec/model/tokenizer/preparation.h"
@@ -10,7 +10,7 @@
 
 static void append_token(GString *json, const struct qfs_token *token)
 {
-    qfs_footprint_add(2 * token->text->len);
+    qfs_parse_budget_add(2 * token->text->len);
     qfs_text_append_json_len(json, token->text->str, token->text->len);
 }
 

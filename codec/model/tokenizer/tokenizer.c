@@ -1,7 +1,7 @@
 #include "codec/model/tokenizer/tokenizer.h"
 
 #include "codec/container/gguf_field.h"
-#include "codec/model/side_file.h"
+#include "codec/model/files/side_file.h"
 #include "codec/model/tokenizer/fit.h"
 #include "codec/model/tokenizer/markers.h"
 #include "codec/model/tokenizer/pipeline.h"
@@ -40,7 +40,7 @@ static bool is_language_model(const struct qfs_model *model)
 {
     const struct qfs_container *container = model->container;
 
-    return container->kind == QFS_GGUF && !model->side_files &&
+    return container->type->holds_documents && !model->side_files &&
            (model->config || qfs_gguf_has(container, QFS_TOKENIZER_KIND_KEY) ||
             qfs_gguf_has(container, QFS_TOKENS_KEY));
 }

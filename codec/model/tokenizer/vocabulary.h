@@ -5,11 +5,6 @@
 
 #include "codec/model/tokenizer/dialect.h"
 
-#define QFS_TOKENIZER_KIND_KEY "tokenizer.ggml.model"
-#define QFS_TOKENS_KEY "tokenizer.ggml.tokens"
-#define QFS_TEMPLATE_KEY "tokenizer.chat_template"
-#define QFS_MERGES_KEY "tokenizer.ggml.merges"
-
 /* SentencePiece's spelling of a space. */
 #define QFS_SPACE_MARK "\u2581"
 

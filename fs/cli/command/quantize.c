@@ -1,4 +1,6 @@
+#include "codec/encode/output_types.h"
 #include "codec/encode/profile.h"
+#include "codec/model/files/name.h"
 #include "fs/cli/command.h"
 #include "fs/output/report.h"
 #include "fs/quantize/job.h"
@@ -47,7 +49,7 @@ static const struct qfs_profile *find_profile(const char *name)
 
 static bool check_usage(const char *model, const char *type, GError **error)
 {
-    g_autofree char *types = qfs_draft_types();
+    g_autofree char *types = qfs_output_types();
     struct qfs_model_name name;
 
     if (!model || !given.type == !given.profile)
@@ -57,14 +59,14 @@ static bool check_usage(const char *model, const char *type, GError **error)
                qfs_fail_usage(
                    error, "--profile %s: there is none of that name; --list-profiles shows them",
                    given.profile);
-    if (!qfs_draft_extension(type))
+    if (!qfs_output_extension(type))
         return qfs_fail_usage(error, "--type %s: the types are %s", given.type, types);
     if (!given.output || strcmp(given.output, "-") == 0)
         return qfs_fail_usage(error, "name a file or a folder for the output with -o");
     if (qfs_model_name_parse(given.output, &name) &&
-        (name.kind == QFS_GGUF) != g_str_equal(qfs_draft_extension(type), ".gguf"))
+        !g_str_equal(name.type->extensions[0], qfs_output_extension(type)))
         return qfs_fail_usage(error, "-o %s: a file of type %s ends in %s", given.output, type,
-                              qfs_draft_extension(type));
+                              qfs_output_extension(type));
     return true;
 }
 
@@ -84,7 +86,7 @@ static bool make_folder(const char *path, bool *is_new, GError **error)
 
 static bool run_type(struct qfs_quantize_job job, cJSON *reports, GError **error)
 {
-    const char *extension = qfs_draft_extension(job.request.type);
+    const char *extension = qfs_output_extension(job.request.type);
     g_autofree char *inside =
         g_strconcat(given.output, "/", job.source->model->weights_stem, extension, NULL);
     struct qfs_model_name name;

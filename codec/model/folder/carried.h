@@ -1,0 +1,28 @@
+/*
+ * A GGUF file that qfs makes from safetensors keeps the original's names, and carries the rest of
+ * its folder, in these fields:
+ *
+ *   qfs.carried         the version of this layout
+ *   qfs.carried.PATH    a file: a string, or since version 2 an array of U8 if it is not text.
+ *                       Since version 2, its path may lead into subfolders
+ *   qfs.metadata.KEY    a string of the original's metadata
+ *   qfs.weights_stem    what loaders call the weights, unless that is "model"
+ */
+#pragma once
+
+#include "codec/container/gguf_write.h"
+#include "codec/model/model.h"
+
+/* Each document has its text. The version is the lowest that can hold them. */
+bool qfs_carried_write(struct qfs_gguf_writer *writer, const struct qfs_model *model,
+                       const GArray *documents, GError **error);
+
+/* Keeps the names as they are. */
+qfs_mapping_fn qfs_mapping_carried;
+
+bool qfs_carried_add_documents(const struct qfs_container *container, GArray *documents,
+                               GError **error);
+
+/* Does nothing for a container that carries none. */
+bool qfs_carried_add_metadata(const struct qfs_container *container, GHashTable *metadata,
+                              GError **error);

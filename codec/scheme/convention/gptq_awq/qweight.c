@@ -1,0 +1,75 @@
+#include "codec/scheme/convention/gptq_awq/qweight.h"
+
+#include "codec/base/size.h"
+
+enum {
+    /* Rows that make whole words of AWQ's, and whole squares for qfs_transpose_words(). */
+    GRANULE = 128,
+};
+
+bool qfs_qweight_is_awq(const struct qfs_plan *plan, const char *layer)
+{
+    if (!qfs_quantization_is(plan->quantization, "awq|" QFS_AUTO_ROUND))
+        return false;
+
+    const struct qfs_stored *codes = qfs_container_find(plan->container, layer, ".qweight");
+    const struct qfs_stored *scales = qfs_container_find(plan->container, layer, ".scales");
+
+    return !qfs_quantization_is(plan->quantization, "gptq|" QFS_AUTO_ROUND) ||
+           (scales && scales->shape.rank == 2 && codes->shape.rank == 2 &&
+            codes->shape.dims[1] < scales->shape.dims[1]);
+}
+
+static bool is_matrix(const struct qfs_stored *stored, GError **error)
+{
+    return stored && ((stored->shape.rank == 2 && stored->values > 0) ||
+                      qfs_fail(error, "\"%s\" should be a matrix", stored->name));
+}
+
+bool qfs_qweight_claim(struct qfs_plan *plan, struct qfs_qweight *qweight, const char *codes,
+                       const char *zeros, const char *scales, GError **error)
+{
+    const char *dot = strrchr(qweight->layer, '.');
+
+    /* Their rows and columns are the other way round, and nothing but a name tells of it. */
+    if (qfs_is_one_of(dot ? dot + 1 : qweight->layer,
+                      "embed_tokens|embed_in|word_embeddings|tok_embeddings|wte"))
+        return qfs_fail(error, "a quantized embedding is not supported");
+    qweight->codes = qfs_plan_require(plan, qweight->layer, codes, "I32", error);
+    if (!is_matrix(qweight->codes, error))
+        return false;
+    qweight->zeros = qfs_plan_require(plan, qweight->layer, zeros, "I32", error);
+    if (!is_matrix(qweight->zeros, error))
+        return false;
+    qweight->scales = qfs_plan_require(plan, qweight->layer, scales, NULL, error);
+    if (!is_matrix(qweight->scales, error))
+        return false;
+    qweight->groups = qweight->scales->shape.dims[0];
+    qweight->rows = qweight->scales->shape.dims[1];
+    if (qweight->scales->type->class != QFS_DTYPE_FLOAT)
+        return qfs_fail(error, "\"%s\" should hold floats", qweight->scales->name);
+    return qweight->zeros->shape.dims[0] == qweight->groups ||
+           qfs_fail(error, "its sizes disagree: \"%s\" and \"%s\" differ in their groups",
+                    qweight->zeros->name, qweight->scales->name);
+}
+
+bool qfs_qweight_add(struct qfs_plan *plan, const struct qfs_qweight *qweight, const char *format,
+                     struct qfs_matrix *matrix, qfs_derive_fn *derive, GError **error)
+{
+    g_autofree char *name = g_strconcat(qweight->layer, ".weight", NULL);
+    struct qfs_derived unpacked = {
+        .derive = derive,
+        .stored = qfs_place_of(qweight->codes),
+        .rows = qweight->rows,
+        .row_bytes = 4 * qfs_size_divide_up(matrix->shape.dims[1] * matrix->code.bits, 32),
+        .granule = GRANULE,
+        .is_staged = true,
+        .is_bulky = true,
+    };
+
+    matrix->codes = qweight->codes;
+    matrix->unpacked = qfs_plan_keep(plan, &unpacked, sizeof unpacked);
+    matrix->scales = (struct qfs_grid){qweight->scales, .is_transposed = true};
+    matrix->offsets.stored = qweight->zeros;
+    return qfs_plan_add_matrix(plan, name, format, matrix, error);
+}

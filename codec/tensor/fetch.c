@@ -1,0 +1,150 @@
+#include "codec/tensor/fetch.h"
+
+#include "codec/kernel/cpu.h"
+#include "codec/tensor/gather.h"
+#include "codec/tensor/rearrange.h"
+
+#include <string.h>
+
+struct operand {
+    const struct qfs_span *span;
+    struct qfs_staging *stage;
+};
+
+struct qfs_job qfs_recipe_job(const struct qfs_recipe *recipe, uint64_t at, uint32_t values,
+                              enum qfs_output output)
+{
+    return qfs_job_cut(&recipe->method, recipe->first + at, values, output);
+}
+
+/* Where in the operands the recipe's value `at` is stored. */
+static uint64_t stored_position(const struct qfs_recipe *recipe, uint64_t at)
+{
+    const struct qfs_rows *rows = &recipe->rows;
+
+    if (rows->length == 0)
+        return recipe->first + at;
+
+    uint64_t row = at / rows->length;
+
+    if (rows->per_head) {
+        uint64_t half = rows->per_head / 2;
+        uint64_t within = row % rows->per_head;
+
+        row += 2 * (within % half) + within / half - within;
+    }
+    return recipe->first + row * rows->stride + at % rows->length;
+}
+
+static bool read_operand(const void *from, void *buffer, size_t size, uint64_t offset,
+                         GError **error)
+{
+    const struct operand *operand = from;
+
+    return qfs_span_read(operand->span, operand->stage, buffer, size, offset, error);
+}
+
+static bool read_slice(const struct qfs_recipe *recipe, struct operand operand,
+                       struct qfs_rate rate, uint64_t at, char *slice, size_t size, GError **error)
+{
+    uint64_t length = recipe->rows.length;
+
+    if (!rate.values || !length || (length == recipe->rows.stride && !recipe->rows.per_head))
+        return read_operand(&operand, slice, size, qfs_rate_offset(rate, recipe->first + at),
+                            error);
+
+    struct qfs_gathering gathering = {.read = read_operand, .from = &operand, .output = slice};
+    size_t row_size = qfs_rate_offset(rate, length);
+    size_t piece = row_size - qfs_rate_offset(rate, at % length);
+
+    for (size_t done = 0; done < size;
+         done += piece, piece = row_size, at += length - at % length) {
+        if (!qfs_gathering_add(&gathering, qfs_rate_offset(rate, stored_position(recipe, at)),
+                               MIN(piece, size - done), error))
+            return false;
+    }
+    return qfs_gathering_flush(&gathering, error);
+}
+
+bool qfs_recipe_read_operand(const struct qfs_recipe *recipe, int index, uint64_t at, void *buffer,
+                             size_t size, GError **error)
+{
+    return read_slice(recipe, (struct operand){&recipe->operands[index]},
+                      recipe->method.rates[index], at, buffer, size, error);
+}
+
+bool qfs_recipe_fetch(const struct qfs_recipe *recipe, uint64_t at, const struct qfs_job *job,
+                      struct qfs_staging *stage, void *input, GError **error)
+{
+    const struct qfs_span *spans = recipe->operands;
+
+    for (int i = 0; i < QFS_OPERANDS_MAX && spans[i].source; i++) {
+        const struct qfs_slice *slice = &job->slices[i];
+        bool is_last = i + 1 == QFS_OPERANDS_MAX || !spans[i + 1].source;
+        uint32_t end = is_last ? job->input_size : job->slices[i + 1].at;
+
+        if (!read_slice(recipe, (struct operand){&spans[i], stage}, job->method.rates[i], at,
+                        (char *)input + slice->at, slice->size, error))
+            return false;
+        if ((is_last || spans[i + 1].source != spans[i].source) &&
+            !qfs_source_verify(spans[i].source, error))
+            return false;
+        memset((char *)input + slice->at + slice->size, 0, end - slice->at - slice->size);
+    }
+    return true;
+}
+
+/* Staged rows may come from all over their tensor, so the first of them ask for all of it. */
+static void request_derived(const struct qfs_derived *derived, uint64_t from, uint64_t to)
+{
+    const struct qfs_place *stored = &derived->stored;
+    double ratio = (double)stored->size / (double)(derived->rows * derived->row_bytes);
+
+    if (!derived->is_staged)
+        qfs_source_request(stored->source, stored->offset + (uint64_t)((double)from * ratio),
+                           (uint64_t)((double)(to - from) * ratio));
+    else if (from == 0)
+        qfs_source_request(stored->source, stored->offset, stored->size);
+}
+
+void qfs_recipe_request(const struct qfs_recipe *recipe, uint64_t start, uint64_t end)
+{
+    /* The first rows of a transposed matrix take values from all of it. */
+    if (recipe->transposed_from && start > 0)
+        return;
+    if (recipe->transposed_from)
+        end = recipe->values;
+    for (int i = 0; i < QFS_OPERANDS_MAX && recipe->operands[i].source; i++) {
+        struct qfs_rate rate = recipe->method.rates[i];
+        uint64_t from = qfs_rate_offset(rate, recipe->first + start);
+        uint64_t to = qfs_rate_offset(rate, recipe->first + end) + rate.bytes;
+
+        const struct qfs_span *span = &recipe->operands[i];
+
+        if (span->derived)
+            request_derived(span->derived, from, to);
+        else
+            qfs_source_request(span->source, span->offset + from, to - from);
+    }
+}
+
+GArray *qfs_tensor_floats(const struct qfs_tensor *tensor, GError **error)
+{
+    struct qfs_recipe recipe;
+
+    if (!qfs_tensor_sole_recipe(tensor, &recipe, error))
+        return NULL;
+    if (recipe.values > qfs_job_stride(&recipe.method))
+        return qfs_null(qfs_fail(error, "it is too large for what it should hold"));
+
+    struct qfs_job job = qfs_recipe_job(&recipe, 0, (uint32_t)recipe.values, QFS_OUTPUT_F32);
+    GArray *floats = g_array_set_size(g_array_new(FALSE, FALSE, sizeof(float)), job.values);
+    void *input = g_aligned_alloc(1, job.input_size, QFS_SLICE_ALIGNMENT);
+
+    if (qfs_recipe_fetch(&recipe, 0, &job, NULL, input, error))
+        qfs_cpu_run(qfs_cpu_select("scalar"), &job, input, floats->data);
+    else
+        g_clear_pointer(&floats, g_array_unref);
+    g_aligned_free(input);
+    return floats;
+}

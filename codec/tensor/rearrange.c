@@ -1,0 +1,386 @@
+#include "codec/tensor/rearrange.h"
+
+#include "codec/base/parse_budget.h"
+#include "codec/base/size.h"
+#include "codec/kernel/method.h"
+#include "codec/tensor/reworked.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    /* Where strips cannot be cut, every band decodes the whole matrix, many rows at a time. */
+    UNCUT_VALUES_MAX = 64 * QFS_BAND_VALUES_MAX,
+    UNCUT_COLUMNS_MAX = 64 << 10,
+};
+
+/* For when `tensor` is given recipes of `other`, which is of the same model. */
+static void share_kept(struct qfs_tensor *tensor, const struct qfs_tensor *other)
+{
+    if (!tensor->kept && other->kept)
+        tensor->kept = g_ptr_array_ref(other->kept);
+}
+
+/* One with no recipes yet, which may be given those of `tensor`. */
+static struct qfs_tensor *new_from(const struct qfs_tensor *tensor, const char *name,
+                                   const struct qfs_shape *shape)
+{
+    struct qfs_tensor *made = qfs_tensor_new(name, tensor->format, tensor->type, shape);
+
+    share_kept(made, tensor);
+    return made;
+}
+
+struct qfs_tensor *qfs_tensor_copy(const struct qfs_tensor *tensor, const char *name)
+{
+    struct qfs_tensor *copy = new_from(tensor, name, &tensor->shape);
+
+    copy->stored_size = tensor->stored_size;
+    qfs_tensor_add_recipes(copy, tensor->recipes, tensor->recipe_count);
+    return copy;
+}
+
+bool qfs_tensor_reshape(struct qfs_tensor *tensor, const struct qfs_shape *shape, GError **error)
+{
+    if (qfs_shape_values(shape) != qfs_shape_values(&tensor->shape))
+        return qfs_fail(error, "it has %" PRIu64 " values, which is not what its shape should have",
+                        qfs_shape_values(&tensor->shape));
+    tensor->shape = *shape;
+    return true;
+}
+
+/*
+ * Whether a job may begin at every multiple of `values`. A lone operand needs only whole entries.
+ */
+static bool can_start_every(const struct qfs_method *method, uint64_t values)
+{
+    return values % (method->rates[1].bytes ? method->unit_values : method->rates[0].values) == 0;
+}
+
+static bool is_rearranged(const struct qfs_recipe *recipe)
+{
+    return recipe->rows.length || recipe->transposed_from;
+}
+
+/* Adds the values of `recipe` from `start` to `end`. */
+static bool append_cut(struct qfs_tensor *part, struct qfs_recipe recipe, uint64_t start,
+                       uint64_t end, GError **error)
+{
+    if (recipe.pairing || (end - start < recipe.values &&
+                           (is_rearranged(&recipe) || !can_start_every(&recipe.method, start))))
+        return qfs_fail(error, "it cannot be cut where it has to be");
+    recipe.first += start;
+    recipe.values = end - start;
+    qfs_tensor_add_recipes(part, &recipe, 1);
+    return true;
+}
+
+/* A place among the recipes of a tensor, which only moves forward. */
+struct cursor {
+    const struct qfs_recipe *recipe;
+    uint64_t at; /* in values from the start of the recipe; may be beyond its end */
+};
+
+/* Adds the next `count` values, which must exist. */
+static bool append_next(struct qfs_tensor *part, struct cursor *cursor, uint64_t count,
+                        GError **error)
+{
+    while (count > 0) {
+        while (cursor->at >= cursor->recipe->values)
+            cursor->at -= cursor->recipe++->values;
+
+        uint64_t taken = MIN(count, cursor->recipe->values - cursor->at);
+
+        if (!append_cut(part, *cursor->recipe, cursor->at, cursor->at + taken, error))
+            return false;
+        cursor->at += taken;
+        count -= taken;
+    }
+    return true;
+}
+
+struct qfs_tensor *qfs_tensor_part(const struct qfs_tensor *tensor, const char *name,
+                                   uint64_t first, const struct qfs_shape *shape, GError **error)
+{
+    uint64_t values = qfs_shape_values(shape);
+    uint64_t all = qfs_shape_values(&tensor->shape);
+
+    if (values == 0 || qfs_size_add(first, values) > all)
+        return qfs_null(qfs_fail(error, "it has too few values"));
+
+    g_autoptr(qfs_tensor) part = new_from(tensor, name, shape);
+
+    part->stored_size = (uint64_t)((double)tensor->stored_size * (double)values / (double)all);
+    return append_next(part, &(struct cursor){tensor->recipes, first}, values, error)
+               ? g_steal_pointer(&part)
+               : NULL;
+}
+
+bool qfs_tensor_append(struct qfs_tensor *tensor, const struct qfs_tensor *more, GError **error)
+{
+    struct qfs_shape *shape = &tensor->shape;
+
+    if (tensor->type != more->type || shape->rank == 0 || shape->rank != more->shape.rank ||
+        memcmp(shape->dims + 1, more->shape.dims + 1, (shape->rank - 1) * sizeof *shape->dims) != 0)
+        return qfs_fail(error, "its rows differ from those of \"%s\"", more->name);
+    shape->dims[0] = qfs_size_add(shape->dims[0], more->shape.dims[0]);
+    tensor->stored_size += more->stored_size;
+    share_kept(tensor, more);
+    qfs_tensor_add_recipes(tensor, more->recipes, more->recipe_count);
+    return true;
+}
+
+bool qfs_tensor_append_to_each(struct qfs_tensor *tensor, const struct qfs_tensor *more,
+                               GError **error)
+{
+    struct qfs_shape *shape = &tensor->shape;
+    const uint64_t *theirs = more->shape.dims;
+    uint32_t rank = shape->rank;
+
+    if (tensor->type != more->type || rank != more->shape.rank || rank < 2 || rank > 3 ||
+        shape->dims[rank - 1] != theirs[rank - 1] || (rank == 3 && shape->dims[0] != theirs[0]))
+        return qfs_fail(error, "its rows differ from those of \"%s\"", more->name);
+
+    g_autoptr(qfs_tensor) old = qfs_tensor_copy(tensor, tensor->name);
+    struct cursor upper = {old->recipes};
+    struct cursor lower = {more->recipes};
+    uint64_t matrices = rank == 3 ? shape->dims[0] : 1;
+
+    if (matrices > QFS_STACK_MAX || qfs_shape_values(shape) == 0)
+        return qfs_fail(error, "it is empty, or has more matrices than the limit of %d",
+                        QFS_STACK_MAX);
+    qfs_parse_budget_add(2 * matrices * sizeof *old->recipes);
+    tensor->recipe_count = 0;
+    for (uint64_t i = 0; i < matrices; i++) {
+        if (!append_next(tensor, &upper, qfs_shape_values(shape) / matrices, error) ||
+            !append_next(tensor, &lower, qfs_shape_values(&more->shape) / matrices, error))
+            return false;
+    }
+    shape->dims[rank - 2] = qfs_size_add(shape->dims[rank - 2], theirs[rank - 2]);
+    tensor->stored_size += more->stored_size;
+    share_kept(tensor, more);
+    return true;
+}
+
+/* Values that are only copied need a kernel before they can be moved about. */
+static void give_kernel(const struct qfs_tensor *tensor, struct qfs_recipe *recipe)
+{
+    if (recipe->verbatim)
+        qfs_method_for_type(tensor->type->name, &recipe->method);
+    recipe->verbatim = false;
+}
+
+void qfs_tensor_narrow(struct qfs_tensor *tensor)
+{
+    if (!qfs_dtype_is(tensor->type, "F32"))
+        return;
+    for (size_t i = 0; i < tensor->recipe_count; i++)
+        give_kernel(tensor, &tensor->recipes[i]);
+    tensor->type = qfs_dtype_by_safetensors_name("BF16");
+}
+
+void qfs_tensor_keep_f32(struct qfs_tensor *tensor)
+{
+    for (size_t i = 0; i < tensor->recipe_count; i++) {
+        const struct qfs_recipe *recipe = &tensor->recipes[i];
+
+        if (recipe->verbatim || recipe->method.kernel != QFS_KERNEL_F32 || is_rearranged(recipe) ||
+            recipe->method.settings.has_second_scale || recipe->operands[0].derived)
+            return;
+    }
+    for (size_t i = 0; i < tensor->recipe_count; i++) {
+        tensor->recipes[i].verbatim = true;
+        tensor->recipes[i].method = (struct qfs_method){.rates = {{sizeof(float), 1}}};
+    }
+    tensor->type = qfs_dtype_by_safetensors_name("F32");
+}
+
+static bool make_movable(const struct qfs_tensor *tensor, struct qfs_recipe *recipe, GError **error)
+{
+    if (tensor->type->class != QFS_DTYPE_FLOAT || is_rearranged(recipe) || recipe->values == 0)
+        return qfs_fail(error, "it is not a plain matrix of weights");
+    give_kernel(tensor, recipe);
+    return true;
+}
+
+bool qfs_tensor_sole_recipe(const struct qfs_tensor *tensor, struct qfs_recipe *recipe,
+                            GError **error)
+{
+    if (tensor->recipe_count != 1)
+        return qfs_fail(error, "it is stored in several pieces");
+    *recipe = tensor->recipes[0];
+    return make_movable(tensor, recipe, error);
+}
+
+bool qfs_tensor_unweave_heads(struct qfs_tensor *tensor, uint64_t heads, GError **error)
+{
+    uint64_t rows = tensor->shape.rank ? tensor->shape.dims[0] : 1;
+    struct qfs_recipe recipe;
+
+    qfs_tensor_narrow(tensor);
+    if (!qfs_tensor_sole_recipe(tensor, &recipe, error))
+        return false;
+
+    uint64_t length = recipe.values / rows;
+
+    if (heads == 0 || rows % heads != 0 || rows / heads % 2 != 0 ||
+        !qfs_recipe_has_separate_rows(&recipe, length))
+        return qfs_fail(error, "its %" PRIu64 " rows do not make %" PRIu64 " heads", rows, heads);
+    recipe.rows = (struct qfs_rows){length, length, rows / heads};
+    tensor->recipes[0] = recipe;
+    return true;
+}
+
+/* Adds a transposed recipe, or a pair of them, if bands can be made of it. */
+static bool append_transposed(struct qfs_tensor *tensor, const struct qfs_recipe *recipe,
+                              GError **error)
+{
+    uint32_t strands = qfs_recipe_strands(recipe);
+    uint64_t columns = recipe->transposed_from;
+    uint64_t values = strands * recipe->values;
+
+    for (uint32_t i = 0; i < strands && qfs_recipe_band_step(recipe) == 0; i++) {
+        if (values > UNCUT_VALUES_MAX || columns > UNCUT_COLUMNS_MAX ||
+            values / columns > QFS_BAND_VALUES_MAX)
+            return qfs_fail(error, "it has more rows or columns than qfs can transpose");
+        if (!can_start_every(&recipe[i].method, recipe[i].first) ||
+            !can_start_every(&recipe[i].method, QFS_BAND_JOB_ROWS * columns))
+            return qfs_fail(error, "its rows share scales, so it cannot be transposed");
+    }
+    qfs_parse_budget_add(strands * sizeof *recipe);
+    qfs_tensor_add_recipes(tensor, recipe, strands);
+    return true;
+}
+
+/* Takes the next `values` values, which one recipe must hold, as a matrix to be transposed. */
+static bool take_matrix(struct cursor *cursor, uint64_t values, uint64_t columns,
+                        struct qfs_recipe *matrix, GError **error)
+{
+    *matrix = *cursor->recipe;
+    if (values % columns != 0 || matrix->values - cursor->at < values)
+        return qfs_fail(error, "it is stored in uneven pieces, so it cannot be transposed");
+    matrix->first += cursor->at;
+    matrix->values = values;
+    matrix->transposed_from = columns;
+    cursor->at += values;
+    if (cursor->at == cursor->recipe->values)
+        *cursor = (struct cursor){cursor->recipe + 1};
+    return true;
+}
+
+static bool transpose_next(struct qfs_tensor *tensor, struct cursor *cursor, uint64_t values,
+                           uint64_t columns, GError **error)
+{
+    uint64_t strands = 2 * cursor->recipe->values == values ? 2 : 1;
+    struct qfs_recipe matrix[2];
+
+    for (uint64_t i = 0; i < strands; i++) {
+        if (!take_matrix(cursor, values / strands, columns, &matrix[i], error))
+            return false;
+        matrix[i].pairing = strands == 2 ? QFS_ABREAST : QFS_UNPAIRED;
+    }
+    return append_transposed(tensor, matrix, error);
+}
+
+bool qfs_tensor_transpose(struct qfs_tensor *tensor, GError **error)
+{
+    if (tensor->shape.rank < 2 || qfs_shape_values(&tensor->shape) == 0)
+        return qfs_fail(error, "it should be a matrix");
+    qfs_tensor_narrow(tensor);
+
+    g_autoptr(qfs_tensor) old = qfs_tensor_copy(tensor, tensor->name);
+    struct cursor cursor = {old->recipes};
+    uint64_t *dims = tensor->shape.dims + tensor->shape.rank - 2;
+    uint64_t rows = dims[0];
+    uint64_t matrices = qfs_shape_values(&tensor->shape) / (rows * dims[1]);
+
+    if (matrices > QFS_STACK_MAX)
+        return qfs_fail(error, "it has more rows or matrices than qfs can transpose");
+    for (size_t i = 0; i < old->recipe_count; i++) {
+        if (!make_movable(old, &old->recipes[i], error))
+            return false;
+        qfs_recipe_shorten_groups(&old->recipes[i], dims[1], &tensor->kept);
+    }
+    tensor->recipe_count = 0;
+    for (uint64_t i = 0; i < matrices; i++) {
+        if (!transpose_next(tensor, &cursor, rows * dims[1], dims[1], error))
+            return false;
+    }
+    dims[0] = dims[1];
+    dims[1] = rows;
+    return true;
+}
+
+/* A copy whose recipes are transposed. A plain row is the transpose of one column. */
+static struct qfs_tensor *as_transposed(const struct qfs_tensor *tensor, GError **error)
+{
+    g_autoptr(qfs_tensor) copy = qfs_tensor_copy(tensor, tensor->name);
+
+    if (tensor->recipes[0].transposed_from ||
+        (qfs_shape_append(&copy->shape, 1, error) && qfs_tensor_transpose(copy, error)))
+        return g_steal_pointer(&copy);
+    return NULL;
+}
+
+static bool append_pair(struct qfs_tensor *tensor, const struct qfs_recipe *even,
+                        const struct qfs_recipe *odd, GError **error)
+{
+    struct qfs_recipe pair[] = {*even, *odd};
+
+    if (even->pairing || odd->pairing || !even->transposed_from ||
+        even->transposed_from != odd->transposed_from || even->values != odd->values)
+        return qfs_fail(error, "it is not laid out like the tensor that it alternates with");
+    pair[0].pairing = pair[1].pairing = QFS_IN_TURN;
+    return append_transposed(tensor, pair, error);
+}
+
+bool qfs_tensor_interleave(struct qfs_tensor *tensor, const struct qfs_tensor *odd, GError **error)
+{
+    struct qfs_shape *shape = &tensor->shape;
+
+    if (shape->rank == 0 || shape->rank != odd->shape.rank ||
+        memcmp(shape->dims, odd->shape.dims, shape->rank * sizeof *shape->dims) != 0)
+        return qfs_fail(error, "its shape differs from that of the tensor that it alternates with");
+
+    g_autoptr(qfs_tensor) evens = as_transposed(tensor, error);
+    g_autoptr(qfs_tensor) odds = evens ? as_transposed(odd, error) : NULL;
+
+    if (!odds)
+        return false;
+    tensor->recipe_count = 0;
+    for (guint i = 0; i < MIN(evens->recipe_count, odds->recipe_count); i++) {
+        if (!append_pair(tensor, &evens->recipes[i], &odds->recipes[i], error))
+            return false;
+    }
+    tensor->type = evens->type;
+    tensor->stored_size += odd->stored_size;
+    share_kept(tensor, odds);
+    shape->dims[shape->rank - 1] *= 2;
+    return true;
+}
+
+bool qfs_tensor_shift(struct qfs_tensor *tensor, float amount, GError **error)
+{
+    struct qfs_recipe recipe;
+
+    qfs_tensor_narrow(tensor);
+    if (!qfs_tensor_sole_recipe(tensor, &recipe, error))
+        return false;
+    if (recipe.method.kernel != QFS_KERNEL_F32)
+        return qfs_fail(error, "it is %s and should be F32", tensor->format);
+    tensor->recipes[0].method = qfs_method_f32_shifted(amount);
+    return true;
+}
+
+bool qfs_tensor_widen(struct qfs_tensor *tensor, GError **error)
+{
+    struct qfs_recipe recipe;
+
+    qfs_tensor_narrow(tensor);
+    if (!qfs_tensor_sole_recipe(tensor, &recipe, error))
+        return false;
+    if (!qfs_recipe_widen(&recipe, &tensor->kept))
+        return qfs_fail(error, "it is %s and should be F32, F16 or BF16", tensor->format);
+    tensor->recipes[0] = recipe;
+    return true;
+}

@@ -1,0 +1,112 @@
+#include "codec/tensor/reworked.h"
+
+#include "codec/base/parse_budget.h"
+#include "codec/base/size.h"
+#include "codec/kernel/method.h"
+#include "codec/tensor/numbers.h"
+
+#include <string.h>
+
+enum {
+    /* Kernels are as fast with groups of the longer size as with any, and slow below the shorter.
+     */
+    GROUP_USUAL = 128,
+    GROUP_MIN = 32,
+};
+
+/* Each of its rows is one entry. */
+struct reworked {
+    struct qfs_derived derived;
+    struct qfs_span old;
+    uint64_t repeats;
+    const struct qfs_dtype *type;
+};
+
+static void replace(struct qfs_recipe *recipe, int operand, struct reworked reworked,
+                    GPtrArray **kept)
+{
+    struct qfs_span *span = &recipe->operands[operand];
+    struct qfs_rate rate = recipe->method.rates[operand];
+    uint64_t end = qfs_size_divide_up(recipe->first + recipe->values, rate.values);
+
+    reworked.old = *span;
+    reworked.derived.rows = end * reworked.repeats;
+    reworked.derived.stored =
+        span->derived ? span->derived->stored
+                      : (struct qfs_place){span->source, span->offset, end * rate.bytes};
+
+    struct reworked *copy = g_memdup2(&reworked, sizeof reworked);
+
+    qfs_parse_budget_add(sizeof reworked);
+    if (!*kept)
+        *kept = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(*kept, copy);
+    span->derived = &copy->derived;
+}
+
+static bool repeat(const struct qfs_derived *derived, uint64_t first, uint64_t count, void *rows,
+                   GError **error)
+{
+    const struct reworked *reworked = (const struct reworked *)derived;
+    size_t size = derived->row_bytes;
+    uint64_t start = first / reworked->repeats;
+    uint64_t end = qfs_size_divide_up(first + count, reworked->repeats);
+    g_autofree char *entries = g_malloc((end - start) * size);
+
+    if (!qfs_span_read(&reworked->old, NULL, entries, (end - start) * size, start * size, error))
+        return false;
+    for (uint64_t i = 0; i < count; i++)
+        memcpy((char *)rows + i * size, entries + ((first + i) / reworked->repeats - start) * size,
+               size);
+    return true;
+}
+
+void qfs_recipe_shorten_groups(struct qfs_recipe *recipe, uint64_t columns, GPtrArray **kept)
+{
+    uint64_t longest = qfs_size_common_divisor(columns, GROUP_USUAL);
+
+    /* The entries of these two stand for a whole row, and for a whole transform. */
+    if (recipe->method.kernel == QFS_KERNEL_ACT_ORDER || recipe->method.kernel == QFS_KERNEL_TURBO2)
+        return;
+    for (int i = 1; i < QFS_OPERANDS_MAX; i++) {
+        struct qfs_rate *rate = &recipe->method.rates[i];
+        uint64_t group = qfs_size_common_divisor(rate->values, longest);
+
+        if (rate->values <= group)
+            continue;
+        if (group < GROUP_MIN)
+            return;
+        replace(
+            recipe, i,
+            (struct reworked){{repeat, .row_bytes = rate->bytes}, .repeats = rate->values / group},
+            kept);
+        rate->values = (uint32_t)group;
+    }
+}
+
+static bool widen(const struct qfs_derived *derived, uint64_t first, uint64_t count, void *rows,
+                  GError **error)
+{
+    const struct reworked *reworked = (const struct reworked *)derived;
+    size_t size = reworked->type->block_bytes;
+    g_autofree char *narrow = g_malloc(count * size);
+
+    return qfs_span_read(&reworked->old, NULL, narrow, count * size, first * size, error) &&
+           qfs_numbers_to_floats(reworked->type, narrow, count, rows);
+}
+
+bool qfs_recipe_widen(struct qfs_recipe *recipe, GPtrArray **kept)
+{
+    enum qfs_kernel kernel = recipe->method.kernel;
+
+    if (recipe->method.settings.has_second_scale)
+        return false;
+    if (kernel != QFS_KERNEL_F16 && kernel != QFS_KERNEL_BF16)
+        return kernel == QFS_KERNEL_F32;
+    replace(recipe, 0,
+            (struct reworked){{widen, .row_bytes = sizeof(float)},
+                              .repeats = 1,
+                              .type = qfs_dtype_by_name(kernel == QFS_KERNEL_F16 ? "F16" : "BF16")},
+            kept);
+    return qfs_method_for_type("F32", &recipe->method);
+}

@@ -1,0 +1,16 @@
+/*
+ * Gives a recipe other operands that decode to the same values, so that an edit can be made. They
+ * are derived from the old ones, and are added to `*kept`, which is made if it is NULL.
+ */
+#pragma once
+
+#include "codec/tensor/recipe.h"
+
+/*
+ * Repeats scales that many values share, where that lets a matrix with so many columns be cut into
+ * narrow strips.
+ */
+void qfs_recipe_shorten_groups(struct qfs_recipe *recipe, uint64_t columns, GPtrArray **kept);
+
+/* Makes the operand of plain floats F32. Returns false if the recipe decodes anything else. */
+bool qfs_recipe_widen(struct qfs_recipe *recipe, GPtrArray **kept);
