@@ -177,7 +177,7 @@ static GString *mark_numbers(const char *text)
         if (strchr("-0123456789IN", *text))
             g_ascii_strtod(text, &number_end);
 
-        /* Quotes would make a valid key of a number. */
+        /* Only a value is quoted: quoting a number that stands for a key would hide the error. */
         bool is_value = number_end > text && strchr(",]}", number_end[strspn(number_end, SPACE)]);
 
         end = MAX(end, number_end);

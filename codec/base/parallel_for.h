@@ -11,7 +11,7 @@ struct qfs_parallel_loop {
     void *context;
     /* `scratch` is its thread's own, or NULL. */
     bool (*step)(void *context, void *scratch, uint64_t index, GError **error);
-    /* Both are optional. */
+    /* These make and free each thread's scratch memory. Either may be NULL. */
     void *(*new_scratch)(void *context);
     GDestroyNotify free_scratch;
 };

@@ -96,7 +96,7 @@ bool qfs_safetensors_read(struct qfs_container *container, const struct qfs_sour
         return false;
     if (!qfs_json_walk_begin(&walk, text, size, error))
         return qfs_fail_in(error, "header: ");
-    /* The metadata may be one of the members. */
+    /* Commas count the members, which are tensors but for the metadata, if there is any. */
     if (!qfs_container_check_room(
             container, walk.commas + (walk.commas && !strstr(text, QFS_SAFETENSORS_METADATA)),
             error))

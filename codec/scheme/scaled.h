@@ -60,5 +60,5 @@ bool qfs_scaled_add(struct qfs_plan *plan, const char *name, const char *format,
 bool qfs_scaled_add_fp8(struct qfs_plan *plan, const struct qfs_stored *codes,
                         const struct qfs_stored *scales, GError **error);
 
-/* Claims a tensor that only serves to quantize activations or the KV cache. Returns whether. */
+/* Claims a tensor, and returns true, if it only serves to quantize activations or the KV cache. */
 bool qfs_scaled_drop_run_time(struct qfs_plan *plan, const struct qfs_stored *stored);

@@ -35,7 +35,7 @@ bool qfs_output_write_at(struct qfs_output_file *output, const void *bytes, size
 /* Puts the file on the disk. */
 bool qfs_output_flush(struct qfs_output_file *output, GError **error);
 
-/* Does that too, and then puts it in its place. */
+/* Puts the file on the disk, and then gives it its name. */
 bool qfs_output_commit(struct qfs_output_file *output, GError **error);
 
 /* Discards the file unless it was committed. */

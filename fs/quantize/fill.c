@@ -40,7 +40,7 @@ struct fill {
     uint64_t done; /* bytes of the view */
 };
 
-/* Each thread's own. */
+/* Each thread has a set of these. */
 struct buffers {
     _Alignas(QFS_SLICE_ALIGNMENT) uint8_t encoded[SLICE_VALUES * sizeof(double) + QFS_INPUT_SLACK];
     float values[SLICE_VALUES], decoded[SLICE_VALUES];

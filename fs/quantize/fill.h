@@ -11,7 +11,7 @@ struct qfs_loss {
 };
 
 struct qfs_fill_sink {
-    /* Any thread may call these, the second only one at a time. */
+    /* Any thread may call these. Calls of `advance` never overlap. */
     bool (*write)(void *context, const void *bytes, size_t size, uint64_t offset, GError **error);
     void (*advance)(void *context, uint64_t view_bytes_done);
     void *context;

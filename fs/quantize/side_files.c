@@ -9,7 +9,7 @@
 #include "fs/catalog/folder_snapshot.h"
 
 enum {
-    /* Ends a loop of links. */
+    /* Subfolders are followed no deeper, since links may form a loop. */
     DEPTH_MAX = 8,
 };
 

@@ -15,7 +15,7 @@ enum {
     WARY_SECONDS = 2,
 };
 
-/* A task has only a number, and the others have only a model. */
+/* Something that a worker was busy with when it died: a task, by its number, or else a model. */
 struct suspect {
     struct qfs_identity model;
     uint64_t number;
@@ -94,7 +94,7 @@ static void set_aside(struct qfs_identity model)
     }
 }
 
-/* Counts a death in advance. */
+/* Counts a death against a suspect before the work begins, since a worker that dies cannot. */
 static struct suspect *accuse(struct suspects *suspects, struct qfs_identity model, uint64_t number)
 {
     struct suspect *found = NULL;

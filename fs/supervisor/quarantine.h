@@ -14,7 +14,7 @@
 /* For the supervisor, before it forks. Without this call, nothing is ever set aside. */
 bool qfs_quarantine_share(GError **error);
 
-/* For each worker, before it has threads. */
+/* Each worker calls this before it starts any thread. */
 void qfs_quarantine_start(bool follows_death);
 
 /*

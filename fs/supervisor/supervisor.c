@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-/* In a request's number. */
+/* The kernel sets this bit in the number of a request to interrupt it. */
 #define INTERRUPT_BIT UINT64_C(1)
 
 enum {

@@ -8,7 +8,7 @@
 
 #include <signal.h>
 
-/* In the number of a request that a dead worker had taken. */
+/* The kernel sets this bit in the number of a request that it repeats after a worker has died. */
 #define QFS_REQUEST_RESENT (UINT64_C(1) << 63)
 
 enum qfs_phase {
@@ -29,7 +29,7 @@ struct qfs_supervisor {
         *workers; /* the pid_t of each that has not been reaped; libfuse may have other children */
 };
 
-/* It must be finished. */
+/* The caller must end with qfs_supervisor_finish(). */
 struct qfs_supervisor qfs_supervisor_make(const sigset_t *stop_signals,
                                           void (*ready)(void *context), void *context);
 

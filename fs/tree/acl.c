@@ -66,7 +66,7 @@ bool qfs_acl_exceeds_mode(int fd)
     if (getxattr(handle, "system.posix_acl_access", NULL, 0) >= 0 || !means_none(errno))
         return true;
 
-    /* A server that has these gives every file one. */
+    /* An NFSv4 server gives every file an ACL, so its mere presence means nothing. */
     ssize_t size = getxattr(handle, "system.nfs4_acl", words, sizeof words);
 
     return size < 0 ? !means_none(errno) : nfs4_exceeds_mode(words, (size_t)size / sizeof *words);

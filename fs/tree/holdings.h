@@ -21,8 +21,8 @@ bool qfs_holdings_restore(struct qfs_holdings *holdings, struct qfs_entry *entry
 /* Drops what the last worker held for files that turned out not to be open. */
 void qfs_holdings_settle(struct qfs_holdings *holdings);
 
-/* For an inode's first handle. Its version must be open. */
+/* Call it when an inode gets its first handle. Its version must be open. */
 bool qfs_holdings_add(struct qfs_holdings *holdings, const struct qfs_entry *entry, GError **error);
 
-/* After its last. */
+/* Call it once an inode's last handle has been closed. */
 void qfs_holdings_remove(struct qfs_holdings *holdings, const struct qfs_entry *entry);

@@ -170,7 +170,7 @@ static GBytes *copy_record(const struct node *node)
     return g_bytes_new(g_bytes_get_data(node->record, NULL), g_bytes_get_size(node->record));
 }
 
-/* Gives the entry, or else the record of a node that has none. */
+/* Returns a node's entry. If that has been let go, returns NULL and sets `*record`. */
 static struct qfs_entry *peek(struct qfs_nodes *nodes, uint64_t number, GBytes **record)
 {
     QFS_LOCK_SCOPE(&nodes->lock);
@@ -214,7 +214,7 @@ static struct qfs_entry *begin_open(struct qfs_nodes *nodes, struct qfs_entry *k
     return qfs_entry_ref(node->entry);
 }
 
-/* Adds the handle if all is `ok` so far. */
+/* Ends an open that has begun, and records its handle if the open has gone well so far. */
 static bool end_open(struct qfs_nodes *nodes, const struct qfs_entry *entry, uint64_t handle,
                      bool ok, GError **error)
 {

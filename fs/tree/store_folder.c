@@ -13,7 +13,7 @@ static bool add_stored(struct qfs_entry_list *list, const char *name, GError **e
     return ok;
 }
 
-/* Something real keeps its name, even if it does not show. */
+/* A name in the store is never given to a view, even if the mount hides what bears it. */
 static bool is_free(const struct qfs_entry_list *list, const struct qfs_snapshot *snapshot,
                     const char *name)
 {

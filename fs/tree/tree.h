@@ -12,7 +12,7 @@ struct qfs_tree_judge {
     void *context;
 };
 
-/* `judge` may be NULL. */
+/* The entry of one name in a directory. `judge` may be NULL. */
 struct qfs_entry *qfs_tree_lookup(struct qfs_store *store, struct qfs_entry *directory,
                                   const char *name, const struct qfs_tree_judge *judge,
                                   GError **error);

@@ -47,13 +47,13 @@ def _draw_chart(tables: Tables) -> None:
 
 
 def write_docs(tables: Tables) -> None:
+    """Fills in the tables that the page has headings for. The rest are for developers."""
     page = ROOT / "docs" / "performance.md"
     text = page.read_text()
     for title, rows in tables.items():
         old = re.search(rf"### {re.escape(title)}\n\n(\|.*\n)*", text)
-        if not old:
-            raise LookupError(f"{page} has no heading for the table {title!r}")
-        text = text.replace(old[0], markdown(title, rows))
+        if old:
+            text = text.replace(old[0], markdown(title, rows))
     page.write_text(text)
     if {"First loads", "Against conversion scripts"} <= tables.keys():
         _draw_chart(tables)

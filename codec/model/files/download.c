@@ -19,7 +19,7 @@ enum {
     SAMPLE_BYTES = 4096,
 };
 
-/* Beside the file, for axel and lftp. */
+/* axel and lftp keep their progress beside a download, under its name and one of these. */
 static const char *const progress_suffixes[] = {".st", ".lftp-pget-status", NULL};
 
 /* The errors of this and of check_filled() pass with no change to the files, so they are EBUSY. */

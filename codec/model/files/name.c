@@ -49,7 +49,7 @@ static bool parse_numbers(const char *file, const char *number, struct qfs_model
     return true;
 }
 
-/* The last pair of numbers counts. */
+/* Finds the "2-of-3" in the name of a part. If it has several, the last is taken. */
 static void parse_part(const char *file, struct qfs_model_name *name)
 {
     for (size_t at = name->extension_at; at-- > 0;) {

@@ -6,7 +6,7 @@
 
 #define QFS_CONFIG_NAME "config.json"
 
-/* The whole of one, whatever bytes it holds. */
+/* Reads the whole of a side file, which may hold any bytes. */
 GString *qfs_side_file_read(const struct qfs_source *source, GError **error);
 
 /* Parses a JSON side file. If there is none, succeeds with `*json` set to NULL. */

@@ -7,7 +7,7 @@
 
 #define EXTENSION ".safetensors"
 
-/* What follows the model's own name. */
+/* The name of a file of scales is that of its model, less the extension, and one of these. */
 static const char *const endings[] = {
     "_scale" EXTENSION, "_scales" EXTENSION, "-scale" EXTENSION, "-scales" EXTENSION,
     ".scale" EXTENSION, ".scales" EXTENSION, "_map" EXTENSION,   NULL};

@@ -17,7 +17,7 @@
 bool qfs_carried_write(struct qfs_gguf_writer *writer, const struct qfs_model *model,
                        const GArray *documents, GError **error);
 
-/* Keeps the names as they are. */
+/* A file that carries its folder has the original's names, so this mapping renames nothing. */
 qfs_mapping_fn qfs_mapping_carried;
 
 bool qfs_carried_add_documents(const struct qfs_container *container, GArray *documents,
