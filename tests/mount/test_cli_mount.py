@@ -110,6 +110,9 @@ def test_a_service_manager_is_told_when_it_is_ready(model, store, tmp_path, monk
 
 @pytest.mark.parametrize("ending", ["signal", "unmount", "kill"])
 def test_auto_unmount_ends_with_the_mount(store, mount, ending):
+    helper = subprocess.check_output(["fusermount3", "-V"], text=True).split()[-1]
+    if ending == "kill" and f"libfuse {helper}" not in qfs("--version").stdout.decode():
+        pytest.skip("after a kill it is fusermount3 that unmounts, and this is another libfuse's")
     point = mount("-o", "auto_unmount")
     counters = status(point)
     supervisor = os.pidfd_open(counters["supervisor_pid"])
