@@ -16,12 +16,14 @@ struct run {
 static void note_failure(struct run *run, uint64_t index, GError *error)
 {
     QFS_LOCK_SCOPE(&run->lock);
-    g_autoptr(GError) later = index < run->failed_at ? run->error : error;
 
     run->next = run->loop->count;
     if (index < run->failed_at) {
+        g_clear_error(&run->error);
         run->failed_at = index;
         run->error = error;
+    } else {
+        g_clear_error(&error);
     }
 }
 

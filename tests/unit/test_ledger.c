@@ -15,11 +15,11 @@ static void a_record_is_replaced_and_erased_by_its_whole_key(void **state)
     qfs_ledger_put(&ledgers.worker, (struct qfs_ledger_key){key.table, key.number, 2}, NULL, 0, -1);
     qfs_ledger_erase(&ledgers.worker,
                      (struct qfs_ledger_key){QFS_LEDGER_NODE, key.number, key.item});
-    assert_int_equal(ledgers_count(&ledgers, key.table), 2);
+    assert_int_equal(ledgers_count(&ledgers, QFS_LEDGER_SOURCE), 2);
     assert_string_equal(g_bytes_get_data(qfs_ledger_find(&ledgers.supervisor, key)->bytes, NULL),
                         "new");
     qfs_ledger_erase(&ledgers.worker, key);
-    assert_int_equal(ledgers_count(&ledgers, key.table), 1);
+    assert_int_equal(ledgers_count(&ledgers, QFS_LEDGER_SOURCE), 1);
     assert_null(qfs_ledger_find(&ledgers.supervisor, key));
     ledgers_clear(&ledgers);
 }
@@ -33,10 +33,10 @@ static void a_descriptor_lives_as_long_as_its_record(void **state)
     assert_int_equal(pipe2(ends, O_NONBLOCK | O_CLOEXEC), 0);
     qfs_ledger_put(&ledgers.worker, key, NULL, 0, ends[1]);
     qfs_fd_clear(&ends[1]);
-    assert_int_equal(ledgers_count(&ledgers, key.table), 1);
+    assert_int_equal(ledgers_count(&ledgers, QFS_LEDGER_SOURCE), 1);
     assert_int_equal(read(ends[0], &byte, 1), -1);
     qfs_ledger_put(&ledgers.worker, key, NULL, 0, -1);
-    assert_int_equal(ledgers_count(&ledgers, key.table), 1);
+    assert_int_equal(ledgers_count(&ledgers, QFS_LEDGER_SOURCE), 1);
     assert_int_equal(read(ends[0], &byte, 1), 0);
     qfs_fd_clear(&ends[0]);
     ledgers_clear(&ledgers);
