@@ -235,11 +235,11 @@ bool qfs_tensor_unweave_heads(struct qfs_tensor *tensor, uint64_t heads, GError 
 static bool append_transposed(struct qfs_tensor *tensor, const struct qfs_recipe *recipe,
                               GError **error)
 {
-    uint32_t strands = qfs_recipe_strands(recipe);
+    uint32_t halves = qfs_recipe_halves(recipe);
     uint64_t columns = recipe->transposed_from;
-    uint64_t values = strands * recipe->values;
+    uint64_t values = halves * recipe->values;
 
-    for (uint32_t i = 0; i < strands && qfs_recipe_band_step(recipe) == 0; i++) {
+    for (uint32_t i = 0; i < halves && qfs_recipe_band_step(recipe) == 0; i++) {
         if (values > UNCUT_VALUES_MAX || columns > UNCUT_COLUMNS_MAX ||
             values / columns > QFS_BAND_VALUES_MAX)
             return qfs_fail(error, "it has more rows or columns than qfs can transpose");
@@ -247,8 +247,8 @@ static bool append_transposed(struct qfs_tensor *tensor, const struct qfs_recipe
             !can_start_every(&recipe[i].method, QFS_BAND_JOB_ROWS * columns))
             return qfs_fail(error, "its rows share scales, so it cannot be transposed");
     }
-    qfs_parse_budget_add(strands * sizeof *recipe);
-    qfs_tensor_add_recipes(tensor, recipe, strands);
+    qfs_parse_budget_add(halves * sizeof *recipe);
+    qfs_tensor_add_recipes(tensor, recipe, halves);
     return true;
 }
 
@@ -271,13 +271,13 @@ static bool take_matrix(struct cursor *cursor, uint64_t values, uint64_t columns
 static bool transpose_next(struct qfs_tensor *tensor, struct cursor *cursor, uint64_t values,
                            uint64_t columns, GError **error)
 {
-    uint64_t strands = 2 * cursor->recipe->values == values ? 2 : 1;
+    uint64_t halves = 2 * cursor->recipe->values == values ? 2 : 1;
     struct qfs_recipe matrix[2];
 
-    for (uint64_t i = 0; i < strands; i++) {
-        if (!take_matrix(cursor, values / strands, columns, &matrix[i], error))
+    for (uint64_t i = 0; i < halves; i++) {
+        if (!take_matrix(cursor, values / halves, columns, &matrix[i], error))
             return false;
-        matrix[i].pairing = strands == 2 ? QFS_ABREAST : QFS_UNPAIRED;
+        matrix[i].pairing = halves == 2 ? QFS_ABREAST : QFS_UNPAIRED;
     }
     return append_transposed(tensor, matrix, error);
 }

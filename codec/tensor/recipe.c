@@ -96,13 +96,13 @@ bool qfs_recipe_has_separate_rows(const struct qfs_recipe *recipe, uint64_t leng
 uint64_t qfs_recipe_band_step(const struct qfs_recipe *recipe)
 {
     uint64_t columns = recipe->transposed_from;
-    uint64_t height = qfs_recipe_strands(recipe) * recipe->values / columns;
+    uint64_t height = qfs_recipe_halves(recipe) * recipe->values / columns;
     uint64_t step = 1;
 
-    for (uint32_t strand = 0; strand < qfs_recipe_strands(recipe); strand++) {
-        const struct qfs_method *method = &recipe[strand].method;
+    for (uint32_t half = 0; half < qfs_recipe_halves(recipe); half++) {
+        const struct qfs_method *method = &recipe[half].method;
 
-        if (!qfs_recipe_has_separate_rows(&recipe[strand], columns))
+        if (!qfs_recipe_has_separate_rows(&recipe[half], columns))
             return 0;
         step = common_multiple(step, method->unit_values);
         for (int i = 0; i < QFS_OPERANDS_MAX; i++)

@@ -49,7 +49,7 @@ struct qfs_recipe {
 };
 
 /* How many recipes, from this one on, make their values together. */
-static inline uint32_t qfs_recipe_strands(const struct qfs_recipe *recipe)
+static inline uint32_t qfs_recipe_halves(const struct qfs_recipe *recipe)
 {
     return recipe->pairing ? 2 : 1;
 }

@@ -18,18 +18,18 @@ static uint64_t band_width(uint64_t step, uint64_t height)
     return MAX(MIN(wanted, QFS_BAND_VALUES_MAX / height) / step, 1) * step;
 }
 
-/* Narrows a strand to the band's columns, from `first` on, where most bands are `usual` wide. */
-static void cut_strip(struct qfs_band *band, size_t strand, const struct qfs_recipe *whole,
+/* Narrows a half to the band's columns, from `first` on, where most bands are `usual` wide. */
+static void cut_strip(struct qfs_band *band, size_t half, const struct qfs_recipe *whole,
                       uint64_t first, uint64_t usual, uint64_t serial)
 {
-    struct qfs_recipe *strip = &band->strips[strand];
+    struct qfs_recipe *strip = &band->strips[half];
 
-    strip->first = first * band->height / band->strands;
-    strip->values = band->width * band->height / band->strands;
+    strip->first = first * band->height / band->halves;
+    strip->values = band->width * band->height / band->halves;
     for (int i = 0; i < QFS_OPERANDS_MAX; i++) {
         if (whole->method.rates[i].values) {
-            band->operands[strand][i] = qfs_strips_make(whole, i, usual, serial + (uint64_t)i);
-            strip->operands[i].derived = &band->operands[strand][i].derived;
+            band->operands[half][i] = qfs_strips_make(whole, i, usual, serial + (uint64_t)i);
+            strip->operands[i].derived = &band->operands[half][i].derived;
         }
     }
 }
@@ -50,13 +50,12 @@ void qfs_band_find(struct qfs_band *band, const struct qfs_extent *extent, uint6
     band->skipped = step ? 0 : first;
     band->range =
         (struct qfs_range){extent->offset + first * column_size, band->width * column_size};
-    band->strands = qfs_recipe_strands(recipe);
-    for (size_t strand = 0; strand < band->strands; strand++) {
-        band->strips[strand] = recipe[strand];
-        band->strips[strand].transposed_from = 0;
+    band->halves = qfs_recipe_halves(recipe);
+    for (size_t half = 0; half < band->halves; half++) {
+        band->strips[half] = recipe[half];
+        band->strips[half].transposed_from = 0;
         if (band->strip_width < recipe->transposed_from)
-            cut_strip(band, strand, &recipe[strand], first, usual,
-                      serial + strand * QFS_OPERANDS_MAX);
+            cut_strip(band, half, &recipe[half], first, usual, serial + half * QFS_OPERANDS_MAX);
     }
 }
 

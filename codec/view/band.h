@@ -16,8 +16,8 @@ struct qfs_band {
     size_t width, height;   /* of the stored columns that it is made of */
     size_t strip_width;     /* more than `width` if only whole rows can be decoded */
     size_t skipped;         /* then, the columns before the band's */
-    size_t strands;
-    /* Those columns, row by row. If there are two strands, each has half of the rows. */
+    size_t halves;
+    /* Those columns, row by row. If there are two halves, each has half of the rows. */
     struct qfs_recipe strips[2];
     struct qfs_strips operands[2][QFS_OPERANDS_MAX];
 };
@@ -31,7 +31,7 @@ void qfs_band_find(struct qfs_band *band, const struct qfs_extent *extent, uint6
 
 /*
  * Moves `count` rows, from row `first` on, to their places in the band. Both are multiples of the
- * strands, and `rows` has those of the first strip and then those of the second.
+ * halves, and `rows` has those of the first strip and then those of the second.
  */
 void qfs_band_place(const struct qfs_band *band, const uint16_t *rows, size_t first, size_t count,
                     uint16_t *output);

@@ -47,13 +47,12 @@ static GBytes *write_header(const GPtrArray *tensors, GHashTable *metadata, GErr
 
 static void append_extents(struct qfs_view *view, const struct qfs_tensor *tensor)
 {
-    for (guint i = 0, strands; i < tensor->recipe_count; i += strands) {
+    for (guint i = 0, halves; i < tensor->recipe_count; i += halves) {
         const struct qfs_recipe *recipe = &tensor->recipes[i];
 
-        strands = qfs_recipe_strands(recipe);
+        halves = qfs_recipe_halves(recipe);
 
-        struct qfs_extent extent = {view->size,
-                                    strands * recipe->values * tensor->type->block_bytes,
+        struct qfs_extent extent = {view->size, halves * recipe->values * tensor->type->block_bytes,
                                     view->block_count, tensor, recipe};
 
         if (extent.size > 0)
@@ -127,10 +126,10 @@ void qfs_view_request_sources(const struct qfs_view *view, struct qfs_range rang
     for (uint64_t at = MAX(range.offset, g_bytes_get_size(view->header)); at < end;) {
         const struct qfs_extent *extent = qfs_view_find(view, at);
         uint64_t next = MIN(end, extent->offset + extent->size);
-        uint64_t strands = qfs_recipe_strands(extent->recipe);
-        uint64_t width = strands * extent->tensor->type->block_bytes;
+        uint64_t halves = qfs_recipe_halves(extent->recipe);
+        uint64_t width = halves * extent->tensor->type->block_bytes;
 
-        for (uint64_t i = 0; i < strands; i++)
+        for (uint64_t i = 0; i < halves; i++)
             qfs_recipe_request(extent->recipe + i, (at - extent->offset) / width,
                                (next - extent->offset) / width);
         at = next;

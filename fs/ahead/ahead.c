@@ -243,7 +243,7 @@ void qfs_ahead_leave(struct qfs_ahead *ahead, const struct qfs_entry *view)
 static void plan(struct load *load)
 {
     const struct qfs_summary *summary = &load->entry->version->summary;
-    const struct qfs_view *view = qfs_entry_image(load->entry)->view;
+    const struct qfs_view *view = qfs_entry_keyed_view(load->entry)->view;
     struct qfs_free_memory room = qfs_budget_spare();
 
     if (room.cgroup < view->size) {
@@ -262,7 +262,7 @@ static void plan(struct load *load)
 
 void qfs_ahead_note(struct qfs_ahead *ahead, struct qfs_entry *view, struct qfs_range read)
 {
-    if (!qfs_forecast_is_evidence(qfs_entry_image(view)->view, read))
+    if (!qfs_forecast_is_evidence(qfs_entry_keyed_view(view)->view, read))
         return;
 
     QFS_LOCK_SCOPE(&ahead->lock);

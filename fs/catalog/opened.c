@@ -63,8 +63,8 @@ static struct qfs_opened *open_model(const char *path, struct qfs_model_options 
     opened->model = qfs_model_open(opened->sources, file, options, error);
     if (!opened->model)
         return NULL;
-    opened->image = qfs_image_new(opened->model->tensors, opened->model->metadata, error);
-    return opened->image ? g_steal_pointer(&opened) : qfs_null(qfs_fail_in(error, "%s: ", path));
+    opened->keyed = qfs_keyed_view_new(opened->model->tensors, opened->model->metadata, error);
+    return opened->keyed ? g_steal_pointer(&opened) : qfs_null(qfs_fail_in(error, "%s: ", path));
 }
 
 struct qfs_opened *qfs_opened_new(const char *path, struct qfs_model_options options,
@@ -80,7 +80,7 @@ struct qfs_opened *qfs_opened_for_quantizing(const char *path, GError **error)
 
 void qfs_opened_free(struct qfs_opened *opened)
 {
-    g_clear_pointer(&opened->image, qfs_image_free);
+    g_clear_pointer(&opened->keyed, qfs_keyed_view_free);
     g_clear_pointer(&opened->model, qfs_model_free);
     g_clear_pointer(&opened->sources, qfs_sources_free);
     g_free(opened);

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "codec/model/model.h"
-#include "fs/read/image.h"
+#include "fs/read/keyed_view.h"
 
 struct qfs_opened {
     struct qfs_sources *sources;
     struct qfs_model *model;
-    struct qfs_image *image;
+    struct qfs_keyed_view *keyed;
 };
 
 /* `path` is the model's file, any of its parts, or a folder that has model.safetensors or its

@@ -30,10 +30,10 @@ static bool add_views(struct qfs_parsed_model *parsed, GError **error)
 
     qfs_view_sort(model->tensors);
     parsed->shards = qfs_folder_shards(model->tensors, mappable_size());
-    parsed->views = g_ptr_array_new_with_free_func((GDestroyNotify)qfs_image_free);
+    parsed->views = g_ptr_array_new_with_free_func((GDestroyNotify)qfs_keyed_view_free);
     for (guint i = 0; i <= parsed->shards->len; i++) {
-        struct qfs_image *view = qfs_image_new(i ? parsed->shards->pdata[i - 1] : model->tensors,
-                                               model->metadata, error);
+        struct qfs_keyed_view *view = qfs_keyed_view_new(
+            i ? parsed->shards->pdata[i - 1] : model->tensors, model->metadata, error);
 
         if (!view)
             return qfs_source_blame(model->container->first_source, error);
@@ -63,7 +63,7 @@ uint64_t qfs_parsed_model_digest(const struct qfs_parsed_model *parsed)
     uint64_t digest = 0;
 
     for (guint i = 0; i < parsed->views->len; i++) {
-        GBytes *header = ((const struct qfs_image *)parsed->views->pdata[i])->view->header;
+        GBytes *header = ((const struct qfs_keyed_view *)parsed->views->pdata[i])->view->header;
 
         digest =
             XXH3_64bits_withSeed(g_bytes_get_data(header, NULL), g_bytes_get_size(header), digest);
@@ -85,7 +85,7 @@ struct qfs_summary qfs_summary_of(const struct qfs_parsed_model *parsed)
     for (guint i = 0; i < parsed->views->len; i++) {
         struct qfs_view_summary view = {
             qfs_folder_weights_name(model, i, i ? parsed->shards->len : 0),
-            ((const struct qfs_image *)parsed->views->pdata[i])->view->size};
+            ((const struct qfs_keyed_view *)parsed->views->pdata[i])->view->size};
 
         g_array_append_val(views, view);
     }

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "codec/model/model.h"
-#include "fs/read/image.h"
+#include "fs/read/keyed_view.h"
 
 struct qfs_parsed_model {
     struct qfs_model *model;
     GPtrArray *shards; /* see qfs_folder_shards() */
-    GPtrArray *views;  /* of struct qfs_image: the whole model's, and then those of any shards */
+    GPtrArray *views;  /* of struct qfs_keyed_view: the whole model's, and then any shards' */
     uint64_t memory;   /* roughly the memory that it takes */
 };
 

@@ -79,7 +79,7 @@ static bool read_pieces(const struct qfs_entry *entry, struct qfs_range range,
     if (!qfs_quarantine_enter(first, error))
         return false;
     return entry->kind == QFS_ENTRY_VIEW
-               ? qfs_reader_read(qfs_thread_reader, qfs_entry_image(entry), range.offset,
+               ? qfs_reader_read(qfs_thread_reader, qfs_entry_keyed_view(entry), range.offset,
                                  range.size, pieces, error)
                : qfs_reader_read_source(qfs_thread_reader, first, range.offset, range.size, pieces,
                                         error);

@@ -19,7 +19,7 @@ enum {
 
 struct fill {
     struct qfs_engine *engine;
-    const struct qfs_image *image;
+    const struct qfs_keyed_view *keyed;
     char *memory;
 };
 
@@ -64,10 +64,10 @@ static uint64_t share_start(const struct qfs_view *view, uint64_t near)
 static bool fill_share(void *context, void *reader, uint64_t index, GError **error)
 {
     const struct fill *fill = context;
-    const struct qfs_view *view = fill->image->view;
+    const struct qfs_view *view = fill->keyed->view;
     uint64_t start = share_start(view, index * SHARE_SIZE);
 
-    return qfs_reader_fill(reader, fill->image, start,
+    return qfs_reader_fill(reader, fill->keyed, start,
                            share_start(view, (index + 1) * SHARE_SIZE) - start, fill->memory,
                            error);
 }
@@ -79,7 +79,7 @@ static void *new_reader(void *context)
 
 static bool fill_file(int fd, struct fill *fill, GError **error)
 {
-    uint64_t size = fill->image->view->size;
+    uint64_t size = fill->keyed->view->size;
 
     fill->memory = ftruncate(fd, (off_t)size) == 0
                        ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
@@ -96,14 +96,14 @@ static bool fill_file(int fd, struct fill *fill, GError **error)
     return ok;
 }
 
-int qfs_huge_file_fill(int space, struct qfs_engine *engine, const struct qfs_image *image,
+int qfs_huge_file_fill(int space, struct qfs_engine *engine, const struct qfs_keyed_view *keyed,
                        GError **error)
 {
-    struct fill fill = {.engine = engine, .image = image};
+    struct fill fill = {.engine = engine, .keyed = keyed};
     /*
      * Unlike the page cache, this memory cannot be given back: filling it would get someone killed.
      */
-    bool fits = qfs_free_memory_check(qfs_budget_spare(), image->view->size, error);
+    bool fits = qfs_free_memory_check(qfs_budget_spare(), keyed->view->size, error);
     qfs_autoclose int fd = fits ? qfs_huge_file_create(space, error) : -1;
 
     return fd >= 0 && fill_file(fd, &fill, error) ? g_steal_fd(&fd) : -1;

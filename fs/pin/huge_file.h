@@ -9,8 +9,8 @@ int qfs_huge_file_space_open(GError **error);
 /* An empty file in that space. It has no name, and is freed when nothing has it open or mapped. */
 int qfs_huge_file_create(int space, GError **error);
 
-/* Decodes an image into a new file on all the engine's threads. Refuses one that will not fit. */
-int qfs_huge_file_fill(int space, struct qfs_engine *engine, const struct qfs_image *image,
+/* Decodes a view into a new file on all the engine's threads. Refuses one that will not fit. */
+int qfs_huge_file_fill(int space, struct qfs_engine *engine, const struct qfs_keyed_view *keyed,
                        GError **error);
 
 /* Whether the file is open or mapped by anything but `fd` itself. */

@@ -92,7 +92,7 @@ static int decode(struct qfs_pins *pins, const struct qfs_entry *view, GError **
     if (!qfs_quarantine_begin_task(view->stat.st_ino | 1, true))
         qfs_error_set(error, EIO, false, "that has killed too many workers");
     else if (qfs_quarantine_enter(view->version->sources->files->pdata[0], error))
-        fd = qfs_huge_file_fill(pins->space, pins->engine, qfs_entry_image(view), error);
+        fd = qfs_huge_file_fill(pins->space, pins->engine, qfs_entry_keyed_view(view), error);
     qfs_quarantine_end_task();
     return fd;
 }

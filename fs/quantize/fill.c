@@ -29,7 +29,7 @@ struct place {
 
 struct fill {
     const struct qfs_output_layout *layout;
-    const struct qfs_image *image;
+    const struct qfs_keyed_view *keyed;
     struct qfs_engine *engine;
     struct qfs_fill_sink sink;
 
@@ -128,12 +128,12 @@ static bool fill_slice(const struct fill *fill, struct slice slice, struct buffe
 
     if (tensor->is_copied)
         return qfs_floats_copy(
-                   floats, fill->image,
+                   floats, fill->keyed,
                    (struct qfs_range){slice.offset + slice.first * width, count * width},
                    buffers->encoded, error) &&
                fill->sink.write(fill->sink.context, buffers->encoded, count * width,
                                 tensor->offsets[0] + slice.first * width, error);
-    if (!qfs_floats_read(floats, fill->image, slice.offset, tensor->from, slice.first, count,
+    if (!qfs_floats_read(floats, fill->keyed, slice.offset, tensor->from, slice.first, count,
                          buffers->values, error))
         return false;
     return encode(fill, slice, count, buffers, loss, error) ||
@@ -174,15 +174,15 @@ static void buffers_free(void *buffers)
     g_aligned_free(buffers);
 }
 
-bool qfs_fill(const struct qfs_output_layout *layout, const struct qfs_image *image,
+bool qfs_fill(const struct qfs_output_layout *layout, const struct qfs_keyed_view *keyed,
               struct qfs_engine *engine, struct qfs_fill_sink sink, struct qfs_loss *losses,
               GError **error)
 {
     guint count = layout->tensors->len;
     g_autofree struct place *places = g_new(struct place, count + 1);
-    struct fill fill = {layout, image, engine, sink, places, PTHREAD_MUTEX_INITIALIZER, losses};
+    struct fill fill = {layout, keyed, engine, sink, places, PTHREAD_MUTEX_INITIALIZER, losses};
 
-    places[0] = (struct place){0, g_bytes_get_size(image->view->header)};
+    places[0] = (struct place){0, g_bytes_get_size(keyed->view->header)};
     for (guint i = 0; i < count; i++) {
         const struct qfs_output_tensor *tensor = tensor_of(&fill, (struct slice){i});
 

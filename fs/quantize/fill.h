@@ -3,7 +3,7 @@
 
 #include "codec/encode/output_layout.h"
 #include "fs/read/engine.h"
-#include "fs/read/image.h"
+#include "fs/read/keyed_view.h"
 
 /* Sums of squares: of a tensor's values, and of how far off they decode from what was written. */
 struct qfs_loss {
@@ -17,7 +17,7 @@ struct qfs_fill_sink {
     void *context;
 };
 
-/* The layout's tensors are the image's, in their order. `losses` has a zeroed entry for each. */
-bool qfs_fill(const struct qfs_output_layout *layout, const struct qfs_image *image,
+/* The layout's tensors are the view's, in their order. `losses` has a zeroed entry for each. */
+bool qfs_fill(const struct qfs_output_layout *layout, const struct qfs_keyed_view *keyed,
               struct qfs_engine *engine, struct qfs_fill_sink sink, struct qfs_loss *losses,
               GError **error);

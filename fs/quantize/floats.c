@@ -3,13 +3,13 @@
 #include "codec/base/size.h"
 #include "codec/tensor/fetch.h"
 #include "codec/tensor/numbers.h"
-#include "fs/read/feed.h"
+#include "fs/read/job_batch.h"
 
 #include <string.h>
 
 struct qfs_floats {
     struct qfs_reader *reader;
-    struct qfs_feed *feed;
+    struct qfs_job_batch *batch;
     float scratch[QFS_JOB_VALUES_MAX];
 };
 
@@ -18,22 +18,22 @@ struct qfs_floats *qfs_floats_new(struct qfs_engine *engine)
     struct qfs_floats *floats = g_new(struct qfs_floats, 1);
 
     floats->reader = qfs_reader_new(engine, sizeof floats->scratch);
-    floats->feed = qfs_feed_new(engine);
+    floats->batch = qfs_job_batch_new(engine);
     return floats;
 }
 
 void qfs_floats_free(struct qfs_floats *floats)
 {
     qfs_reader_free(floats->reader);
-    qfs_feed_free(floats->feed);
+    qfs_job_batch_free(floats->batch);
     g_free(floats);
 }
 
-bool qfs_floats_copy(struct qfs_floats *floats, const struct qfs_image *image,
+bool qfs_floats_copy(struct qfs_floats *floats, const struct qfs_keyed_view *keyed,
                      struct qfs_range range, void *bytes, GError **error)
 {
     struct qfs_pieces pieces;
-    bool ok = qfs_reader_read(floats->reader, image, range.offset, range.size, &pieces, error);
+    bool ok = qfs_reader_read(floats->reader, keyed, range.offset, range.size, &pieces, error);
 
     for (int i = 0; ok && i < pieces.count; i++)
         bytes = mempcpy(bytes, pieces.iov[i].iov_base, pieces.iov[i].iov_len);
@@ -51,18 +51,18 @@ static bool decode(struct qfs_floats *floats, const struct qfs_recipe *recipe, u
         MIN(MIN(qfs_size_round_up(at + *count, unit), start + qfs_job_stride(&recipe->method)),
             recipe->values);
     struct qfs_job job = qfs_recipe_job(recipe, start, (uint32_t)(end - start), QFS_OUTPUT_F32);
-    void *input = qfs_feed_fetch(floats->feed, recipe, start, &job, error);
+    void *input = qfs_job_batch_fetch(floats->batch, recipe, start, &job, error);
 
     if (!input)
         return false;
     *count = MIN(*count, end - at);
-    qfs_feed_add(floats->feed, &job, input, floats->scratch, NULL);
-    qfs_feed_run(floats->feed);
+    qfs_job_batch_add(floats->batch, &job, input, floats->scratch, NULL);
+    qfs_job_batch_run(floats->batch);
     memcpy(values, floats->scratch + (at - start), *count * sizeof *values);
     return true;
 }
 
-bool qfs_floats_read(struct qfs_floats *floats, const struct qfs_image *image, uint64_t offset,
+bool qfs_floats_read(struct qfs_floats *floats, const struct qfs_keyed_view *keyed, uint64_t offset,
                      const struct qfs_tensor *tensor, uint64_t first, size_t count, float *values,
                      GError **error)
 {
@@ -70,7 +70,7 @@ bool qfs_floats_read(struct qfs_floats *floats, const struct qfs_image *image, u
 
     for (size_t done = 0, piece; done < count; done += piece) {
         uint64_t at = offset + (first + done) * width;
-        const struct qfs_extent *extent = qfs_view_find(image->view, at);
+        const struct qfs_extent *extent = qfs_view_find(keyed->view, at);
 
         piece = MIN(count - done, (extent->offset + extent->size - at) / width);
         /*
@@ -79,7 +79,7 @@ bool qfs_floats_read(struct qfs_floats *floats, const struct qfs_image *image, u
         if (qfs_extent_has_blocks(extent)
                 ? !decode(floats, extent->recipe, (at - extent->offset) / width, &piece,
                           values + done, error)
-                : !qfs_floats_copy(floats, image, (struct qfs_range){at, piece * width},
+                : !qfs_floats_copy(floats, keyed, (struct qfs_range){at, piece * width},
                                    floats->scratch, error) ||
                       !qfs_numbers_to_floats(tensor->type, floats->scratch, piece, values + done))
             return false;

@@ -182,16 +182,16 @@ static bool write_weights(const struct qfs_quantize_job *job,
                           const struct qfs_output_layout *layout, struct qfs_output_file *output,
                           struct qfs_loss *losses, GError **error)
 {
-    const struct qfs_image *image = job->source->image;
+    const struct qfs_keyed_view *keyed = job->source->keyed;
 
     if (!qfs_output_reserve(output, layout->size, error))
         return false;
 
-    struct writing writing = {output, qfs_progress_begin(image->view->size)};
-    bool ok = qfs_fill(layout, image, job->engine,
+    struct writing writing = {output, qfs_progress_begin(keyed->view->size)};
+    bool ok = qfs_fill(layout, keyed, job->engine,
                        (struct qfs_fill_sink){write_at, advance, &writing}, losses, error);
 
-    qfs_progress_end(&writing.progress, ok ? image->view->size : 0);
+    qfs_progress_end(&writing.progress, ok ? keyed->view->size : 0);
     return ok || qfs_source_blame(qfs_sources_first_present(job->source->sources), error);
 }
 

@@ -5,7 +5,7 @@
 
 #include "cache/cache.h"
 #include "codec/base/error.h"
-#include "fs/read/stage.h"
+#include "fs/read/operand_cache.h"
 #include "gpu/gpu.h"
 
 enum qfs_device {

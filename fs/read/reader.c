@@ -19,7 +19,7 @@ enum {
 
 struct qfs_reader {
     struct qfs_engine *engine;
-    struct qfs_feed *feed;
+    struct qfs_job_batch *batch;
     char *scratch; /* has a margin at both ends, so that a trimmed block can be decoded in place */
     char *mirror;  /* where uncached bytes go, as they lie in the view from `mirror_at` on */
     uint64_t mirror_at;
@@ -45,7 +45,7 @@ struct qfs_reader *qfs_reader_new(struct qfs_engine *engine, size_t max_size)
     struct qfs_reader *reader = g_new0(struct qfs_reader, 1);
 
     reader->engine = engine;
-    reader->feed = qfs_feed_new(engine);
+    reader->batch = qfs_job_batch_new(engine);
     reader->scratch = g_aligned_alloc(1, max_size + PAGE + (size_t)2 * QFS_BLOCK_MARGIN, PAGE);
     return reader;
 }
@@ -53,7 +53,7 @@ struct qfs_reader *qfs_reader_new(struct qfs_engine *engine, size_t max_size)
 void qfs_reader_free(struct qfs_reader *reader)
 {
     qfs_reader_release(reader);
-    qfs_feed_free(reader->feed);
+    qfs_job_batch_free(reader->batch);
     g_aligned_free(reader->scratch);
     g_free(reader);
 }
@@ -100,8 +100,8 @@ static bool copy_source(struct qfs_reader *reader, struct qfs_span from, uint64_
 static void *fetch(struct qfs_reader *reader, const struct qfs_block *block,
                    const struct qfs_job *job, GError **error)
 {
-    return qfs_feed_fetch(reader->feed, block->extent->recipe, qfs_block_first_value(block), job,
-                          error);
+    return qfs_job_batch_fetch(reader->batch, block->extent->recipe, qfs_block_first_value(block),
+                               job, error);
 }
 
 static bool decode_uncached(struct qfs_reader *reader, const struct qfs_block *whole,
@@ -113,7 +113,7 @@ static bool decode_uncached(struct qfs_reader *reader, const struct qfs_block *w
 
     if (!input)
         return false;
-    qfs_feed_add(reader->feed, &job, input, mirror_of(reader, block.offset), NULL);
+    qfs_job_batch_add(reader->batch, &job, input, mirror_of(reader, block.offset), NULL);
     append(reader, mirror_of(reader, start), end - start);
     return true;
 }
@@ -137,7 +137,7 @@ static bool fetch_and_hash(struct qfs_reader *reader, struct lookup *lookup,
 }
 
 /*
- * Holds a block in the cache, to be filled when the feed runs if it is not there yet. `*data` is
+ * Holds a block in the cache, to be filled when the batch runs if it is not there yet. `*data` is
  * NULL if there is no slot to be had.
  */
 static bool hold(struct qfs_reader *reader, const struct qfs_block *block,
@@ -155,7 +155,7 @@ static bool hold(struct qfs_reader *reader, const struct qfs_block *block,
 
     if (result == QFS_CACHE_BUSY) {
         /* Whoever is filling it may be waiting for one of this reader's claims. */
-        qfs_feed_run(reader->feed);
+        qfs_job_batch_run(reader->batch);
         result = qfs_cache_acquire(cache, lookup.key, flags | QFS_CACHE_WAIT, &slot);
     }
     if (result == QFS_CACHE_FULL)
@@ -165,7 +165,7 @@ static bool hold(struct qfs_reader *reader, const struct qfs_block *block,
     if (result == QFS_CACHE_CLAIMED) {
         if (!lookup.input && !fetch_and_hash(reader, &lookup, memo, error))
             return false;
-        qfs_feed_add(reader->feed, &lookup.job, lookup.input, *data, slot);
+        qfs_job_batch_add(reader->batch, &lookup.job, lookup.input, *data, slot);
     }
     return true;
 }
@@ -189,16 +189,17 @@ static bool decode_cached(struct qfs_reader *reader, const struct qfs_block *blo
 /*
  * One request is too little for a GPU, so it gets a window as one batch, which lands in the cache.
  */
-static void decode_window(struct qfs_reader *reader, const struct qfs_image *image, uint64_t start)
+static void decode_window(struct qfs_reader *reader, const struct qfs_keyed_view *keyed,
+                          uint64_t start)
 {
-    uint64_t end = MIN(start + WINDOW, image->view->size);
-    uint64_t at = MAX(start, g_bytes_get_size(image->view->header));
+    uint64_t end = MIN(start + WINDOW, keyed->view->size);
+    uint64_t at = MAX(start, g_bytes_get_size(keyed->view->header));
     char *data;
 
-    if (!qfs_feed_begin(reader->feed, WINDOW))
+    if (!qfs_job_batch_begin(reader->batch, WINDOW))
         return;
     while (at < end && reader->held_count < HELD_MAX) {
-        const struct qfs_extent *extent = qfs_view_find(image->view, at);
+        const struct qfs_extent *extent = qfs_view_find(keyed->view, at);
 
         if (!qfs_extent_has_blocks(extent)) {
             at = extent->offset + extent->size;
@@ -207,35 +208,35 @@ static void decode_window(struct qfs_reader *reader, const struct qfs_image *ima
 
         struct qfs_block block = qfs_block_at(extent, at);
 
-        if (!hold(reader, &block, &image->keys[block.index], 0, &data, NULL) || !data)
+        if (!hold(reader, &block, &keyed->keys[block.index], 0, &data, NULL) || !data)
             break;
         at = block.offset + block.size;
     }
-    qfs_feed_run(reader->feed);
+    qfs_job_batch_run(reader->batch);
     qfs_reader_release(reader);
 }
 
 /* This needs no memory of earlier reads, so it works for any number of streams on any thread. */
-static void look_ahead(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset,
-                       size_t size)
+static void look_ahead(struct qfs_reader *reader, const struct qfs_keyed_view *keyed,
+                       uint64_t offset, size_t size)
 {
     uint64_t entered = (offset + size) / WINDOW * WINDOW;
 
     if (entered <= offset)
         return;
-    qfs_view_request_sources(image->view,
+    qfs_view_request_sources(keyed->view,
                              (struct qfs_range){entered + (uint64_t)2 * WINDOW, WINDOW});
     if (qfs_cache_capacity(reader->engine->cache) >= (uint64_t)8 * WINDOW)
-        decode_window(reader, image, entered + WINDOW);
+        decode_window(reader, keyed, entered + WINDOW);
 }
 
 /* Reads from `*at` to the end of what holds it, or to `end` if that is sooner, and advances. */
-static bool read_piece(struct qfs_reader *reader, const struct qfs_image *image, uint64_t *at,
+static bool read_piece(struct qfs_reader *reader, const struct qfs_keyed_view *keyed, uint64_t *at,
                        uint64_t end, GError **error)
 {
     uint64_t start = *at;
     gsize header_size;
-    const char *header = g_bytes_get_data(image->view->header, &header_size);
+    const char *header = g_bytes_get_data(keyed->view->header, &header_size);
 
     if (start < header_size) {
         *at = MIN(end, header_size);
@@ -243,7 +244,7 @@ static bool read_piece(struct qfs_reader *reader, const struct qfs_image *image,
         return true;
     }
 
-    const struct qfs_extent *extent = qfs_view_find(image->view, start);
+    const struct qfs_extent *extent = qfs_view_find(keyed->view, start);
 
     if (extent->recipe->verbatim) {
         struct qfs_span from = extent->recipe->operands[0];
@@ -255,7 +256,7 @@ static bool read_piece(struct qfs_reader *reader, const struct qfs_image *image,
     }
     if (extent->recipe->transposed_from) {
         char *bytes = mirror_of(reader, start);
-        bool ok = qfs_transposed_read(reader->engine, reader->feed, image, at, end, &bytes,
+        bool ok = qfs_transposed_read(reader->engine, reader->batch, keyed, at, end, &bytes,
                                       reader->fills ? NULL : &reader->band, error);
 
         append(reader, bytes, *at - start);
@@ -266,23 +267,23 @@ static bool read_piece(struct qfs_reader *reader, const struct qfs_image *image,
 
     *at = MIN(end, block.offset + block.size);
     if (reader->use_cache && reader->held_count < HELD_MAX)
-        return decode_cached(reader, &block, &image->keys[block.index], start, *at, error);
+        return decode_cached(reader, &block, &keyed->keys[block.index], start, *at, error);
     return decode_uncached(reader, &block, start, *at, error);
 }
 
-static bool read_range(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset,
-                       size_t size, GError **error)
+static bool read_range(struct qfs_reader *reader, const struct qfs_keyed_view *keyed,
+                       uint64_t offset, size_t size, GError **error)
 {
     bool ok = true;
 
-    qfs_feed_begin(reader->feed, size);
+    qfs_job_batch_begin(reader->batch, size);
     for (uint64_t at = offset; ok && at < offset + size;)
-        ok = read_piece(reader, image, &at, offset + size, error);
-    qfs_feed_run(reader->feed);
+        ok = read_piece(reader, keyed, &at, offset + size, error);
+    qfs_job_batch_run(reader->batch);
     return ok;
 }
 
-bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset,
+bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_keyed_view *keyed, uint64_t offset,
                      size_t size, struct qfs_pieces *pieces, GError **error)
 {
     mirror_in_scratch(reader, offset);
@@ -290,15 +291,15 @@ bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_image *image, u
     reader->fills = false;
     reader->streaming = size >= STREAMING_MIN;
     if (reader->streaming)
-        look_ahead(reader, image, offset, size);
+        look_ahead(reader, keyed, offset, size);
 
-    bool ok = read_range(reader, image, offset, size, error);
+    bool ok = read_range(reader, keyed, offset, size, error);
 
     *pieces = (struct qfs_pieces){reader->iov, reader->iov_count};
     return ok;
 }
 
-bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset,
+bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_keyed_view *keyed, uint64_t offset,
                      size_t size, char *whole, GError **error)
 {
     reader->mirror = whole;
@@ -306,7 +307,7 @@ bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_image *image, u
     reader->use_cache = false;
     reader->fills = true;
 
-    bool ok = read_range(reader, image, offset, size, error);
+    bool ok = read_range(reader, keyed, offset, size, error);
 
     qfs_reader_release(reader);
     return ok;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/read/engine.h"
-#include "fs/read/image.h"
+#include "fs/read/keyed_view.h"
 
 #include <sys/uio.h>
 
@@ -19,7 +19,7 @@ struct qfs_reader *qfs_reader_new(struct qfs_engine *engine, size_t max_size);
 void qfs_reader_free(struct qfs_reader *reader);
 
 /* Reads all of a range that lies within the view, whose sources must be open. */
-bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset,
+bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_keyed_view *keyed, uint64_t offset,
                      size_t size, struct qfs_pieces *pieces, GError **error);
 
 /*
@@ -27,7 +27,7 @@ bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_image *image, u
  * Ranges should be long: the kernel's own read-ahead of the source is cheaper than asking for it.
  * Bytes outside the range are written only where it splits a block. Needs no release.
  */
-bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset,
+bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_keyed_view *keyed, uint64_t offset,
                      size_t size, char *whole, GError **error);
 
 /* As qfs_reader_read(), for a file as it is stored. */

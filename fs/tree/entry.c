@@ -35,7 +35,7 @@ void qfs_entry_unref(struct qfs_entry *entry)
     g_free(entry);
 }
 
-const struct qfs_image *qfs_entry_image(const struct qfs_entry *view)
+const struct qfs_keyed_view *qfs_entry_keyed_view(const struct qfs_entry *view)
 {
     return view->version->parsed->views->pdata[view->view_index];
 }

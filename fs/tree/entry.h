@@ -50,7 +50,7 @@ static inline bool qfs_entry_holds_files(const struct qfs_entry *entry)
 }
 
 /* The view must be open. */
-const struct qfs_image *qfs_entry_image(const struct qfs_entry *view);
+const struct qfs_keyed_view *qfs_entry_keyed_view(const struct qfs_entry *view);
 
 typedef struct qfs_entry qfs_entry;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_entry, qfs_entry_unref)

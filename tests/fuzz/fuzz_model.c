@@ -55,13 +55,13 @@ static void check_refusal(const GError *error)
         g_error("%s", error->message);
 }
 
-static GByteArray *read_range(const struct qfs_image *image, uint64_t offset, size_t size)
+static GByteArray *read_range(const struct qfs_keyed_view *keyed, uint64_t offset, size_t size)
 {
     GByteArray *bytes = g_byte_array_sized_new((guint)size);
     g_autoptr(GError) error = NULL;
     struct qfs_pieces pieces;
 
-    qfs_reader_read(reader, image, offset, size, &pieces, &error);
+    qfs_reader_read(reader, keyed, offset, size, &pieces, &error);
     g_assert_no_error(error);
     for (int i = 0; i < pieces.count; i++)
         g_byte_array_append(bytes, pieces.iov[i].iov_base, (guint)pieces.iov[i].iov_len);
@@ -71,16 +71,16 @@ static GByteArray *read_range(const struct qfs_image *image, uint64_t offset, si
 }
 
 /* Short reads take other ways through the reader than a long one, and must give the same bytes. */
-static void check_reads(const struct qfs_image *image)
+static void check_reads(const struct qfs_keyed_view *keyed)
 {
-    uint64_t size = MIN(READ_MAX, image->view->size - g_bytes_get_size(image->view->header) + 1);
-    uint64_t start = image->view->size - size;
-    g_autoptr(GByteArray) whole = read_range(image, start, size);
+    uint64_t size = MIN(READ_MAX, keyed->view->size - g_bytes_get_size(keyed->view->header) + 1);
+    uint64_t start = keyed->view->size - size;
+    g_autoptr(GByteArray) whole = read_range(keyed, start, size);
 
     for (uint64_t i = 0; i < PIECES; i++) {
         uint64_t at = size * i / PIECES;
         size_t length = MIN(size - at, 1 + 97 * i * i);
-        g_autoptr(GByteArray) piece = read_range(image, start + at, length);
+        g_autoptr(GByteArray) piece = read_range(keyed, start + at, length);
 
         g_assert_cmpmem(piece->data, length, whole->data + at, length);
     }
@@ -105,14 +105,14 @@ static void check_is_safetensors(const struct qfs_view *view)
 static void check_view(const struct qfs_model *model)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(qfs_image) image = qfs_image_new(model->tensors, model->metadata, &error);
+    g_autoptr(qfs_keyed_view) keyed = qfs_keyed_view_new(model->tensors, model->metadata, &error);
 
-    if (!image) {
+    if (!keyed) {
         check_refusal(error);
         return;
     }
-    check_is_safetensors(image->view);
-    check_reads(image);
+    check_is_safetensors(keyed->view);
+    check_reads(keyed);
 }
 
 static void check_documents(struct qfs_model *model, struct qfs_sources *sources)

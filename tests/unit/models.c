@@ -169,13 +169,13 @@ struct qfs_engine *cpu_engine(uint64_t cache_size)
     return qfs_engine_new(&options, NULL);
 }
 
-GByteArray *read_range(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset,
-                       size_t size, GError **error)
+GByteArray *read_range(struct qfs_reader *reader, const struct qfs_keyed_view *keyed,
+                       uint64_t offset, size_t size, GError **error)
 {
     struct qfs_pieces pieces;
     GByteArray *bytes = NULL;
 
-    if (qfs_reader_read(reader, image, offset, size, &pieces, error)) {
+    if (qfs_reader_read(reader, keyed, offset, size, &pieces, error)) {
         bytes = g_byte_array_new();
         for (int i = 0; i < pieces.count; i++)
             g_byte_array_append(bytes, pieces.iov[i].iov_base, (guint)pieces.iov[i].iov_len);
@@ -184,13 +184,13 @@ GByteArray *read_range(struct qfs_reader *reader, const struct qfs_image *image,
     return bytes;
 }
 
-GByteArray *read_view(const struct qfs_image *image)
+GByteArray *read_view(const struct qfs_keyed_view *keyed)
 {
     g_autoptr(qfs_engine) engine = cpu_engine(0);
-    g_autoptr(qfs_reader) reader = qfs_reader_new(engine, image->view->size);
-    GByteArray *bytes = read_range(reader, image, 0, image->view->size, NULL);
+    g_autoptr(qfs_reader) reader = qfs_reader_new(engine, keyed->view->size);
+    GByteArray *bytes = read_range(reader, keyed, 0, keyed->view->size, NULL);
 
     assert_non_null(bytes);
-    assert_int_equal(bytes->len, image->view->size);
+    assert_int_equal(bytes->len, keyed->view->size);
     return bytes;
 }

@@ -43,8 +43,8 @@ void assert_refused(const char *file, const char *cause);
 struct qfs_engine *cpu_engine(uint64_t cache_size);
 
 /* Returns NULL if the read fails. Asserts nothing, so any thread may call it. */
-GByteArray *read_range(struct qfs_reader *reader, const struct qfs_image *image, uint64_t offset,
-                       size_t size, GError **error);
+GByteArray *read_range(struct qfs_reader *reader, const struct qfs_keyed_view *keyed,
+                       uint64_t offset, size_t size, GError **error);
 
 /* The whole view, in one read with no cache. */
-GByteArray *read_view(const struct qfs_image *image);
+GByteArray *read_view(const struct qfs_keyed_view *keyed);

@@ -69,7 +69,7 @@ static void mutants_are_read_or_refused(void **state)
                 qfs_opened_new(originals[i].file, (struct qfs_model_options){0}, NULL);
 
             if (opened)
-                g_byte_array_unref(read_view(opened->image));
+                g_byte_array_unref(read_view(opened->keyed));
             else
                 assert_refused(originals[i].file, ": ");
             accepted += opened != NULL;

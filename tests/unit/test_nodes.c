@@ -120,7 +120,7 @@ static void open_files_outlive_the_worker_and_their_names(void **state)
 
     qfs_version_examine(view_entry->version, NULL);
 
-    g_autoptr(GByteArray) bytes = read_view(qfs_entry_image(view_entry));
+    g_autoptr(GByteArray) bytes = read_view(qfs_entry_keyed_view(view_entry));
 
     assert_int_equal(bytes->len, view_entry->stat.st_size);
     assert_non_null(strstr(text_entry->text, "the file is empty"));

@@ -17,7 +17,7 @@ enum {
 
 struct trial {
     struct qfs_engine *engine;
-    const struct qfs_image *image;
+    const struct qfs_keyed_view *keyed;
     const GByteArray *whole;
     _Atomic guint32 seed;
     _Atomic int wrong;
@@ -33,7 +33,7 @@ static void *read_at_random(void *pointer)
         guint offset = g_rand_int(random) % trial->whole->len;
         guint wanted = 1 + g_rand_int(random) % (2U << g_rand_int(random) % READ_BITS);
         guint size = MIN(wanted, trial->whole->len - offset);
-        g_autoptr(GByteArray) part = read_range(reader, trial->image, offset, size, NULL);
+        g_autoptr(GByteArray) part = read_range(reader, trial->keyed, offset, size, NULL);
 
         trial->wrong += !part || part->len != size ||
                         memcmp(part->data, trial->whole->data + offset, size) != 0;
@@ -41,15 +41,15 @@ static void *read_at_random(void *pointer)
     return NULL;
 }
 
-static void assert_image_reads_as(const struct qfs_image *image, GHashTable *metadata,
-                                  const GByteArray *whole)
+static void assert_view_reads_as(const struct qfs_keyed_view *keyed, GHashTable *metadata,
+                                 const GByteArray *whole)
 {
     static const uint64_t cache_sizes[] = {0, QFS_BLOCK_BYTES_MAX, 3ULL * QFS_BLOCK_BYTES_MAX,
                                            LARGE_CACHE};
 
     for (size_t i = 0; i < G_N_ELEMENTS(cache_sizes); i++) {
         g_autoptr(qfs_engine) engine = cpu_engine(cache_sizes[i]);
-        g_autoptr(qfs_image) fresh = qfs_image_new(image->view->tensors, metadata, NULL);
+        g_autoptr(qfs_keyed_view) fresh = qfs_keyed_view_new(keyed->view->tensors, metadata, NULL);
         struct trial trial = {engine, fresh, whole};
         pthread_t threads[THREADS];
 
@@ -71,9 +71,9 @@ static void assert_ranges_equal_the_whole(const char *file, const struct tensor 
     write_model(file, tensors);
 
     g_autoptr(qfs_opened) opened = open_model(file);
-    g_autoptr(GByteArray) whole = read_view(opened->image);
+    g_autoptr(GByteArray) whole = read_view(opened->keyed);
 
-    assert_image_reads_as(opened->image, opened->model->metadata, whole);
+    assert_view_reads_as(opened->keyed, opened->model->metadata, whole);
 }
 
 static void ranges_of_gguf_equal_the_whole(void **state)
@@ -119,8 +119,8 @@ static void equal_tensors_in_two_files_are_decoded_once(void **state)
     write_model(files[1], TENSORS({"ids", "I32", {5}}, {"other", "Q6_K", {600, 256}}));
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         g_autoptr(qfs_opened) opened = open_model(files[i]);
-        g_autoptr(GByteArray) expected = read_view(opened->image);
-        g_autoptr(GByteArray) bytes = read_range(reader, opened->image, 0, expected->len, NULL);
+        g_autoptr(GByteArray) expected = read_view(opened->keyed);
+        g_autoptr(GByteArray) bytes = read_range(reader, opened->keyed, 0, expected->len, NULL);
 
         assert_memory_equal(bytes->data, expected->data, expected->len);
         assert_int_equal(engine->decoded_bytes, 600 * 256 * 2);
@@ -138,7 +138,7 @@ static void a_truncated_source_fails_every_read(void **state)
 
     assert_int_equal(truncate("m.gguf", 300), 0);
     for (int attempt = 0; attempt < 2; attempt++) {
-        assert_null(read_range(reader, opened->image, 4096, 4096, &error));
+        assert_null(read_range(reader, opened->keyed, 4096, 4096, &error));
         assert_int_equal(error->code, EIO);
         assert_error(&error, "m.gguf");
     }
@@ -153,14 +153,14 @@ static void rearrange(const struct tensor *tensors, bool transpose, GByteArray *
     g_autoptr(qfs_opened) opened = open_model("m.gguf");
     struct qfs_tensor *tensor = opened->model->tensors->pdata[0];
 
-    *before = read_view(opened->image);
+    *before = read_view(opened->keyed);
     assert_true(transpose ? qfs_tensor_transpose(tensor, NULL)
                           : qfs_tensor_unweave_heads(tensor, 3, NULL));
 
-    g_autoptr(qfs_image) image = qfs_image_new(opened->model->tensors, NULL, NULL);
+    g_autoptr(qfs_keyed_view) keyed = qfs_keyed_view_new(opened->model->tensors, NULL, NULL);
 
-    *after = read_view(image);
-    assert_image_reads_as(image, NULL, *after);
+    *after = read_view(keyed);
+    assert_view_reads_as(keyed, NULL, *after);
     g_byte_array_remove_range(*before, 0, 4096);
     g_byte_array_remove_range(*after, 0, 4096);
 }
@@ -209,7 +209,7 @@ static void check_interleaved(const struct tensor *pair, bool transpose)
     for (guint i = 0; transpose && i < 2; i++)
         assert_true(qfs_tensor_transpose(tensors->pdata[i], NULL));
 
-    g_autoptr(qfs_image) apart = qfs_image_new(tensors, NULL, NULL);
+    g_autoptr(qfs_keyed_view) apart = qfs_keyed_view_new(tensors, NULL, NULL);
     g_autoptr(GByteArray) before = read_view(apart);
     g_autoptr(GPtrArray) joined = qfs_tensors_new();
 
@@ -217,10 +217,10 @@ static void check_interleaved(const struct tensor *pair, bool transpose)
     assert_true(qfs_tensor_interleave(joined->pdata[0], tensors->pdata[1], NULL));
     assert_false(qfs_tensor_interleave(tensors->pdata[0], joined->pdata[0], NULL));
 
-    g_autoptr(qfs_image) image = qfs_image_new(joined, NULL, NULL);
-    g_autoptr(GByteArray) after = read_view(image);
+    g_autoptr(qfs_keyed_view) keyed = qfs_keyed_view_new(joined, NULL, NULL);
+    g_autoptr(GByteArray) after = read_view(keyed);
 
-    assert_image_reads_as(image, NULL, after);
+    assert_view_reads_as(keyed, NULL, after);
     g_byte_array_remove_range(before, 0, 4096);
     g_byte_array_remove_range(after, 0, 4096);
     assert_int_equal(after->len, before->len);
@@ -272,7 +272,7 @@ static void a_stream_reaches_the_gpu_in_batches_and_a_small_read_does_not(void *
     write_model("m.gguf", TENSORS({"a", "Q4_K", {5000, 4096}}, {"b", "BF16", {999}}));
 
     g_autoptr(qfs_opened) opened = open_model("m.gguf");
-    g_autoptr(GByteArray) whole = read_view(opened->image);
+    g_autoptr(GByteArray) whole = read_view(opened->keyed);
     g_autoptr(qfs_engine) engine = cpu_engine(LARGE_CACHE);
     g_autoptr(qfs_reader) reader = qfs_reader_new(engine, REQUEST);
 
@@ -280,12 +280,12 @@ static void a_stream_reaches_the_gpu_in_batches_and_a_small_read_does_not(void *
     engine->gpu = qfs_gpu_new_with(&(struct qfs_gpu_options){QFS_GPU_ANY, engine->cpu},
                                    &(struct qfs_gpu_setup){&double_backend, INT32_MAX, INT32_MAX});
     assert_true(qfs_gpu_require(engine->gpu));
-    g_byte_array_unref(read_range(reader, opened->image, (8 << 20) - 2048, 4096, NULL));
+    g_byte_array_unref(read_range(reader, opened->keyed, (8 << 20) - 2048, 4096, NULL));
     assert_int_equal(qfs_gpu_status(engine->gpu).decoded_bytes, 0);
 
     for (guint at = 0; at < whole->len; at += REQUEST) {
         g_autoptr(GByteArray) part =
-            read_range(reader, opened->image, at, MIN(REQUEST, whole->len - at), NULL);
+            read_range(reader, opened->keyed, at, MIN(REQUEST, whole->len - at), NULL);
 
         assert_memory_equal(part->data, whole->data + at, part->len);
     }

@@ -17,9 +17,9 @@ static void assert_decodes(const char *file, const struct tensor *tensors, const
     write_model(file, tensors);
 
     g_autoptr(qfs_opened) opened = open_model(file);
-    g_autoptr(GByteArray) view = read_view(opened->image);
+    g_autoptr(GByteArray) view = read_view(opened->keyed);
     g_autofree char *entry = g_strdup_printf("\"w\":{\"dtype\":\"BF16\",\"shape\":%s,", shape);
-    gsize header_size = g_bytes_get_size(opened->image->view->header);
+    gsize header_size = g_bytes_get_size(opened->keyed->view->header);
 
     assert_int_equal(opened->model->tensors->len, 1);
     assert_string_equal(opened->model->format, format);
@@ -83,12 +83,12 @@ static void moshi_q8_has_a_scale_for_each_row(void **state)
                                  {"weight_scb", "F32", {2}, F32(127, 63.5F)}));
 
     g_autoptr(qfs_opened) opened = open_model("m.sft");
-    g_autoptr(GByteArray) view = read_view(opened->image);
+    g_autoptr(GByteArray) view = read_view(opened->keyed);
     /* 127, -128, 1, 1.5, -1 and 0 */
     const uint16_t values[] = {0x42FE, 0xC300, 0x3F80, 0x3FC0, 0xBF80, 0};
 
     assert_string_equal(opened->model->format, "q8");
-    assert_int_equal(view->len, g_bytes_get_size(opened->image->view->header) + sizeof values);
+    assert_int_equal(view->len, g_bytes_get_size(opened->keyed->view->header) + sizeof values);
     assert_memory_equal(view->data + view->len - sizeof values, values, sizeof values);
 }
 
@@ -119,7 +119,7 @@ static void f32_stays_only_in_quantized_safetensors(void **state)
         write_model(cases[i].file, cases[i].tensors);
 
         g_autoptr(qfs_opened) opened = open_model(cases[i].file);
-        const struct qfs_tensor *widest = opened->image->view->tensors->pdata[0];
+        const struct qfs_tensor *widest = opened->keyed->view->tensors->pdata[0];
 
         assert_string_equal(widest->type->name, cases[i].first_type);
         assert_int_equal(opened->model->needs_view, cases[i].needs_view);

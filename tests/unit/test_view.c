@@ -21,7 +21,7 @@ static void wide_types_come_first_and_then_natural_order(void **state)
     g_autofree char *padded = g_strdup_printf("%-4088s", header);
     g_autoptr(GString) expected = safetensors_from_header(padded, 0);
     g_autoptr(qfs_opened) opened = open_mixed();
-    const struct qfs_view *view = opened->image->view;
+    const struct qfs_view *view = opened->keyed->view;
 
     assert_int_equal(g_bytes_get_size(view->header), 4096);
     assert_memory_equal(g_bytes_get_data(view->header, NULL), expected->str, 4096);
@@ -33,12 +33,12 @@ static void a_view_is_a_model_that_needs_no_view(void **state)
     write_model("m.sft", TENSORS({"w", "F32", {7, 9}}, {"ids", "I32", {3}}));
 
     g_autoptr(qfs_opened) source = open_model("m.sft");
-    g_autoptr(GByteArray) first = read_view(source->image);
+    g_autoptr(GByteArray) first = read_view(source->keyed);
 
     write_bytes("view.sft", first->data, first->len);
 
     g_autoptr(qfs_opened) copy = open_model("view.sft");
-    g_autoptr(GByteArray) second = read_view(copy->image);
+    g_autoptr(GByteArray) second = read_view(copy->keyed);
 
     assert_false(copy->model->needs_view);
     assert_string_equal(g_hash_table_lookup(copy->model->metadata, "author"), "tests");
@@ -49,7 +49,7 @@ static void a_view_is_a_model_that_needs_no_view(void **state)
 static void extents_and_blocks_tile_the_data(void **state)
 {
     g_autoptr(qfs_opened) opened = open_mixed();
-    const struct qfs_view *view = opened->image->view;
+    const struct qfs_view *view = opened->keyed->view;
     uint64_t at = g_bytes_get_size(view->header);
     size_t blocks = 0;
 
@@ -83,7 +83,7 @@ static void a_trimmed_block_is_the_fewest_whole_units(void **state)
         {0, 1, 0, 128}, {128, 256, 128, 256}, {127, 129, 0, 256}, {1000, 1001, 896, 1024}};
     g_autoptr(qfs_opened) opened = open_mixed();
     uint64_t inside = 4096 + 20 + QFS_BLOCK_BYTES_MAX;
-    struct qfs_block block = qfs_block_at(qfs_view_find(opened->image->view, inside), inside);
+    struct qfs_block block = qfs_block_at(qfs_view_find(opened->keyed->view, inside), inside);
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         struct qfs_block part = qfs_block_trim(block, inside + cases[i][0], inside + cases[i][1]);

@@ -18,7 +18,7 @@ static char *output_path;
 /* Threads decode chunks side by side, and take turns to write them in order. */
 struct copy {
     struct qfs_engine *engine;
-    const struct qfs_image *image;
+    const struct qfs_keyed_view *keyed;
     struct qfs_output_file *output;
 
     pthread_mutex_t lock;
@@ -53,8 +53,8 @@ static bool export_chunk(void *context, void *reader, uint64_t index, GError **e
     uint64_t offset = index * CHUNK_SIZE;
     struct qfs_pieces pieces;
     bool is_read =
-        qfs_reader_read(reader, copy->image, offset,
-                        MIN(CHUNK_SIZE, copy->image->view->size - offset), &pieces, error);
+        qfs_reader_read(reader, copy->keyed, offset,
+                        MIN(CHUNK_SIZE, copy->keyed->view->size - offset), &pieces, error);
     bool ok = write_in_turn(copy, offset, pieces, is_read, error);
 
     qfs_reader_release(reader);
@@ -81,13 +81,13 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
 
     struct copy copy = {
         .engine = engine,
-        .image = opened->image,
+        .keyed = opened->keyed,
         .output = output,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .turn_ended = PTHREAD_COND_INITIALIZER,
-        .progress = qfs_progress_begin(opened->image->view->size),
+        .progress = qfs_progress_begin(opened->keyed->view->size),
     };
-    struct qfs_parallel_loop loop = {qfs_size_divide_up(opened->image->view->size, CHUNK_SIZE),
+    struct qfs_parallel_loop loop = {qfs_size_divide_up(opened->keyed->view->size, CHUNK_SIZE),
                                      engine->threads,
                                      &copy,
                                      export_chunk,

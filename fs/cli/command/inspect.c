@@ -26,7 +26,7 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
     if (!opened)
         return false;
 
-    const struct qfs_view *view = opened->image->view;
+    const struct qfs_view *view = opened->keyed->view;
 
     qfs_json_add_text(report, "model", arguments->operands[0]);
     qfs_json_add_text(report, "format", opened->model->format);

@@ -1,4 +1,4 @@
-#include "fs/read/stage.h"
+#include "fs/read/operand_cache.h"
 
 #include <string.h>
 
