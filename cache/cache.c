@@ -1,32 +1,48 @@
 #include "cache/cache.h"
 
 #include "codec/base/scope.h"
+#include "codec/base/size.h"
 
 #include <sys/mman.h>
 
 enum {
-    PASSING_SLOTS = 24,
-    /*
-     * One passing block in so many stays, so that the cache comes to hold what is being read now.
-     */
-    PASSING_PER_KEPT = 16,
+    /* So much of what is spent is left alone, for readers that are just behind the first. */
+    SPENT_UNITS_SPARED = 24,
+    /* One block in so many stays in a full cache, which so comes to hold what is being read now. */
+    BLOCKS_PER_KEPT = 16,
+    /* How many places are tried for a long block before it may displace more valuable ones. */
+    TRIES_MAX = 32,
 };
 
+/* What is lost if a slot's memory is reused, least first. */
+enum worth {
+    EMPTY,
+    SPENT,
+    KEPT,
+    WORTHS,
+};
+
+/* There is one for each unit. Only `head` counts, except in the first of a run. */
 struct qfs_slot {
+    struct qfs_slot *head; /* the first of the run that has this unit */
+    struct qfs_cache *cache;
+    size_t units;
+    enum worth worth;
+    GList link; /* in the queue of its worth, while nobody holds it */
     struct qfs_key key;
-    GList link; /* in `queue` while nobody holds it */
-    GQueue *queue;
     unsigned holders;
-    bool published;
+    bool is_published, may_be_spent, had_last_use;
+    size_t bytes_unused;
 };
 
 struct qfs_cache {
     pthread_mutex_t lock;
-    pthread_cond_t claim_ended;
-    GHashTable *by_key;   /* slots that are published or being filled */
-    GQueue kept, passing; /* the next to be reused is at the tail */
+    pthread_cond_t fill_ended;
+    GHashTable *by_key;    /* slots that are published or being filled */
+    GQueue queues[WORTHS]; /* the next to be reused is at the tail */
+    size_t queued_units[WORTHS];
     struct qfs_slot *slots;
-    size_t slot_count, slots_touched, slot_size;
+    size_t unit_count, units_touched, unit_size;
     char *memory;
     uint64_t hits, misses;
     uint64_t uses_at_sweep;
@@ -34,7 +50,9 @@ struct qfs_cache {
 
 static guint key_hash(const void *key)
 {
-    return (guint)((const struct qfs_key *)key)->low;
+    const struct qfs_key *whole = key;
+
+    return (guint)(whole->low * 0x9E3779B1 + whole->high);
 }
 
 static gboolean key_equal(const void *a, const void *b)
@@ -42,33 +60,33 @@ static gboolean key_equal(const void *a, const void *b)
     return qfs_key_equal(*(const struct qfs_key *)a, *(const struct qfs_key *)b);
 }
 
-struct qfs_cache *qfs_cache_new(uint64_t capacity, size_t slot_size)
+struct qfs_cache *qfs_cache_new(uint64_t capacity, size_t unit_size)
 {
     struct qfs_cache *cache = g_new(struct qfs_cache, 1);
 
     *cache = (struct qfs_cache){
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .claim_ended = PTHREAD_COND_INITIALIZER,
+        .fill_ended = PTHREAD_COND_INITIALIZER,
         .by_key = g_hash_table_new(key_hash, key_equal),
-        .slot_count = capacity / slot_size,
-        .slot_size = slot_size,
+        .unit_count = capacity / unit_size,
+        .unit_size = unit_size,
     };
     return cache;
 }
 
 bool qfs_cache_map(struct qfs_cache *cache)
 {
-    if (cache->memory || cache->slot_count == 0)
+    if (cache->memory || cache->unit_count == 0)
         return true;
 
-    g_autofree struct qfs_slot *slots = g_try_new0(struct qfs_slot, cache->slot_count);
+    g_autofree struct qfs_slot *slots = g_try_new0(struct qfs_slot, cache->unit_count);
     void *memory = slots ? mmap(NULL, qfs_cache_capacity(cache), PROT_READ | PROT_WRITE,
                                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
                          : MAP_FAILED;
 
     if (memory == MAP_FAILED)
         return false;
-    /* Faulting a slot in by small pages costs more than decoding into it. */
+    /* Faulting a block in by small pages costs more than decoding into it. */
     madvise(memory, qfs_cache_capacity(cache), MADV_HUGEPAGE);
     cache->memory = memory;
     cache->slots = g_steal_pointer(&slots);
@@ -80,10 +98,12 @@ static void unmap(struct qfs_cache *cache)
     if (cache->memory)
         munmap(g_steal_pointer(&cache->memory), qfs_cache_capacity(cache));
     g_clear_pointer(&cache->slots, g_free);
-    cache->slots_touched = 0;
+    cache->units_touched = 0;
     g_hash_table_remove_all(cache->by_key);
-    g_queue_init(&cache->kept);
-    g_queue_init(&cache->passing);
+    for (int worth = EMPTY; worth < WORTHS; worth++) {
+        g_queue_init(&cache->queues[worth]);
+        cache->queued_units[worth] = 0;
+    }
 }
 
 void qfs_cache_free(struct qfs_cache *cache)
@@ -95,107 +115,217 @@ void qfs_cache_free(struct qfs_cache *cache)
 
 uint64_t qfs_cache_capacity(const struct qfs_cache *cache)
 {
-    return cache->slot_count * cache->slot_size;
+    return cache->unit_count * cache->unit_size;
 }
 
-void *qfs_cache_data(const struct qfs_cache *cache, const struct qfs_slot *slot)
+static size_t first_unit(const struct qfs_slot *slot)
 {
-    return cache->memory + (size_t)(slot - cache->slots) * cache->slot_size;
+    return (size_t)(slot - slot->cache->slots);
 }
 
-/* A passing block's slot if there are enough, or an untouched one, or the least recently used. */
-static struct qfs_slot *take_slot(struct qfs_cache *cache)
+void *qfs_slot_data(const struct qfs_slot *slot)
 {
-    bool enough_passing = cache->passing.length > MIN(PASSING_SLOTS, cache->slot_count / 6);
+    return slot->cache->memory + first_unit(slot) * slot->cache->unit_size;
+}
 
-    if (!enough_passing && cache->slots_touched < cache->slot_count) {
-        struct qfs_slot *fresh = &cache->slots[cache->slots_touched++];
+static void enqueue(struct qfs_slot *slot)
+{
+    g_queue_push_head_link(&slot->cache->queues[slot->worth], &slot->link);
+    slot->cache->queued_units[slot->worth] += slot->units;
+}
 
-        fresh->link.data = fresh;
-        return fresh;
-    }
+static void dequeue(struct qfs_slot *slot)
+{
+    g_queue_unlink(&slot->cache->queues[slot->worth], &slot->link);
+    slot->cache->queued_units[slot->worth] -= slot->units;
+}
 
-    GList *oldest = g_queue_pop_tail_link(
-        enough_passing || cache->kept.length == 0 ? &cache->passing : &cache->kept);
-    struct qfs_slot *slot = oldest ? oldest->data : NULL;
+/* Makes one empty slot of the units from `start` to `end`. */
+static struct qfs_slot *join_units(struct qfs_cache *cache, size_t start, size_t end)
+{
+    struct qfs_slot *slot = &cache->slots[start];
 
-    if (slot && slot->published)
-        g_hash_table_remove(cache->by_key, &slot->key);
+    *slot = (struct qfs_slot){.cache = cache, .units = end - start, .link.data = slot};
+    for (size_t unit = start; unit < end; unit++)
+        cache->slots[unit].head = slot;
     return slot;
 }
 
-enum qfs_cache_result qfs_cache_acquire(struct qfs_cache *cache, struct qfs_key key, unsigned flags,
-                                        struct qfs_slot **slot)
+/* Whether no block that has any of these units is held, or worth more than `most`. */
+static bool may_reuse(const struct qfs_cache *cache, size_t start, size_t end, enum worth most)
 {
-    QFS_LOCK_SCOPE(&cache->lock);
-    struct qfs_slot *found;
+    for (size_t unit = start; unit < MIN(end, cache->units_touched);) {
+        const struct qfs_slot *slot = cache->slots[unit].head;
 
-    while ((found = g_hash_table_lookup(cache->by_key, &key)) && !found->published) {
-        if (!(flags & QFS_CACHE_WAIT))
-            return QFS_CACHE_BUSY;
-        pthread_cond_wait(&cache->claim_ended, &cache->lock);
+        if (slot->holders > 0 || slot->worth > most)
+            return false;
+        unit = first_unit(slot) + slot->units;
     }
-    if (found) {
-        if (found->holders++ == 0)
-            g_queue_unlink(found->queue, &found->link);
-        if (!(flags & QFS_CACHE_PASSING))
-            found->queue = &cache->kept;
-        cache->hits++;
-        *slot = found;
-        return QFS_CACHE_HIT;
-    }
+    return true;
+}
 
-    bool passing = (flags & QFS_CACHE_PASSING) && cache->slots_touched == cache->slot_count &&
-                   key.high % PASSING_PER_KEPT != 0;
+/* Evicts the blocks that have any of these units. What they had beyond them becomes empty. */
+static struct qfs_slot *reuse(struct qfs_cache *cache, size_t start, size_t end)
+{
+    for (size_t unit = start; unit < MIN(end, cache->units_touched);) {
+        struct qfs_slot *slot = cache->slots[unit].head;
+        size_t first = first_unit(slot);
+
+        unit = first + slot->units;
+        dequeue(slot);
+        if (slot->is_published)
+            g_hash_table_remove(cache->by_key, &slot->key);
+        if (first < start)
+            enqueue(join_units(cache, first, start));
+        if (unit > end)
+            enqueue(join_units(cache, end, unit));
+    }
+    cache->units_touched = MAX(cache->units_touched, end);
+    return join_units(cache, start, end);
+}
+
+/* Takes the place of the oldest slot of a queue whose neighbours, if needed, may be reused too. */
+static struct qfs_slot *reuse_oldest(struct qfs_cache *cache, enum worth queue, size_t units,
+                                     enum worth most)
+{
+    size_t tries = most == KEPT ? SIZE_MAX : TRIES_MAX;
+    size_t end = most == KEPT ? cache->unit_count : MAX(cache->units_touched, units);
+
+    for (GList *link = cache->queues[queue].tail; link && tries > 0; link = link->prev, tries--) {
+        size_t start = MIN(first_unit(link->data), end - units);
+
+        if (may_reuse(cache, start, start + units, most))
+            return reuse(cache, start, start + units);
+    }
+    return NULL;
+}
+
+/* Empty or spent memory comes first, then what is untouched, then the least recently used. */
+static struct qfs_slot *make_room(struct qfs_cache *cache, size_t units)
+{
+    size_t spared = MIN(SPENT_UNITS_SPARED, cache->unit_count / 6);
+    enum worth cheap = cache->queued_units[SPENT] > spared ? SPENT : EMPTY;
+    struct qfs_slot *slot = NULL;
+
+    if (units > cache->unit_count || !qfs_cache_map(cache))
+        return NULL;
+    for (int queue = EMPTY; !slot && queue <= (int)cheap; queue++)
+        slot = reuse_oldest(cache, queue, units, cheap);
+    if (!slot && units <= cache->unit_count - cache->units_touched)
+        slot = reuse(cache, cache->units_touched, cache->units_touched + units);
+    for (int queue = KEPT; !slot && queue >= EMPTY; queue--)
+        slot = reuse_oldest(cache, queue, units, KEPT);
+    return slot;
+}
+
+/* Adds a block that is yet to be filled, if there is room. */
+static struct qfs_slot *add(struct qfs_cache *cache, const struct qfs_cache_request *request)
+{
+    size_t units = qfs_size_divide_up(request->size, cache->unit_size);
+    bool is_full = cache->units_touched + units > cache->unit_count;
+    struct qfs_slot *slot = make_room(cache, units);
 
     cache->misses++;
-    found = qfs_cache_map(cache) ? take_slot(cache) : NULL;
-    if (!found)
-        return QFS_CACHE_FULL;
-    found->key = key;
-    found->queue = passing ? &cache->passing : &cache->kept;
-    found->holders = 1;
-    found->published = false;
-    g_hash_table_insert(cache->by_key, &found->key, found);
-    *slot = found;
-    return QFS_CACHE_CLAIMED;
+    if (!slot)
+        return NULL;
+    slot->key = request->key;
+    slot->bytes_unused = request->size;
+    slot->may_be_spent =
+        request->stay == QFS_CACHE_SPEND || (is_full && request->key.high % BLOCKS_PER_KEPT != 0);
+    g_hash_table_insert(cache->by_key, &slot->key, slot);
+    return slot;
 }
 
-void qfs_cache_publish(struct qfs_cache *cache, struct qfs_slot *slot)
+static void hold(struct qfs_slot *slot, const struct qfs_cache_request *request)
+{
+    slot->holders++;
+    slot->may_be_spent &= request->stay != QFS_CACHE_KEEP;
+    slot->bytes_unused -= MIN(slot->bytes_unused, request->bytes_used);
+    slot->had_last_use |= request->is_last;
+    slot->worth =
+        slot->may_be_spent && slot->had_last_use && slot->bytes_unused == 0 ? SPENT : KEPT;
+}
+
+enum outcome {
+    FOUND,  /* the slot is held */
+    ADDED,  /* it is held, and the caller must fill it */
+    BUSY,   /* another thread is filling it */
+    ABSENT, /* and it has not been added */
+};
+
+static enum outcome acquire(struct qfs_cache *cache, const struct qfs_cache_request *request,
+                            bool may_wait, struct qfs_slot **slot)
 {
     QFS_LOCK_SCOPE(&cache->lock);
 
-    slot->published = true;
-    pthread_cond_broadcast(&cache->claim_ended);
+    while ((*slot = g_hash_table_lookup(cache->by_key, &request->key)) && !(*slot)->is_published) {
+        if (!may_wait)
+            return BUSY;
+        pthread_cond_wait(&cache->fill_ended, &cache->lock);
+    }
+    if (*slot) {
+        if ((*slot)->holders == 0)
+            dequeue(*slot);
+        cache->hits++;
+        hold(*slot, request);
+        return FOUND;
+    }
+    *slot = request->fill ? add(cache, request) : NULL;
+    if (!*slot)
+        return ABSENT;
+    hold(*slot, request);
+    return ADDED;
 }
 
-void qfs_cache_pass(struct qfs_cache *cache, struct qfs_slot *slot)
+bool qfs_cache_get(struct qfs_cache *cache, const struct qfs_cache_request *request,
+                   struct qfs_slot **slot, GError **error)
 {
-    QFS_LOCK_SCOPE(&cache->lock);
+    enum outcome outcome = acquire(cache, request, !request->finish_fills, slot);
 
-    slot->queue = &cache->passing;
+    if (outcome == BUSY) {
+        request->finish_fills(request->context);
+        outcome = acquire(cache, request, true, slot);
+    }
+    if (outcome != ADDED)
+        return true;
+    if (!request->fill(request->context, *slot, error)) {
+        qfs_slot_release(g_steal_pointer(slot));
+        return false;
+    }
+    if (!request->finish_fills)
+        qfs_slot_publish(*slot);
+    return true;
 }
 
-void qfs_cache_release(struct qfs_cache *cache, struct qfs_slot *slot)
+void qfs_slot_publish(struct qfs_slot *slot)
 {
+    QFS_LOCK_SCOPE(&slot->cache->lock);
+
+    slot->is_published = true;
+    pthread_cond_broadcast(&slot->cache->fill_ended);
+}
+
+void qfs_slot_release(struct qfs_slot *slot)
+{
+    struct qfs_cache *cache = slot->cache;
     QFS_LOCK_SCOPE(&cache->lock);
 
     if (--slot->holders > 0)
         return;
-    if (slot->published) {
-        g_queue_push_head_link(slot->queue, &slot->link);
-    } else {
+    if (!slot->is_published) {
         g_hash_table_remove(cache->by_key, &slot->key);
-        g_queue_push_tail_link(slot->queue, &slot->link);
-        pthread_cond_broadcast(&cache->claim_ended);
+        slot->worth = EMPTY;
+        pthread_cond_broadcast(&cache->fill_ended);
     }
+    enqueue(slot);
 }
 
 void qfs_cache_sweep(struct qfs_cache *cache)
 {
     QFS_LOCK_SCOPE(&cache->lock);
+    const size_t *queued = cache->queued_units;
     bool is_idle = cache->uses_at_sweep == cache->hits + cache->misses &&
-                   cache->kept.length + cache->passing.length == cache->slots_touched;
+                   queued[EMPTY] + queued[SPENT] + queued[KEPT] == cache->units_touched;
 
     cache->uses_at_sweep = cache->hits + cache->misses;
     if (is_idle)
@@ -207,6 +337,6 @@ struct qfs_cache_stats qfs_cache_stats(struct qfs_cache *cache)
     QFS_LOCK_SCOPE(&cache->lock);
 
     return (struct qfs_cache_stats){cache->hits, cache->misses,
-                                    cache->slots_touched * cache->slot_size,
+                                    cache->units_touched * cache->unit_size,
                                     qfs_cache_capacity(cache)};
 }

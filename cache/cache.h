@@ -1,27 +1,46 @@
 /*
- * A bounded, thread-safe map from keys to blocks, in which each block is filled once however many
- * threads ask for it. Its memory is one region of equal slots, touched only as they come into use.
+ * A bounded, thread-safe map from keys to blocks of any size, in which each block is filled once
+ * however many threads ask for it. Its memory is one region of equal units, touched only as they
+ * come into use. A block takes a run of them.
  *
- * Once it is full, blocks that are only passing through share a few slots. Those stay in the
- * processor's cache, so a stream pays little for being cached, and does not flush what is there.
+ * A block that will not be wanted again is *spent*, and its memory is the first to be reused. That
+ * memory stays in the processor's cache, so a stream pays little for being cached, and does not
+ * flush what is there.
  */
 #pragma once
 
 #include "cache/key.h"
+#include "codec/base/error.h"
 
 struct qfs_cache;
-struct qfs_slot;
+struct qfs_slot; /* one block's place in a cache */
 
-enum qfs_cache_result {
-    QFS_CACHE_HIT,     /* the slot is held: read it, and release it */
-    QFS_CACHE_CLAIMED, /* the slot is held: fill and publish it, and release it in any case */
-    QFS_CACHE_BUSY,    /* another thread is filling it */
-    QFS_CACHE_FULL,    /* every slot is held, or there is no memory for any */
+/* What becomes of a block once all of it has been used. */
+enum qfs_cache_stay {
+    QFS_CACHE_KEEP,         /* it stays until it is the least recently used */
+    QFS_CACHE_KEEP_IF_ROOM, /* if it came into a full cache, it is most likely spent */
+    QFS_CACHE_SPEND,        /* it is spent */
 };
 
-enum qfs_cache_flags {
-    QFS_CACHE_WAIT = 1,    /* never BUSY; a thread that has unpublished claims must not wait */
-    QFS_CACHE_PASSING = 2, /* the block will probably not be wanted again after a moment */
+/* Writes the block at qfs_slot_data(). No lock is held meanwhile. */
+typedef bool qfs_cache_fill_fn(void *context, struct qfs_slot *slot, GError **error);
+
+struct qfs_cache_request {
+    struct qfs_key key;
+    size_t size; /* not 0, and the same for every request with this key */
+    enum qfs_cache_stay stay;
+    /* All of a block has been used once these add up to its size, and one request was the last. */
+    size_t bytes_used;
+    bool is_last;
+
+    qfs_cache_fill_fn *fill; /* NULL to get the block only if it is there, or is being filled */
+    /*
+     * Unless NULL, `fill` only starts the work, and whoever ends it calls qfs_slot_publish(). This
+     * function ends all such work of the calling thread. It is called before the thread waits for
+     * another, which may be waiting for it in turn.
+     */
+    void (*finish_fills)(void *context);
+    void *context;
 };
 
 struct qfs_cache_stats {
@@ -29,8 +48,8 @@ struct qfs_cache_stats {
     uint64_t used_bytes, capacity_bytes;
 };
 
-/* Holds as many slots as fit in `capacity`, perhaps none. */
-struct qfs_cache *qfs_cache_new(uint64_t capacity, size_t slot_size);
+/* Has as many units as fit in `capacity`, perhaps none. */
+struct qfs_cache *qfs_cache_new(uint64_t capacity, size_t unit_size);
 void qfs_cache_free(struct qfs_cache *cache);
 
 /* Maps its memory now, and not at its first use. Call it before other threads have the cache. */
@@ -38,20 +57,19 @@ bool qfs_cache_map(struct qfs_cache *cache);
 
 uint64_t qfs_cache_capacity(const struct qfs_cache *cache);
 
-enum qfs_cache_result qfs_cache_acquire(struct qfs_cache *cache, struct qfs_key key, unsigned flags,
-                                        struct qfs_slot **slot);
-
-void *qfs_cache_data(const struct qfs_cache *cache, const struct qfs_slot *slot);
-
-void qfs_cache_publish(struct qfs_cache *cache, struct qfs_slot *slot);
-
 /*
- * A held block has been read to its end, so its slot may soon be reused, even if others are free.
+ * Finds a block, waits for the thread that is filling it, or fills it. The block is then held until
+ * qfs_slot_release(). `*slot` is NULL if it is absent and there is no `fill`, or no room beside the
+ * blocks that are held. Fails only if `fill` does, and the next thread that asks then tries again.
  */
-void qfs_cache_pass(struct qfs_cache *cache, struct qfs_slot *slot);
+bool qfs_cache_get(struct qfs_cache *cache, const struct qfs_cache_request *request,
+                   struct qfs_slot **slot, GError **error);
 
-/* A claim that was not published passes to the next thread that asks. */
-void qfs_cache_release(struct qfs_cache *cache, struct qfs_slot *slot);
+/* Aligned to the unit's size, up to a page. */
+void *qfs_slot_data(const struct qfs_slot *slot);
+
+void qfs_slot_publish(struct qfs_slot *slot);
+void qfs_slot_release(struct qfs_slot *slot);
 
 /* Empties it and gives back its memory, unless it has been used since the call before. */
 void qfs_cache_sweep(struct qfs_cache *cache);

@@ -36,6 +36,12 @@ static inline uint64_t qfs_size_round_up(uint64_t size, uint64_t step)
     return qfs_size_multiply(qfs_size_divide_up(size, step), step);
 }
 
+/* The size of the fewest equal shares of `total` that are at most `most`. Neither is zero. */
+static inline uint64_t qfs_size_even_share(uint64_t total, uint64_t most)
+{
+    return qfs_size_divide_up(total, qfs_size_divide_up(total, most));
+}
+
 static inline uint64_t qfs_size_common_divisor(uint64_t a, uint64_t b)
 {
     return b ? qfs_size_common_divisor(b, a % b) : a;

@@ -51,8 +51,8 @@ static const struct qfs_dtype *kept_type(const struct qfs_tensor *tensor)
 {
     bool has_16_bits = g_str_equal(tensor->format, "F16") || g_str_equal(tensor->format, "BF16");
 
-    if (tensor->type->class != QFS_DTYPE_FLOAT)
-        return tensor->type;
+    if (!qfs_tensor_is_float(tensor))
+        return tensor->fixed_type;
     return qfs_dtype_by_name(has_16_bits && is_matrix(&tensor->shape) ? tensor->format : "F32");
 }
 

@@ -40,6 +40,6 @@ struct qfs_output_tensor qfs_output_tensor_as(const struct qfs_tensor *tensor,
 bool qfs_output_may_quantize(const struct qfs_tensor *tensor,
                              const struct qfs_output_request *request)
 {
-    return tensor->type->class == QFS_DTYPE_FLOAT && qfs_shape_values(&tensor->shape) > 0 &&
+    return qfs_tensor_is_float(tensor) && qfs_shape_values(&tensor->shape) > 0 &&
            !qfs_text_matches(tensor->name, (const char *const *)request->keep);
 }

@@ -151,7 +151,8 @@ static void add_tensor(struct qfs_output_layout *layout, struct pieces *pieces,
 {
     const struct qfs_tensor *tensor = pieces->tensor;
     struct qfs_output_tensor made = qfs_output_tensor_as(
-        tensor, g_str_equal(tensor->format, "F16") ? qfs_dtype_by_name("F16") : tensor->type);
+        tensor, g_str_equal(tensor->format, "F16") ? qfs_dtype_by_name("F16")
+                                                   : qfs_tensor_type(tensor, QFS_OUTPUT_BF16));
 
     made.is_quantized = qfs_output_may_quantize(tensor, request) && convention->takes(tensor);
     if (made.is_quantized) {

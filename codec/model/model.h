@@ -6,7 +6,8 @@
 #include "codec/tensor/recipe.h"
 
 struct qfs_model_options {
-    bool raw_names; /* keep the stored names and layouts */
+    bool raw_names;             /* keep the stored names and layouts */
+    enum qfs_output float_type; /* for its views */
 };
 
 struct qfs_model {
@@ -15,6 +16,7 @@ struct qfs_model {
     GHashTable *metadata; /* string to string, to carry into the view */
     cJSON *config;        /* as found beside safetensors, or as rebuilt from GGUF; may be NULL */
     struct qfs_quantization *quantization;
+    enum qfs_output float_type; /* of its views, which sizes and shards depend on */
     char *unloadable;     /* why no loader would get the right model from its tensors; or NULL */
     char *format;         /* for people: the stored formats, the commonest first */
     GString *notes;       /* for people: what its view or folder lacks, and why; may be empty */

@@ -44,7 +44,8 @@ static bool has_sound_shape(const struct qfs_tensor *tensor)
     return product < 1ULL << 53;
 }
 
-bool qfs_model_check_sizes(const GPtrArray *tensors, uint64_t stored_size, GError **error)
+bool qfs_model_check_sizes(const GPtrArray *tensors, enum qfs_output float_type,
+                           uint64_t stored_size, GError **error)
 {
     uint64_t size = 0;
 
@@ -53,7 +54,7 @@ bool qfs_model_check_sizes(const GPtrArray *tensors, uint64_t stored_size, GErro
 
         if (!has_sound_shape(tensor))
             return qfs_fail(error, "tensor \"%s\": its shape overflows", tensor->name);
-        size = qfs_size_add(size, qfs_tensor_size(tensor));
+        size = qfs_size_add(size, qfs_tensor_size(tensor, float_type));
     }
     if (size > qfs_size_add(qfs_size_multiply(stored_size, QFS_GROWTH_MAX), QFS_GROWTH_SLACK_BYTES))
         return qfs_fail(
@@ -78,7 +79,7 @@ static int compare_shares(const void *left, const void *right)
 }
 
 /* In a quantized model, the plain types that it also holds go unmentioned. */
-static char *describe_format(const GPtrArray *tensors, bool quantized)
+static char *describe_format(const GPtrArray *tensors, enum qfs_output float_type, bool quantized)
 {
     g_autoptr(GArray) shares = g_array_new(FALSE, FALSE, sizeof(struct share));
     GString *text = g_string_new(NULL);
@@ -92,7 +93,7 @@ static char *describe_format(const GPtrArray *tensors, bool quantized)
             s++;
         if (s == shares->len)
             g_array_append_vals(shares, &(struct share){tensor->format, 0}, 1);
-        g_array_index(shares, struct share, s).size += qfs_tensor_size(tensor);
+        g_array_index(shares, struct share, s).size += qfs_tensor_size(tensor, float_type);
     }
     g_array_sort(shares, compare_shares);
     for (guint s = 0; s < shares->len; s++) {
@@ -104,12 +105,12 @@ static char *describe_format(const GPtrArray *tensors, bool quantized)
     return g_string_free(text->len ? text : g_string_append(text, "no tensors"), FALSE);
 }
 
-static bool decodes_anything(const GPtrArray *tensors)
+static bool decodes_anything(const GPtrArray *tensors, enum qfs_output float_type)
 {
     for (guint i = 0; i < tensors->len; i++) {
         const struct qfs_tensor *tensor = tensors->pdata[i];
 
-        if (!tensor->recipes[0].verbatim)
+        if (tensor->recipes[0].verbatim != qfs_tensor_type(tensor, float_type))
             return true;
     }
     return false;
@@ -169,20 +170,22 @@ static struct qfs_model *read_model(struct qfs_sources *sources, const char *fil
 
     g_autoptr(qfs_model) model = g_new(struct qfs_model, 1);
 
-    *model =
-        (struct qfs_model){.container = qfs_container_new(name.type), .notes = g_string_new(NULL)};
+    *model = (struct qfs_model){.container = qfs_container_new(name.type),
+                                .float_type = options.float_type,
+                                .notes = g_string_new(NULL)};
     if (!read_files(model, sources, file, &name, error))
         return NULL;
     model->tensors = qfs_scheme_plan(model->container, model->quantization, &quantized, error);
     if (!model->tensors)
         return NULL;
-    model->needs_view = !name.type->is_loadable || decodes_anything(model->tensors);
+    model->needs_view =
+        !name.type->is_loadable || decodes_anything(model->tensors, model->float_type);
     if (!qfs_mapping_apply(model, options, error) || !qfs_tokenizer_identify(model, error) ||
         !check_names(model->tensors, error) ||
-        !qfs_model_check_sizes(model->tensors, model->stored_size, error) ||
+        !qfs_model_check_sizes(model->tensors, model->float_type, model->stored_size, error) ||
         !keep_metadata(model, error))
         return qfs_null(qfs_source_blame(model->container->first_source, error));
-    model->format = describe_format(model->tensors, quantized);
+    model->format = describe_format(model->tensors, model->float_type, quantized);
     return g_steal_pointer(&model);
 }
 

@@ -11,4 +11,5 @@ struct qfs_model *qfs_model_open(struct qfs_sources *sources, const char *file,
                                  struct qfs_model_options options, GError **error);
 
 /* Refuses tensors that are too large, in all or for the `stored_size` of the files behind them. */
-bool qfs_model_check_sizes(const GPtrArray *tensors, uint64_t stored_size, GError **error);
+bool qfs_model_check_sizes(const GPtrArray *tensors, enum qfs_output float_type,
+                           uint64_t stored_size, GError **error);

@@ -52,13 +52,18 @@ static bool read_picked(const struct spread *spread, uint64_t first, uint64_t co
                         GError **error)
 {
     const struct qfs_place *stored = &spread->derived.stored;
-    g_autofree uint8_t *bytes = g_malloc(stored->size);
+    size_t size = stored->size / spread->tiling.matrices;
+    uint64_t rows = spread->grid.rows / spread->tiling.matrices;
+    g_autofree uint8_t *bytes = g_malloc(size);
 
-    if (!qfs_place_read(stored, bytes, stored->size, 0, error))
-        return false;
     for (uint64_t row = first; row < first + count; row++) {
+        uint64_t within = row % rows;
+
+        if ((row == first || within == 0) &&
+            !qfs_place_read(stored, bytes, size, row / rows * size, error))
+            return false;
         for (uint64_t column = 0; column < spread->grid.columns; column++)
-            *numbers++ = spread->grid.pick(&spread->grid, bytes, row, column);
+            *numbers++ = spread->grid.pick(&spread->grid, bytes, within, column);
     }
     return true;
 }
@@ -199,7 +204,8 @@ const struct qfs_derived *qfs_grid_derive(struct qfs_plan *plan, const struct qf
             stored ? qfs_place_of(stored) : (struct qfs_place){codes->source, codes->offset, 0},
         .rows = tiling->matrices * tiling->rows,
         .row_bytes = (group ? tiling->columns / group : spread.grid.columns) * sizeof(float),
-        .is_staged = grid->pick || grid->is_transposed || grid->repeats,
+        .cached_bytes =
+            grid->pick || grid->is_transposed || grid->repeats ? QFS_CACHED_BYTES_USUAL : 0,
         .repeats = grid->repeats,
     };
     return qfs_plan_keep(plan, &spread.derived, sizeof spread);

@@ -5,7 +5,10 @@
 
 struct qfs_grid;
 
-/* The number at a row and column of a grid, out of all the `bytes` of its tensor. */
+/*
+ * The number at a row and column of a grid, out of all the `bytes` of its tensor. In a stack,
+ * both are those of one matrix.
+ */
 typedef float qfs_grid_pick_fn(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t row,
                                uint64_t column);
 
@@ -14,7 +17,7 @@ struct qfs_grid {
     const char *type;                   /* what its bytes are, if not what its dtype says */
     bool is_transposed;                 /* it is stored column by column */
     const struct qfs_derived *unpacked; /* unless NULL: makes its bytes, row after row */
-    bool repeats;                       /* it is read over and over, in a cycle */
+    uint64_t repeats;                   /* unless 0: it is read so many times over, in a cycle */
     /* For any other layout. Its scheme must have checked that the tensor is long enough. */
     qfs_grid_pick_fn *pick;
     uint32_t parameter; /* for `pick` */

@@ -96,7 +96,7 @@ static bool place_codes(struct qfs_plan *plan, const struct qfs_matrix *matrix,
 
     struct trimmed trimmed = {{trim, qfs_place_of(matrix->codes), rows,
                                tiling->columns * *width / 8, unpacked ? unpacked->granule : 0,
-                               unpacked && unpacked->is_staged},
+                               unpacked ? unpacked->cached_bytes : 0},
                               unpacked,
                               padded,
                               row_bits % 8 ? matrix->code.bits : 0};

@@ -31,6 +31,6 @@ struct qfs_matrix {
     uint64_t rotation; /* unless 0: each so many codes of a row are rotated, as in computed.h */
 };
 
-/* Adds a BF16 tensor. The scheme has claimed the stored ones; this checks their sizes. */
+/* Adds a float tensor. The scheme has claimed the stored ones; this checks their sizes. */
 bool qfs_plan_add_matrix(struct qfs_plan *plan, const char *name, const char *format,
                          const struct qfs_matrix *matrix, GError **error);

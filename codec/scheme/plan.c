@@ -1,6 +1,7 @@
 #include "codec/scheme/plan.h"
 
 #include "codec/base/size.h"
+#include "codec/kernel/method.h"
 
 #include <inttypes.h>
 
@@ -107,17 +108,15 @@ static void plan_append(struct qfs_plan *plan, struct qfs_tensor *tensor,
 void qfs_plan_add_recipe(struct qfs_plan *plan, const char *name, const char *format,
                          const struct qfs_shape *shape, const struct qfs_recipe *recipe)
 {
-    plan_append(plan, qfs_tensor_new(name, format, qfs_dtype_by_safetensors_name("BF16"), shape),
-                recipe);
+    plan_append(plan, qfs_tensor_new(name, format, NULL, shape), recipe);
 }
 
 const struct qfs_derived *qfs_plan_keep(struct qfs_plan *plan, const struct qfs_derived *derived,
                                         size_t size)
 {
-    static _Atomic uint64_t last_serial;
     struct qfs_derived *copy = g_memdup2(derived, size);
 
-    copy->serial = ++last_serial;
+    copy->serial = qfs_serial_new();
     g_ptr_array_add(plan->kept, copy);
     return copy;
 }
@@ -147,15 +146,17 @@ bool qfs_plan_add(struct qfs_plan *plan, const char *name, const char *format,
     return true;
 }
 
-void qfs_plan_add_verbatim(struct qfs_plan *plan, const struct qfs_stored *stored)
+void qfs_plan_add_verbatim(struct qfs_plan *plan, const struct qfs_stored *stored, bool keeps_type)
 {
-    struct qfs_recipe recipe = {.verbatim = true,
+    const struct qfs_dtype *fixed_type = keeps_type ? stored->type : NULL;
+    struct qfs_recipe recipe = {.verbatim = stored->type,
                                 .method.rates = {{stored->type->block_bytes, 1}},
                                 .operands = {{stored->source, stored->offset}},
                                 .values = stored->values};
 
+    if (stored->type->class == QFS_DTYPE_FLOAT)
+        qfs_method_for_type(stored->type->name, &recipe.method);
     qfs_plan_claim(plan, stored);
-    plan_append(plan,
-                qfs_tensor_new(stored->name, stored->type->name, stored->type, &stored->shape),
+    plan_append(plan, qfs_tensor_new(stored->name, stored->type->name, fixed_type, &stored->shape),
                 &recipe);
 }

@@ -60,14 +60,14 @@ bool qfs_record_shape(const struct qfs_record *record, uint32_t count, struct qf
 bool qfs_plan_check_values(const struct qfs_shape *shape, uint64_t recorded, GError **error);
 
 /*
- * Adds a BF16 tensor that `method` decodes from `operands`, one for each of its rates. Fails unless
- * each has just the size that the shape needs, or that `padded_values` need if that is more.
+ * Adds a float tensor that `method` decodes from `operands`, one for each of its rates. Fails
+ * unless each has just the size that the shape needs, or that `padded_values` need if that is more.
  */
 bool qfs_plan_add(struct qfs_plan *plan, const char *name, const char *format,
                   const struct qfs_shape *shape, const struct qfs_method *method,
                   const struct qfs_stored *const *operands, uint64_t padded_values, GError **error);
 
-/* Adds a BF16 tensor of one recipe, whose operands the caller has checked. */
+/* Adds a float tensor of one recipe, whose operands the caller has checked. */
 void qfs_plan_add_recipe(struct qfs_plan *plan, const char *name, const char *format,
                          const struct qfs_shape *shape, const struct qfs_recipe *recipe);
 
@@ -75,5 +75,8 @@ void qfs_plan_add_recipe(struct qfs_plan *plan, const char *name, const char *fo
 const struct qfs_derived *qfs_plan_keep(struct qfs_plan *plan, const struct qfs_derived *derived,
                                         size_t size);
 
-/* Claims a stored tensor and adds it unchanged. */
-void qfs_plan_add_verbatim(struct qfs_plan *plan, const struct qfs_stored *stored);
+/*
+ * Claims a stored tensor and adds it unchanged. Unless it `keeps_type`, it is a float tensor, and a
+ * view with another float type converts it.
+ */
+void qfs_plan_add_verbatim(struct qfs_plan *plan, const struct qfs_stored *stored, bool keeps_type);

@@ -15,35 +15,54 @@ struct qfs_derived;
 typedef bool qfs_derive_fn(const struct qfs_derived *derived, uint64_t first, uint64_t count,
                            void *rows, GError **error);
 
+/* The `size` bytes from byte `left` on, of `count` rows from row `first` on. */
+struct qfs_strip {
+    uint64_t first, count;
+    uint64_t left, size;
+};
+
+/* As qfs_derive_fn, for the rows of a strip end to end. `left` and `size` are whole 32-bit words.
+ */
+typedef bool qfs_derive_strip_fn(const struct qfs_derived *derived, struct qfs_strip strip,
+                                 void *rows, GError **error);
+
 /* The first member of a struct that has whatever else `derive` needs. */
 struct qfs_derived {
     qfs_derive_fn *derive;
     struct qfs_place stored; /* what it is mostly made of */
     uint64_t rows, row_bytes;
     uint64_t granule; /* unless 0: `first` is a multiple of it, and `count` too but at the end */
-    bool is_staged; /* a few rows cost nearly as much as many, so many are made and kept a while */
-    bool is_bulky;  /* if staged: it is most of a tensor, so still more rows are made together */
-    bool repeats;   /* after its last row comes its first again */
-    uint64_t serial;
+    /* Unless 0: a few rows cost nearly as much as many, so about this much is made and cached. */
+    uint64_t cached_bytes;
+    uint64_t repeats;                  /* unless 0: all its rows follow each other so many times */
+    qfs_derive_strip_fn *derive_strip; /* only if it is stored column by column */
+    uint64_t serial;                   /* if it is cached */
 };
 
 enum {
-    QFS_STAGE_BYTES = 4 << 20,
-    QFS_BULKY_STAGE_BYTES = 32 << 20,
+    /* The `cached_bytes` of a table of scales, or of anything else with no reason for more. */
+    QFS_CACHED_BYTES_USUAL = 4 << 20,
+    /* Reading a file in pieces of this size costs little more than reading all of it at once. */
+    QFS_PIECE_BYTES = 8 << 10,
 };
 
-/* Keeps the rows of staged operands, for all threads. */
-struct qfs_staging {
-    bool (*read)(struct qfs_staging *stage, const struct qfs_derived *derived, void *buffer,
-                 size_t size, uint64_t offset, GError **error);
+/* A number that stands for something in the operand cache. No two calls give the same. */
+uint64_t qfs_serial_new(void);
+
+/* The way to the rows of derived operands that are cached for all threads. */
+struct qfs_derived_cache {
+    bool (*read)(const struct qfs_derived_cache *cache, const struct qfs_derived *derived,
+                 void *buffer, size_t size, uint64_t offset, GError **error);
+    void *context;
+    bool will_reread; /* the caller will come back for the same rows */
 };
 
 /* Makes just the rows that a range of its bytes needs. */
 bool qfs_derived_read(const struct qfs_derived *derived, void *buffer, size_t size, uint64_t offset,
                       GError **error);
 
-/* How many rows are staged together; 0 if even one granule is too long. */
-uint64_t qfs_derived_stage_rows(const struct qfs_derived *derived);
+/* How many rows to cache together, in at most `most_bytes`; 0 if even one granule is too long. */
+uint64_t qfs_derived_cached_rows(const struct qfs_derived *derived, uint64_t most_bytes);
 
 /* Reads `size` bytes at `offset` within a stored tensor. */
 bool qfs_place_read(const struct qfs_place *place, void *buffer, size_t size, uint64_t offset,
@@ -52,3 +71,7 @@ bool qfs_place_read(const struct qfs_place *place, void *buffer, size_t size, ui
 /* Reads `count` pieces of `size` bytes, `stride` apart, end to end into `buffer`. */
 bool qfs_place_read_strip(const struct qfs_place *place, void *buffer, size_t size, uint64_t offset,
                           uint64_t stride, uint64_t count, GError **error);
+
+/* The same, but each piece goes `pitch` bytes after the start of the last. */
+bool qfs_place_read_spaced(const struct qfs_place *place, void *buffer, size_t pitch, size_t size,
+                           uint64_t offset, uint64_t stride, uint64_t count, GError **error);

@@ -2,13 +2,12 @@
 
 #include "codec/kernel/cpu.h"
 #include "codec/tensor/gather.h"
-#include "codec/tensor/rearrange.h"
 
 #include <string.h>
 
 struct operand {
     const struct qfs_span *span;
-    struct qfs_staging *stage;
+    const struct qfs_derived_cache *cache;
 };
 
 struct qfs_job qfs_recipe_job(const struct qfs_recipe *recipe, uint64_t at, uint32_t values,
@@ -41,7 +40,7 @@ static bool read_operand(const void *from, void *buffer, size_t size, uint64_t o
 {
     const struct operand *operand = from;
 
-    return qfs_span_read(operand->span, operand->stage, buffer, size, offset, error);
+    return qfs_span_read(operand->span, operand->cache, buffer, size, offset, error);
 }
 
 static bool read_slice(const struct qfs_recipe *recipe, struct operand operand,
@@ -66,15 +65,20 @@ static bool read_slice(const struct qfs_recipe *recipe, struct operand operand,
     return qfs_gathering_flush(&gathering, error);
 }
 
-bool qfs_recipe_read_operand(const struct qfs_recipe *recipe, int index, uint64_t at, void *buffer,
-                             size_t size, GError **error)
+bool qfs_recipe_verify(const struct qfs_recipe *recipe, GError **error)
 {
-    return read_slice(recipe, (struct operand){&recipe->operands[index]},
-                      recipe->method.rates[index], at, buffer, size, error);
+    const struct qfs_span *spans = recipe->operands;
+
+    for (int i = 0; i < QFS_OPERANDS_MAX && spans[i].source; i++) {
+        if ((i == 0 || spans[i].source != spans[i - 1].source) &&
+            !qfs_source_verify(spans[i].source, error))
+            return false;
+    }
+    return true;
 }
 
 bool qfs_recipe_fetch(const struct qfs_recipe *recipe, uint64_t at, const struct qfs_job *job,
-                      struct qfs_staging *stage, void *input, GError **error)
+                      const struct qfs_derived_cache *cache, void *input, GError **error)
 {
     const struct qfs_span *spans = recipe->operands;
 
@@ -83,24 +87,21 @@ bool qfs_recipe_fetch(const struct qfs_recipe *recipe, uint64_t at, const struct
         bool is_last = i + 1 == QFS_OPERANDS_MAX || !spans[i + 1].source;
         uint32_t end = is_last ? job->input_size : job->slices[i + 1].at;
 
-        if (!read_slice(recipe, (struct operand){&spans[i], stage}, job->method.rates[i], at,
+        if (!read_slice(recipe, (struct operand){&spans[i], cache}, job->method.rates[i], at,
                         (char *)input + slice->at, slice->size, error))
-            return false;
-        if ((is_last || spans[i + 1].source != spans[i].source) &&
-            !qfs_source_verify(spans[i].source, error))
             return false;
         memset((char *)input + slice->at + slice->size, 0, end - slice->at - slice->size);
     }
-    return true;
+    return qfs_recipe_verify(recipe, error);
 }
 
-/* Staged rows may come from all over their tensor, so the first of them ask for all of it. */
+/* Rows that are cached may come from all over their tensor, so the first ask for all of it. */
 static void request_derived(const struct qfs_derived *derived, uint64_t from, uint64_t to)
 {
     const struct qfs_place *stored = &derived->stored;
     double ratio = (double)stored->size / (double)(derived->rows * derived->row_bytes);
 
-    if (!derived->is_staged)
+    if (!derived->cached_bytes)
         qfs_source_request(stored->source, stored->offset + (uint64_t)((double)from * ratio),
                            (uint64_t)((double)(to - from) * ratio));
     else if (from == 0)
@@ -128,23 +129,15 @@ void qfs_recipe_request(const struct qfs_recipe *recipe, uint64_t start, uint64_
     }
 }
 
-GArray *qfs_tensor_floats(const struct qfs_tensor *tensor, GError **error)
+bool qfs_recipe_floats(const struct qfs_recipe *recipe, uint64_t at, uint32_t values, float *floats,
+                       GError **error)
 {
-    struct qfs_recipe recipe;
-
-    if (!qfs_tensor_sole_recipe(tensor, &recipe, error))
-        return NULL;
-    if (recipe.values > qfs_job_stride(&recipe.method))
-        return qfs_null(qfs_fail(error, "it is too large for what it should hold"));
-
-    struct qfs_job job = qfs_recipe_job(&recipe, 0, (uint32_t)recipe.values, QFS_OUTPUT_F32);
-    GArray *floats = g_array_set_size(g_array_new(FALSE, FALSE, sizeof(float)), job.values);
+    struct qfs_job job = qfs_recipe_job(recipe, at, values, QFS_OUTPUT_F32);
     void *input = g_aligned_alloc(1, job.input_size, QFS_SLICE_ALIGNMENT);
+    bool ok = qfs_recipe_fetch(recipe, at, &job, NULL, input, error);
 
-    if (qfs_recipe_fetch(&recipe, 0, &job, NULL, input, error))
-        qfs_cpu_run(qfs_cpu_select("scalar"), &job, input, floats->data);
-    else
-        g_clear_pointer(&floats, g_array_unref);
+    if (ok)
+        qfs_cpu_run(qfs_cpu_select("scalar"), &job, input, floats);
     g_aligned_free(input);
-    return floats;
+    return ok;
 }

@@ -3,16 +3,12 @@
 #include "codec/base/parse_budget.h"
 #include "codec/base/size.h"
 #include "codec/kernel/method.h"
+#include "codec/tensor/band.h"
+#include "codec/tensor/fetch.h"
 #include "codec/tensor/reworked.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-enum {
-    /* Where strips cannot be cut, every band decodes the whole matrix, many rows at a time. */
-    UNCUT_VALUES_MAX = 64 * QFS_BAND_VALUES_MAX,
-    UNCUT_COLUMNS_MAX = 64 << 10,
-};
 
 /* For when `tensor` is given recipes of `other`, which is of the same model. */
 static void share_kept(struct qfs_tensor *tensor, const struct qfs_tensor *other)
@@ -25,7 +21,7 @@ static void share_kept(struct qfs_tensor *tensor, const struct qfs_tensor *other
 static struct qfs_tensor *new_from(const struct qfs_tensor *tensor, const char *name,
                                    const struct qfs_shape *shape)
 {
-    struct qfs_tensor *made = qfs_tensor_new(name, tensor->format, tensor->type, shape);
+    struct qfs_tensor *made = qfs_tensor_new(name, tensor->format, tensor->fixed_type, shape);
 
     share_kept(made, tensor);
     return made;
@@ -120,7 +116,8 @@ bool qfs_tensor_append(struct qfs_tensor *tensor, const struct qfs_tensor *more,
 {
     struct qfs_shape *shape = &tensor->shape;
 
-    if (tensor->type != more->type || shape->rank == 0 || shape->rank != more->shape.rank ||
+    if (tensor->fixed_type != more->fixed_type || shape->rank == 0 ||
+        shape->rank != more->shape.rank ||
         memcmp(shape->dims + 1, more->shape.dims + 1, (shape->rank - 1) * sizeof *shape->dims) != 0)
         return qfs_fail(error, "its rows differ from those of \"%s\"", more->name);
     shape->dims[0] = qfs_size_add(shape->dims[0], more->shape.dims[0]);
@@ -137,8 +134,9 @@ bool qfs_tensor_append_to_each(struct qfs_tensor *tensor, const struct qfs_tenso
     const uint64_t *theirs = more->shape.dims;
     uint32_t rank = shape->rank;
 
-    if (tensor->type != more->type || rank != more->shape.rank || rank < 2 || rank > 3 ||
-        shape->dims[rank - 1] != theirs[rank - 1] || (rank == 3 && shape->dims[0] != theirs[0]))
+    if (tensor->fixed_type != more->fixed_type || rank != more->shape.rank || rank < 2 ||
+        rank > 3 || shape->dims[rank - 1] != theirs[rank - 1] ||
+        (rank == 3 && shape->dims[0] != theirs[0]))
         return qfs_fail(error, "its rows differ from those of \"%s\"", more->name);
 
     g_autoptr(qfs_tensor) old = qfs_tensor_copy(tensor, tensor->name);
@@ -162,49 +160,44 @@ bool qfs_tensor_append_to_each(struct qfs_tensor *tensor, const struct qfs_tenso
     return true;
 }
 
-/* Values that are only copied need a kernel before they can be moved about. */
-static void give_kernel(const struct qfs_tensor *tensor, struct qfs_recipe *recipe)
-{
-    if (recipe->verbatim)
-        qfs_method_for_type(tensor->type->name, &recipe->method);
-    recipe->verbatim = false;
-}
-
 void qfs_tensor_narrow(struct qfs_tensor *tensor)
 {
-    if (!qfs_dtype_is(tensor->type, "F32"))
-        return;
-    for (size_t i = 0; i < tensor->recipe_count; i++)
-        give_kernel(tensor, &tensor->recipes[i]);
-    tensor->type = qfs_dtype_by_safetensors_name("BF16");
+    if (qfs_tensor_is_float(tensor))
+        tensor->fixed_type = NULL;
+}
+
+static bool is_stored_as_f32(const struct qfs_recipe *recipe)
+{
+    return (recipe->method.kernel == QFS_KERNEL_F32 ||
+            recipe->method.kernel == QFS_KERNEL_F32_SHIFTED) &&
+           !recipe->method.settings.has_second_scale && !recipe->operands[0].derived;
 }
 
 void qfs_tensor_keep_f32(struct qfs_tensor *tensor)
 {
     for (size_t i = 0; i < tensor->recipe_count; i++) {
-        const struct qfs_recipe *recipe = &tensor->recipes[i];
-
-        if (recipe->verbatim || recipe->method.kernel != QFS_KERNEL_F32 || is_rearranged(recipe) ||
-            recipe->method.settings.has_second_scale || recipe->operands[0].derived)
+        if (!is_stored_as_f32(&tensor->recipes[i]))
             return;
     }
+    tensor->fixed_type = qfs_dtype_by_name("F32");
     for (size_t i = 0; i < tensor->recipe_count; i++) {
-        tensor->recipes[i].verbatim = true;
-        tensor->recipes[i].method = (struct qfs_method){.rates = {{sizeof(float), 1}}};
+        struct qfs_recipe *recipe = &tensor->recipes[i];
+
+        if (recipe->method.kernel == QFS_KERNEL_F32 && !is_rearranged(recipe))
+            recipe->verbatim = tensor->fixed_type;
     }
-    tensor->type = qfs_dtype_by_safetensors_name("F32");
 }
 
 static bool make_movable(const struct qfs_tensor *tensor, struct qfs_recipe *recipe, GError **error)
 {
-    if (tensor->type->class != QFS_DTYPE_FLOAT || is_rearranged(recipe) || recipe->values == 0)
+    if (!qfs_tensor_is_float(tensor) || is_rearranged(recipe) || recipe->values == 0)
         return qfs_fail(error, "it is not a plain matrix of weights");
-    give_kernel(tensor, recipe);
+    recipe->verbatim = NULL;
     return true;
 }
 
-bool qfs_tensor_sole_recipe(const struct qfs_tensor *tensor, struct qfs_recipe *recipe,
-                            GError **error)
+/* The one recipe of a floating tensor whose values are in their stored order. */
+static bool sole_recipe(const struct qfs_tensor *tensor, struct qfs_recipe *recipe, GError **error)
 {
     if (tensor->recipe_count != 1)
         return qfs_fail(error, "it is stored in several pieces");
@@ -218,7 +211,7 @@ bool qfs_tensor_unweave_heads(struct qfs_tensor *tensor, uint64_t heads, GError 
     struct qfs_recipe recipe;
 
     qfs_tensor_narrow(tensor);
-    if (!qfs_tensor_sole_recipe(tensor, &recipe, error))
+    if (!sole_recipe(tensor, &recipe, error))
         return false;
 
     uint64_t length = recipe.values / rows;
@@ -231,22 +224,19 @@ bool qfs_tensor_unweave_heads(struct qfs_tensor *tensor, uint64_t heads, GError 
     return true;
 }
 
-/* Adds a transposed recipe, or a pair of them, if bands can be made of it. */
-static bool append_transposed(struct qfs_tensor *tensor, const struct qfs_recipe *recipe,
-                              GError **error)
+/* Adds a transposed recipe, or a pair of them, and settles how it is cut into bands. */
+static bool append_transposed(struct qfs_tensor *tensor, struct qfs_recipe *recipe, GError **error)
 {
     uint32_t halves = qfs_recipe_halves(recipe);
-    uint64_t columns = recipe->transposed_from;
-    uint64_t values = halves * recipe->values;
 
-    for (uint32_t i = 0; i < halves && qfs_recipe_band_step(recipe) == 0; i++) {
-        if (values > UNCUT_VALUES_MAX || columns > UNCUT_COLUMNS_MAX ||
-            values / columns > QFS_BAND_VALUES_MAX)
-            return qfs_fail(error, "it has more rows or columns than qfs can transpose");
-        if (!can_start_every(&recipe[i].method, recipe[i].first) ||
-            !can_start_every(&recipe[i].method, QFS_BAND_JOB_ROWS * columns))
-            return qfs_fail(error, "its rows share scales, so it cannot be transposed");
+    if (qfs_band_width(recipe) == 0) {
+        for (uint32_t i = 0; i < halves; i++)
+            qfs_recipe_decode_first(&recipe[i], &tensor->kept);
     }
+    recipe->band_width = qfs_band_width(recipe);
+    recipe->serial = qfs_serial_new();
+    if (recipe->band_width == 0)
+        return qfs_fail(error, "it has more rows than qfs can transpose");
     qfs_parse_budget_add(halves * sizeof *recipe);
     qfs_tensor_add_recipes(tensor, recipe, halves);
     return true;
@@ -347,14 +337,14 @@ bool qfs_tensor_interleave(struct qfs_tensor *tensor, const struct qfs_tensor *o
 
     if (!odds)
         return false;
+    share_kept(tensor, odds);
     tensor->recipe_count = 0;
     for (guint i = 0; i < MIN(evens->recipe_count, odds->recipe_count); i++) {
         if (!append_pair(tensor, &evens->recipes[i], &odds->recipes[i], error))
             return false;
     }
-    tensor->type = evens->type;
+    tensor->fixed_type = evens->fixed_type;
     tensor->stored_size += odd->stored_size;
-    share_kept(tensor, odds);
     shape->dims[shape->rank - 1] *= 2;
     return true;
 }
@@ -364,11 +354,12 @@ bool qfs_tensor_shift(struct qfs_tensor *tensor, float amount, GError **error)
     struct qfs_recipe recipe;
 
     qfs_tensor_narrow(tensor);
-    if (!qfs_tensor_sole_recipe(tensor, &recipe, error))
+    if (!sole_recipe(tensor, &recipe, error))
         return false;
     if (recipe.method.kernel != QFS_KERNEL_F32)
         return qfs_fail(error, "it is %s and should be F32", tensor->format);
-    tensor->recipes[0].method = qfs_method_f32_shifted(amount);
+    recipe.method = qfs_method_f32_shifted(amount);
+    tensor->recipes[0] = recipe;
     return true;
 }
 
@@ -377,10 +368,27 @@ bool qfs_tensor_widen(struct qfs_tensor *tensor, GError **error)
     struct qfs_recipe recipe;
 
     qfs_tensor_narrow(tensor);
-    if (!qfs_tensor_sole_recipe(tensor, &recipe, error))
+    if (!sole_recipe(tensor, &recipe, error))
         return false;
     if (!qfs_recipe_widen(&recipe, &tensor->kept))
         return qfs_fail(error, "it is %s and should be F32, F16 or BF16", tensor->format);
     tensor->recipes[0] = recipe;
     return true;
+}
+
+GArray *qfs_tensor_floats(const struct qfs_tensor *tensor, GError **error)
+{
+    struct qfs_recipe recipe;
+
+    if (!sole_recipe(tensor, &recipe, error))
+        return NULL;
+    if (recipe.values > qfs_job_stride(&recipe.method))
+        return qfs_null(qfs_fail(error, "it is too large for what it should hold"));
+
+    g_autoptr(GArray) floats =
+        g_array_set_size(g_array_new(FALSE, FALSE, sizeof(float)), (guint)recipe.values);
+
+    return qfs_recipe_floats(&recipe, 0, floats->len, &g_array_index(floats, float, 0), error)
+               ? g_steal_pointer(&floats)
+               : NULL;
 }

@@ -33,7 +33,7 @@ bool qfs_tensor_unweave_heads(struct qfs_tensor *tensor, uint64_t heads, GError 
 
 /*
  * Exchanges the last two dimensions. A matrix may be stored as two halves of its rows. Like every
- * edit below that moves or changes values, it makes an F32 tensor BF16.
+ * edit below that moves or changes values, it gives an F32 tensor the view's float type.
  */
 bool qfs_tensor_transpose(struct qfs_tensor *tensor, GError **error);
 
@@ -49,12 +49,11 @@ bool qfs_tensor_shift(struct qfs_tensor *tensor, float amount, GError **error);
 /* Lets a tensor that is stored as F16 or BF16 be shifted too. */
 bool qfs_tensor_widen(struct qfs_tensor *tensor, GError **error);
 
-/* Makes an F32 tensor BF16, and leaves any other as it is. */
+/* Gives an F32 tensor the view's float type, and leaves any other as it is. */
 void qfs_tensor_narrow(struct qfs_tensor *tensor);
 
-/* The reverse, for a tensor whose values are stored as F32, unchanged and in their order. */
+/* The reverse, for a tensor whose values are stored as F32, even if moved or shifted. */
 void qfs_tensor_keep_f32(struct qfs_tensor *tensor);
 
-/* The one recipe of a floating tensor whose values are in their stored order, with a kernel. */
-bool qfs_tensor_sole_recipe(const struct qfs_tensor *tensor, struct qfs_recipe *recipe,
-                            GError **error);
+/* Decodes a small floating tensor, such as a table of settings, to unrounded floats. */
+GArray *qfs_tensor_floats(const struct qfs_tensor *tensor, GError **error);

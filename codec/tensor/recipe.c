@@ -5,14 +5,22 @@
 
 #include <string.h>
 
-static bool read_derived(const struct qfs_derived *derived, struct qfs_staging *stage, void *buffer,
-                         size_t size, uint64_t offset, GError **error)
+static const char *const float_types[] = {[QFS_OUTPUT_BF16] = "BF16", [QFS_OUTPUT_F32] = "F32"};
+
+static bool read_derived(const struct qfs_derived *derived, const struct qfs_derived_cache *cache,
+                         bool comes_again, void *buffer, size_t size, uint64_t offset,
+                         GError **error)
 {
-    return derived->is_staged && stage ? stage->read(stage, derived, buffer, size, offset, error)
-                                       : qfs_derived_read(derived, buffer, size, offset, error);
+    if (!derived->cached_bytes || !cache)
+        return qfs_derived_read(derived, buffer, size, offset, error);
+
+    struct qfs_derived_cache access = *cache;
+
+    access.will_reread |= comes_again;
+    return access.read(&access, derived, buffer, size, offset, error);
 }
 
-bool qfs_span_read(const struct qfs_span *span, struct qfs_staging *stage, void *buffer,
+bool qfs_span_read(const struct qfs_span *span, const struct qfs_derived_cache *cache, void *buffer,
                    size_t size, uint64_t offset, GError **error)
 {
     const struct qfs_derived *derived = span->derived;
@@ -24,16 +32,17 @@ bool qfs_span_read(const struct qfs_span *span, struct qfs_staging *stage, void 
 
     for (size_t done = 0, piece; done < size; done += piece) {
         uint64_t at = (offset + done) % period;
+        bool comes_again = (offset + done) / period + 1 < derived->repeats;
 
         piece = MIN(size - done, period - at);
-        if (!read_derived(derived, stage, (char *)buffer + done, piece, at, error))
+        if (!read_derived(derived, cache, comes_again, (char *)buffer + done, piece, at, error))
             return false;
     }
     return true;
 }
 
 struct qfs_tensor *qfs_tensor_new(const char *name, const char *format,
-                                  const struct qfs_dtype *type, const struct qfs_shape *shape)
+                                  const struct qfs_dtype *fixed_type, const struct qfs_shape *shape)
 {
     struct qfs_tensor *tensor = g_new(struct qfs_tensor, 1);
 
@@ -41,7 +50,7 @@ struct qfs_tensor *qfs_tensor_new(const char *name, const char *format,
     *tensor = (struct qfs_tensor){
         .name = g_strdup(name),
         .format = format,
-        .type = type,
+        .fixed_type = fixed_type,
         .shape = *shape,
     };
     return tensor;
@@ -67,19 +76,31 @@ void qfs_tensor_add_recipes(struct qfs_tensor *tensor, const struct qfs_recipe *
     tensor->recipe_count = total;
 }
 
-uint64_t qfs_tensor_size(const struct qfs_tensor *tensor)
+bool qfs_tensor_is_float(const struct qfs_tensor *tensor)
 {
-    return qfs_size_multiply(qfs_shape_values(&tensor->shape), tensor->type->block_bytes);
+    return !tensor->fixed_type || tensor->fixed_type->class == QFS_DTYPE_FLOAT;
+}
+
+const struct qfs_dtype *qfs_tensor_type(const struct qfs_tensor *tensor, enum qfs_output float_type)
+{
+    return tensor->fixed_type ? tensor->fixed_type : qfs_dtype_by_name(float_types[float_type]);
+}
+
+uint64_t qfs_tensor_size(const struct qfs_tensor *tensor, enum qfs_output float_type)
+{
+    return qfs_size_multiply(qfs_shape_values(&tensor->shape),
+                             qfs_tensor_type(tensor, float_type)->block_bytes);
+}
+
+/* No float type but F32 is ever fixed. */
+enum qfs_output qfs_tensor_output(const struct qfs_tensor *tensor, enum qfs_output float_type)
+{
+    return tensor->fixed_type ? QFS_OUTPUT_F32 : float_type;
 }
 
 GPtrArray *qfs_tensors_new(void)
 {
     return g_ptr_array_new_with_free_func((GDestroyNotify)qfs_tensor_free);
-}
-
-static uint64_t common_multiple(uint64_t a, uint64_t b)
-{
-    return qfs_size_multiply(a / qfs_size_common_divisor(a, b), b);
 }
 
 bool qfs_recipe_has_separate_rows(const struct qfs_recipe *recipe, uint64_t length)
@@ -91,22 +112,4 @@ bool qfs_recipe_has_separate_rows(const struct qfs_recipe *recipe, uint64_t leng
             return false;
     }
     return true;
-}
-
-uint64_t qfs_recipe_band_step(const struct qfs_recipe *recipe)
-{
-    uint64_t columns = recipe->transposed_from;
-    uint64_t height = qfs_recipe_halves(recipe) * recipe->values / columns;
-    uint64_t step = 1;
-
-    for (uint32_t half = 0; half < qfs_recipe_halves(recipe); half++) {
-        const struct qfs_method *method = &recipe[half].method;
-
-        if (!qfs_recipe_has_separate_rows(&recipe[half], columns))
-            return 0;
-        step = common_multiple(step, method->unit_values);
-        for (int i = 0; i < QFS_OPERANDS_MAX; i++)
-            step = common_multiple(step, MAX(method->rates[i].values, 1));
-    }
-    return qfs_size_multiply(height, step) <= QFS_BAND_VALUES_MAX ? step : 0;
 }

@@ -3,15 +3,14 @@
 #include "codec/base/parse_budget.h"
 #include "codec/base/size.h"
 #include "codec/kernel/method.h"
+#include "codec/tensor/fetch.h"
 #include "codec/tensor/numbers.h"
 
 #include <string.h>
 
 enum {
-    /* Kernels are as fast with groups of the longer size as with any, and slow below the shorter.
-     */
-    GROUP_USUAL = 128,
-    GROUP_MIN = 32,
+    GROUP_USUAL = 128, /* no longer group makes a kernel faster */
+    GROUP_MIN = 32,    /* a shorter one makes it much slower */
 };
 
 /* Each of its rows is one entry. */
@@ -22,6 +21,36 @@ struct reworked {
     const struct qfs_dtype *type;
 };
 
+/* Each of its rows is one value. */
+struct decoded {
+    struct qfs_derived derived;
+    struct qfs_recipe recipe;
+};
+
+/* Copies the struct of `size` bytes that begins with `derived`. */
+static const struct qfs_derived *keep(const struct qfs_derived *derived, size_t size,
+                                      GPtrArray **kept)
+{
+    struct qfs_derived *copy = g_memdup2(derived, size);
+
+    qfs_parse_budget_add(size);
+    if (!*kept)
+        *kept = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(*kept, copy);
+    return copy;
+}
+
+/* Where an operand is stored, from its start to the end of the recipe. */
+static struct qfs_place place_of(const struct qfs_recipe *recipe, int operand)
+{
+    const struct qfs_span *span = &recipe->operands[operand];
+    struct qfs_rate rate = recipe->method.rates[operand];
+    uint64_t entries = qfs_size_divide_up(recipe->first + recipe->values, rate.values);
+
+    return span->derived ? span->derived->stored
+                         : (struct qfs_place){span->source, span->offset, entries * rate.bytes};
+}
+
 static void replace(struct qfs_recipe *recipe, int operand, struct reworked reworked,
                     GPtrArray **kept)
 {
@@ -31,17 +60,8 @@ static void replace(struct qfs_recipe *recipe, int operand, struct reworked rewo
 
     reworked.old = *span;
     reworked.derived.rows = end * reworked.repeats;
-    reworked.derived.stored =
-        span->derived ? span->derived->stored
-                      : (struct qfs_place){span->source, span->offset, end * rate.bytes};
-
-    struct reworked *copy = g_memdup2(&reworked, sizeof reworked);
-
-    qfs_parse_budget_add(sizeof reworked);
-    if (!*kept)
-        *kept = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_add(*kept, copy);
-    span->derived = &copy->derived;
+    reworked.derived.stored = place_of(recipe, operand);
+    span->derived = keep(&reworked.derived, sizeof reworked, kept);
 }
 
 static bool repeat(const struct qfs_derived *derived, uint64_t first, uint64_t count, void *rows,
@@ -55,9 +75,16 @@ static bool repeat(const struct qfs_derived *derived, uint64_t first, uint64_t c
 
     if (!qfs_span_read(&reworked->old, NULL, entries, (end - start) * size, start * size, error))
         return false;
-    for (uint64_t i = 0; i < count; i++)
-        memcpy((char *)rows + i * size, entries + ((first + i) / reworked->repeats - start) * size,
-               size);
+    for (uint64_t entry = start, at = first; entry < end; entry++) {
+        const char *from = entries + (entry - start) * size;
+        uint64_t last = MIN((entry + 1) * reworked->repeats, first + count);
+
+        /* Most are F32, and copying a constant size takes no call. */
+        for (; size == sizeof(float) && at < last; at++)
+            memcpy((float *)rows + (at - first), from, sizeof(float));
+        for (; at < last; at++)
+            memcpy((char *)rows + (at - first) * size, from, size);
+    }
     return true;
 }
 
@@ -72,7 +99,7 @@ void qfs_recipe_shorten_groups(struct qfs_recipe *recipe, uint64_t columns, GPtr
         struct qfs_rate *rate = &recipe->method.rates[i];
         uint64_t group = qfs_size_common_divisor(rate->values, longest);
 
-        if (rate->values <= group)
+        if (rate->values <= group || rate->values == columns)
             continue;
         if (group < GROUP_MIN)
             return;
@@ -82,6 +109,32 @@ void qfs_recipe_shorten_groups(struct qfs_recipe *recipe, uint64_t columns, GPtr
             kept);
         rate->values = (uint32_t)group;
     }
+}
+
+static bool decode(const struct qfs_derived *derived, uint64_t first, uint64_t count, void *rows,
+                   GError **error)
+{
+    const struct qfs_recipe *recipe = &((const struct decoded *)derived)->recipe;
+    uint32_t stride = qfs_job_stride(&recipe->method);
+
+    for (uint64_t done = 0; done < count; done += stride) {
+        if (!qfs_recipe_floats(recipe, first + done, (uint32_t)MIN(stride, count - done),
+                               (float *)rows + done, error))
+            return false;
+    }
+    return true;
+}
+
+void qfs_recipe_decode_first(struct qfs_recipe *recipe, GPtrArray **kept)
+{
+    struct decoded decoded = {{decode, place_of(recipe, 0), recipe->first + recipe->values,
+                               sizeof(float), recipe->method.unit_values},
+                              {.method = recipe->method}};
+
+    memcpy(decoded.recipe.operands, recipe->operands, sizeof recipe->operands);
+    memset(recipe->operands + 1, 0, sizeof recipe->operands - sizeof *recipe->operands);
+    recipe->operands[0].derived = keep(&decoded.derived, sizeof decoded, kept);
+    qfs_method_for_type("F32", &recipe->method);
 }
 
 static bool widen(const struct qfs_derived *derived, uint64_t first, uint64_t count, void *rows,

@@ -12,5 +12,11 @@
  */
 void qfs_recipe_shorten_groups(struct qfs_recipe *recipe, uint64_t columns, GPtrArray **kept);
 
+/*
+ * Makes its one operand the values themselves, as F32. That is slow, and is for a matrix that could
+ * not otherwise be cut into strips.
+ */
+void qfs_recipe_decode_first(struct qfs_recipe *recipe, GPtrArray **kept);
+
 /* Makes the operand of plain floats F32. Returns false if the recipe decodes anything else. */
 bool qfs_recipe_widen(struct qfs_recipe *recipe, GPtrArray **kept);

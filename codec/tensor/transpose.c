@@ -1,95 +1,81 @@
 #include "codec/tensor/transpose.h"
 
+#include "codec/tensor/transpose_avx2.h"
+
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
+#define INLINE static inline __attribute__((always_inline))
+
 enum {
-    TILE = 4,
-    /* Words in a cache line: a square of them is read and written in whole lines. */
-    LINE = 16,
+    VEC_SQUARES = 1,
+    VEC_WORDS = 4,
 };
 
-typedef uint32_t lane __attribute__((vector_size(TILE * sizeof(uint32_t))));
+/* Every 64-bit processor has vectors of this size. */
+typedef uint32_t vec __attribute__((vector_size(16)));
+typedef uint16_t halves __attribute__((vector_size(16)));
 
-/* Two perfect shuffles of four rows transpose them. */
-static inline void transpose_tile(const char *from, size_t from_stride, char *to, size_t to_stride)
+INLINE vec vec_load(const char *from, size_t apart)
 {
-    lane rows[TILE];
+    vec words;
 
-    for (size_t i = 0; i < TILE; i++)
-        memcpy(&rows[i], from + i * from_stride, sizeof *rows);
-    for (int round = 0; round < 2; round++) {
-        lane mixed[TILE];
-
-        for (size_t i = 0; i < TILE / 2; i++) {
-            lane a = rows[i];
-            lane b = rows[i + TILE / 2];
-
-            mixed[2 * i] = (lane){a[0], b[0], a[1], b[1]};
-            mixed[2 * i + 1] = (lane){a[2], b[2], a[3], b[3]};
-        }
-        memcpy(rows, mixed, sizeof rows);
-    }
-    for (size_t i = 0; i < TILE; i++)
-        memcpy(to + i * to_stride, &rows[i], sizeof *rows);
+    memcpy(&words, from, sizeof words);
+    return words;
 }
 
-/* Rows are often a power of two apart, and evict each other, so each line is touched only once. */
-static inline void transpose_square(const char *from, size_t from_stride, char *to,
-                                    size_t to_stride)
+/* Compilers know each of these as one instruction. */
+INLINE vec vec_zip(vec a, vec b, size_t size, bool high)
 {
-    char lines[LINE][4 * LINE];
+    halves x = (halves)a;
+    halves y = (halves)b;
 
-    for (size_t row = 0; row < LINE; row++)
-        memcpy(lines[row], from + row * from_stride, sizeof *lines);
-    for (size_t column = 0; column < LINE; column += TILE) {
-        for (size_t row = 0; row < LINE; row += TILE)
-            transpose_tile(&lines[row][4 * column], sizeof *lines,
-                           to + column * to_stride + 4 * row, to_stride);
+    if (size == 2)
+        return (vec)(high ? (halves){x[4], y[4], x[5], y[5], x[6], y[6], x[7], y[7]}
+                          : (halves){x[0], y[0], x[1], y[1], x[2], y[2], x[3], y[3]});
+    if (size == 4)
+        return high ? (vec){a[2], b[2], a[3], b[3]} : (vec){a[0], b[0], a[1], b[1]};
+    return high ? (vec){a[2], a[3], b[2], b[3]} : (vec){a[0], a[1], b[0], b[1]};
+}
+
+#include "codec/tensor/transpose_squares.h"
+
+/* Moves the values that lie outside the first `rows` by `columns`. */
+INLINE void transpose_edges(struct qfs_transposition what, size_t rows, size_t columns, size_t size)
+{
+    for (size_t row = columns == what.columns ? rows : 0; row < what.rows; row++) {
+        const char *from = qfs_transposition_row(&what, row);
+
+        for (size_t column = row < rows ? columns : 0; column < what.columns; column++)
+            memcpy((char *)what.to + column * what.to_stride + row * size, from + column * size,
+                   size);
     }
 }
 
-/* No processor foresees writes to so many rows at once. */
-static inline void prefetch_square(char *to, size_t to_stride)
+void qfs_transpose(const struct qfs_transposition *what)
 {
-    for (size_t row = 0; row < LINE; row++)
-        __builtin_prefetch(to + row * to_stride, 1, 2);
-}
+    size_t rows = transpose_squares(what, qfs_transpose_avx2(what));
+    size_t columns = what->columns - what->columns % (SQUARE_BYTES / what->size);
 
-void qfs_transpose_words_apart(const void *from, size_t from_stride, size_t rows, size_t columns,
-                               void *to, size_t to_stride)
-{
-    size_t whole_rows = rows / LINE * LINE;
-    size_t whole_columns = columns / LINE * LINE;
-    const char *in = from;
-    char *out = to;
-
-    for (size_t column = 0; column < whole_columns; column += LINE) {
-        for (size_t row = 0; row < whole_rows; row += LINE) {
-            if (column + LINE < whole_columns)
-                prefetch_square(out + (column + LINE) * to_stride + 4 * row, to_stride);
-            transpose_square(in + row * from_stride + 4 * column, from_stride,
-                             out + column * to_stride + 4 * row, to_stride);
-        }
-    }
-    for (size_t row = 0; row < rows; row++) {
-        for (size_t column = row < whole_rows ? whole_columns : 0; column < columns; column++)
-            memcpy(out + column * to_stride + 4 * row, in + row * from_stride + 4 * column, 4);
-    }
+    if (what->size == 2)
+        transpose_edges(*what, rows, columns, 2);
+    else
+        transpose_edges(*what, rows, columns, 4);
 }
 
 void qfs_transpose_words(const void *from, size_t rows, size_t columns, void *to)
 {
-    qfs_transpose_words_apart(from, 4 * columns, rows, columns, to, 4 * rows);
+    qfs_transpose(&(struct qfs_transposition){4, rows, columns, from, 4 * columns, to, 4 * rows});
 }
 
 /* Exchanges the two off-diagonal quarters of each square whose side is twice `step`. */
-static inline void swap_quarters(lane *rows, unsigned step, uint32_t mask)
+static inline void swap_quarters(vec *rows, unsigned step, uint32_t mask)
 {
-#pragma GCC unroll 4
+    UNROLL
     for (unsigned pair = 0; pair < 4; pair++) {
         unsigned i = pair / step * 2 * step + pair % step;
-        lane difference = (rows[i] >> 4 * step ^ rows[i + step]) & mask;
+        vec difference = (rows[i] >> 4 * step ^ rows[i + step]) & mask;
 
         rows[i + step] ^= difference;
         rows[i] ^= difference << 4 * step;
@@ -98,15 +84,15 @@ static inline void swap_quarters(lane *rows, unsigned step, uint32_t mask)
 
 static inline void transpose_nibbles(char *words, size_t stride, size_t size)
 {
-    lane rows[8] = {0};
+    vec rows[8] = {0};
 
-#pragma GCC unroll 8
+    UNROLL
     for (size_t i = 0; i < 8; i++)
         memcpy(&rows[i], words + i * stride, size);
     swap_quarters(rows, 4, 0x0000FFFF);
     swap_quarters(rows, 2, 0x00FF00FF);
     swap_quarters(rows, 1, 0x0F0F0F0F);
-#pragma GCC unroll 8
+    UNROLL
     for (size_t i = 0; i < 8; i++)
         memcpy(words + i * stride, &rows[i], size);
 }
@@ -115,8 +101,8 @@ void qfs_transpose_nibbles(void *words, size_t columns)
 {
     size_t column = 0;
 
-    for (; column + TILE <= columns; column += TILE)
-        transpose_nibbles((char *)words + 4 * column, 4 * columns, sizeof(lane));
+    for (; column + VEC_WORDS <= columns; column += VEC_WORDS)
+        transpose_nibbles((char *)words + 4 * column, 4 * columns, sizeof(vec));
     for (; column < columns; column++)
         transpose_nibbles((char *)words + 4 * column, 4 * columns, 4);
 }

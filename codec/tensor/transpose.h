@@ -1,14 +1,19 @@
-/* Transposes matrices in memory, a tile at a time. */
+/* Transposes matrices in memory. */
 #pragma once
 
-#include <stddef.h>
+#include "codec/tensor/transposition.h"
+
+void qfs_transpose(const struct qfs_transposition *what);
+
+/* How far apart to put rows of this size that are to be transposed, so that none evicts the next.
+ */
+static inline size_t qfs_transpose_pitch(size_t row_bytes)
+{
+    return row_bytes % 128 == 0 ? row_bytes + 64 : row_bytes;
+}
 
 /* Writes the `columns` by `rows` transpose of a dense matrix of 32-bit words. */
 void qfs_transpose_words(const void *from, size_t rows, size_t columns, void *to);
-
-/* The same, where the rows of each matrix begin so many bytes apart. */
-void qfs_transpose_words_apart(const void *from, size_t from_stride, size_t rows, size_t columns,
-                               void *to, size_t to_stride);
 
 /* In eight dense rows of words, transposes each column as a square of nibbles, lowest first. */
 void qfs_transpose_nibbles(void *words, size_t columns);

@@ -13,17 +13,23 @@ struct qfs_extent {
     size_t first_block;
     const struct qfs_tensor *tensor;
     const struct qfs_recipe *recipe;
+    const struct qfs_dtype *type;
+    enum qfs_output output; /* the same type, if kernels make its bytes */
 };
 
-/* Otherwise its bytes are copied, or are made in bands. */
+/* Otherwise its bytes are copied from the source. */
 static inline bool qfs_extent_has_blocks(const struct qfs_extent *extent)
 {
-    return !extent->recipe->verbatim && !extent->recipe->transposed_from;
+    return extent->recipe->verbatim != extent->type;
 }
+
+/* The size of each of its blocks but the last. */
+uint64_t qfs_extent_block_size(const struct qfs_extent *extent);
 
 /* Never changes once made, so any number of threads may use it. */
 struct qfs_view {
     GPtrArray *tensors; /* of struct qfs_tensor, in the order of their bytes */
+    enum qfs_output float_type;
     GBytes *header;
     GArray *extents; /* of struct qfs_extent; none is empty */
     size_t block_count;
@@ -31,10 +37,13 @@ struct qfs_view {
 };
 
 /* Wider types first, so that every value is aligned; then by name, with layer 2 before layer 10. */
-void qfs_view_sort(GPtrArray *tensors);
+void qfs_view_sort(GPtrArray *tensors, enum qfs_output float_type);
 
-/* Sorts `tensors` so, and keeps a reference to them. */
-struct qfs_view *qfs_view_new(GPtrArray *tensors, GHashTable *metadata, GError **error);
+/*
+ * Sorts `tensors` so, and keeps a reference to them. Those with no fixed type get `float_type`.
+ */
+struct qfs_view *qfs_view_new(GPtrArray *tensors, GHashTable *metadata, enum qfs_output float_type,
+                              GError **error);
 
 void qfs_view_free(struct qfs_view *view);
 

@@ -63,7 +63,8 @@ static struct qfs_opened *open_model(const char *path, struct qfs_model_options 
     opened->model = qfs_model_open(opened->sources, file, options, error);
     if (!opened->model)
         return NULL;
-    opened->keyed = qfs_keyed_view_new(opened->model->tensors, opened->model->metadata, error);
+    opened->keyed = qfs_keyed_view_new(opened->model->tensors, opened->model->metadata,
+                                       opened->model->float_type, error);
     return opened->keyed ? g_steal_pointer(&opened) : qfs_null(qfs_fail_in(error, "%s: ", path));
 }
 

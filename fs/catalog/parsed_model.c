@@ -28,12 +28,13 @@ static bool add_views(struct qfs_parsed_model *parsed, GError **error)
 {
     struct qfs_model *model = parsed->model;
 
-    qfs_view_sort(model->tensors);
-    parsed->shards = qfs_folder_shards(model->tensors, mappable_size());
+    qfs_view_sort(model->tensors, model->float_type);
+    parsed->shards = qfs_folder_shards(model, mappable_size());
     parsed->views = g_ptr_array_new_with_free_func((GDestroyNotify)qfs_keyed_view_free);
     for (guint i = 0; i <= parsed->shards->len; i++) {
-        struct qfs_keyed_view *view = qfs_keyed_view_new(
-            i ? parsed->shards->pdata[i - 1] : model->tensors, model->metadata, error);
+        struct qfs_keyed_view *view =
+            qfs_keyed_view_new(i ? parsed->shards->pdata[i - 1] : model->tensors, model->metadata,
+                               model->float_type, error);
 
         if (!view)
             return qfs_source_blame(model->container->first_source, error);

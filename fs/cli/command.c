@@ -1,5 +1,6 @@
 #include "fs/cli/command.h"
 
+#include "fs/memory/budget.h"
 #include "fs/output/log.h"
 
 #include <math.h>
@@ -57,6 +58,7 @@ static bool parse_engine(const char *device, const char *threads, struct qfs_eng
 {
     guint64 count = CLAMP(g_get_num_processors(), DEFAULT_THREADS_MIN, DEFAULT_THREADS_MAX);
 
+    count = MIN(count, qfs_budget_threads(qfs_budget()));
     if (threads && !g_ascii_string_to_unsigned(threads, 10, 1, THREADS_MAX, &count, NULL))
         return qfs_fail_usage(error, "--threads %s: give a number from 1 to %d", threads,
                               THREADS_MAX);

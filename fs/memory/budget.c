@@ -6,21 +6,31 @@ enum {
     BLOCKS_MAX = 256 << 20,
     OPERANDS_MAX = 1 << 30,
     PARSES_MAX = 32 << 20,
-    RESERVE_MAX = 512 << 20,
+    SCRATCH_MAX = 256 << 20,
+    /* What a thread touches of its buffers for a reply, for a job's input and for rearranging. */
+    THREAD_BYTES = 2 << 20,
 };
 
 static struct qfs_budget budget;
 static _Atomic int64_t promised;
 
-/* The shares leave half for the threads' buffers, open models and the source's pages. */
+/* The shares leave 7/16 for the program, for open models and for the sources' pages. */
 struct qfs_budget qfs_budget_divide(uint64_t limit)
 {
-    return (struct qfs_budget){
+    struct qfs_budget shares = {
         .blocks = MIN(limit / 8, BLOCKS_MAX),
         .operands = MIN(limit / 4, OPERANDS_MAX),
+        .scratch = MIN(limit / 8, SCRATCH_MAX),
         .parses = MIN(limit / 16, PARSES_MAX),
-        .reserve = MIN(limit / 2, RESERVE_MAX),
     };
+
+    shares.reserve = shares.blocks + shares.operands + shares.scratch;
+    return shares;
+}
+
+unsigned qfs_budget_threads(const struct qfs_budget *shares)
+{
+    return (unsigned)MAX(shares->scratch / THREAD_BYTES, 1);
 }
 
 static void measure(void)

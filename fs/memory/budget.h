@@ -8,13 +8,17 @@
 
 struct qfs_budget {
     uint64_t blocks;   /* the block cache, unless the user gives a size */
-    uint64_t operands; /* operands that are kept rearranged while they are read */
+    uint64_t operands; /* the operand cache */
+    uint64_t scratch;  /* the buffers of the threads that decode, unless the user gives a number */
     uint64_t parses;   /* parsed models that nobody has open */
     uint64_t reserve;  /* what the process may yet need for itself, and others must leave */
 };
 
 /* The shares of a `limit`; see struct qfs_free_memory. */
 struct qfs_budget qfs_budget_divide(uint64_t limit);
+
+/* The most threads that `scratch` has room for; at least one. */
+unsigned qfs_budget_threads(const struct qfs_budget *shares);
 
 /* This process's, as of its first call. */
 const struct qfs_budget *qfs_budget(void);

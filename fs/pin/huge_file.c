@@ -50,26 +50,14 @@ int qfs_huge_file_create(int space, GError **error)
     return fd;
 }
 
-/* Shares meet where blocks do, so that no two threads write the same bytes. */
-static uint64_t share_start(const struct qfs_view *view, uint64_t near)
-{
-    if (near >= view->size || near < g_bytes_get_size(view->header))
-        return MIN(near, view->size);
-
-    const struct qfs_extent *extent = qfs_view_find(view, near);
-
-    return qfs_extent_has_blocks(extent) ? qfs_block_at(extent, near).offset : near;
-}
-
 static bool fill_share(void *context, void *reader, uint64_t index, GError **error)
 {
     const struct fill *fill = context;
     const struct qfs_view *view = fill->keyed->view;
-    uint64_t start = share_start(view, index * SHARE_SIZE);
+    uint64_t start = qfs_block_boundary(view, index * SHARE_SIZE);
+    uint64_t end = qfs_block_boundary(view, (index + 1) * SHARE_SIZE);
 
-    return qfs_reader_fill(reader, fill->keyed, start,
-                           share_start(view, (index + 1) * SHARE_SIZE) - start, fill->memory,
-                           error);
+    return qfs_reader_fill(reader, view, start, end - start, fill->memory + start, error);
 }
 
 static void *new_reader(void *context)

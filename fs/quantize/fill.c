@@ -52,6 +52,13 @@ static const struct qfs_output_tensor *tensor_of(const struct fill *fill, struct
     return &g_array_index(fill->layout->tensors, struct qfs_output_tensor, slice.tensor);
 }
 
+/* The bytes that each value of the tensor takes in the view. */
+static uint64_t width_of(const struct fill *fill, struct slice slice)
+{
+    return qfs_tensor_type(tensor_of(fill, slice)->from, fill->keyed->view->float_type)
+        ->block_bytes;
+}
+
 static int compare_place(const void *index, const void *element)
 {
     const struct place *place = element;
@@ -123,7 +130,7 @@ static bool fill_slice(const struct fill *fill, struct slice slice, struct buffe
 {
     const struct qfs_output_tensor *tensor = tensor_of(fill, slice);
     size_t count = MIN(SLICE_VALUES, qfs_shape_values(&tensor->from->shape) - slice.first);
-    uint64_t width = tensor->from->type->block_bytes;
+    uint64_t width = width_of(fill, slice);
     struct qfs_floats *floats = buffers->floats;
 
     if (tensor->is_copied)
@@ -154,8 +161,7 @@ static bool step(void *context, void *buffers, uint64_t index, GError **error)
 
     fill->losses[slice.tensor].signal += loss.signal;
     fill->losses[slice.tensor].noise += loss.noise;
-    fill->done = MAX(fill->done,
-                     slice.offset + slice.first * tensor_of(fill, slice)->from->type->block_bytes);
+    fill->done = MAX(fill->done, slice.offset + slice.first * width_of(fill, slice));
     fill->sink.advance(fill->sink.context, fill->done);
     return true;
 }
@@ -186,9 +192,9 @@ bool qfs_fill(const struct qfs_output_layout *layout, const struct qfs_keyed_vie
     for (guint i = 0; i < count; i++) {
         const struct qfs_output_tensor *tensor = tensor_of(&fill, (struct slice){i});
 
-        places[i + 1] =
-            (struct place){places[i].slice + qfs_size_divide_up(tensor->values, SLICE_VALUES),
-                           places[i].offset + qfs_tensor_size(tensor->from)};
+        places[i + 1] = (struct place){
+            places[i].slice + qfs_size_divide_up(tensor->values, SLICE_VALUES),
+            places[i].offset + qfs_tensor_size(tensor->from, keyed->view->float_type)};
     }
     for (guint i = 0; i < layout->literals->len; i++) {
         const struct qfs_literal *literal = &g_array_index(layout->literals, struct qfs_literal, i);

@@ -51,12 +51,12 @@ static bool decode(struct qfs_floats *floats, const struct qfs_recipe *recipe, u
         MIN(MIN(qfs_size_round_up(at + *count, unit), start + qfs_job_stride(&recipe->method)),
             recipe->values);
     struct qfs_job job = qfs_recipe_job(recipe, start, (uint32_t)(end - start), QFS_OUTPUT_F32);
-    void *input = qfs_job_batch_fetch(floats->batch, recipe, start, &job, error);
+    const void *input = qfs_job_batch_fetch(floats->batch, recipe, start, &job, error);
 
     if (!input)
         return false;
     *count = MIN(*count, end - at);
-    qfs_job_batch_add(floats->batch, &job, input, floats->scratch, NULL);
+    qfs_job_batch_add(floats->batch, &job, input, floats->scratch);
     qfs_job_batch_run(floats->batch);
     memcpy(values, floats->scratch + (at - start), *count * sizeof *values);
     return true;
@@ -66,22 +66,21 @@ bool qfs_floats_read(struct qfs_floats *floats, const struct qfs_keyed_view *key
                      const struct qfs_tensor *tensor, uint64_t first, size_t count, float *values,
                      GError **error)
 {
-    size_t width = tensor->type->block_bytes;
+    const struct qfs_dtype *type = qfs_tensor_type(tensor, keyed->view->float_type);
+    size_t width = type->block_bytes;
 
     for (size_t done = 0, piece; done < count; done += piece) {
         uint64_t at = offset + (first + done) * width;
         const struct qfs_extent *extent = qfs_view_find(keyed->view, at);
 
         piece = MIN(count - done, (extent->offset + extent->size - at) / width);
-        /*
-         * What is copied is exact already. Bands are made only in bf16, which holds all of MXFP4.
-         */
-        if (qfs_extent_has_blocks(extent)
+        /* What is copied is exact already. A transposed matrix is taken as the view rounds it. */
+        if (qfs_extent_has_blocks(extent) && !extent->recipe->transposed_from
                 ? !decode(floats, extent->recipe, (at - extent->offset) / width, &piece,
                           values + done, error)
                 : !qfs_floats_copy(floats, keyed, (struct qfs_range){at, piece * width},
                                    floats->scratch, error) ||
-                      !qfs_numbers_to_floats(tensor->type, floats->scratch, piece, values + done))
+                      !qfs_numbers_to_floats(type, floats->scratch, piece, values + done))
             return false;
     }
     return true;

@@ -1,14 +1,10 @@
 #include "fs/read/engine.h"
 
-#include "codec/view/band.h"
 #include "codec/view/block.h"
+#include "fs/memory/budget.h"
 #include "fs/output/log.h"
 
 #include <inttypes.h>
-
-enum {
-    BANDS = 12,
-};
 
 static void log_gpu(const char *sentence)
 {
@@ -22,9 +18,8 @@ struct qfs_engine *qfs_engine_new(const struct qfs_engine_options *options, GErr
     engine->cpu = options->cpu;
     engine->threads = options->threads;
     qfs_secret_init(&engine->secret);
-    engine->cache = qfs_cache_new(options->cache_size, QFS_BLOCK_BYTES_MAX);
-    engine->bands = qfs_cache_new((uint64_t)BANDS * QFS_BAND_BYTES_MAX, QFS_BAND_BYTES_MAX);
-    qfs_shared_stage_init(&engine->stage);
+    engine->cache = qfs_cache_new(options->cache_size, QFS_BLOCK_BYTES_USUAL);
+    qfs_operand_cache_init(&engine->operands, qfs_budget()->operands);
     if (!qfs_cache_map(engine->cache))
         return qfs_null(qfs_fail_as(error, ENOMEM,
                                     "there is no memory for a cache of %" PRIu64
@@ -51,16 +46,13 @@ void qfs_engine_free(struct qfs_engine *engine)
 {
     g_clear_pointer(&engine->gpu, qfs_gpu_free);
     g_clear_pointer(&engine->cache, qfs_cache_free);
-    g_clear_pointer(&engine->bands, qfs_cache_free);
-    qfs_shared_stage_clear(&engine->stage);
+    qfs_operand_cache_clear(&engine->operands);
     g_free(engine);
 }
 
 void qfs_engine_sweep(struct qfs_engine *engine)
 {
-    qfs_cache_sweep(engine->bands);
-    qfs_cache_sweep(engine->stage.slots);
-    qfs_cache_sweep(engine->stage.bulky_slots);
+    qfs_cache_sweep(engine->operands.cache);
 }
 
 bool qfs_engine_prefers_gpu(struct qfs_engine *engine, size_t output_bytes)

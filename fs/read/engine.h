@@ -1,5 +1,5 @@
 /*
- * What all readers in a process share: the devices that decode, the block cache and the counters.
+ * What all readers in a process share: the devices that decode, the two caches and the counters.
  */
 #pragma once
 
@@ -24,21 +24,20 @@ struct qfs_engine_options {
 
 struct qfs_engine {
     const struct qfs_cpu_level *cpu;
-    struct qfs_gpu *gpu; /* NULL if only the CPU may decode */
-    struct qfs_cache *cache;
-    struct qfs_cache *bands; /* of transposed matrices */
-    struct qfs_shared_stage stage;
+    struct qfs_gpu *gpu;     /* NULL if only the CPU may decode */
+    struct qfs_cache *cache; /* of blocks */
+    struct qfs_operand_cache operands;
     struct qfs_secret secret;
     unsigned threads;
     _Atomic uint64_t decoded_bytes; /* produced by kernels */
-    _Atomic uint64_t source_bytes;  /* read to feed them */
+    _Atomic uint64_t source_bytes;  /* that they read */
 };
 
 /* May start CUDA, so a process that will fork must do that first. */
 struct qfs_engine *qfs_engine_new(const struct qfs_engine_options *options, GError **error);
 void qfs_engine_free(struct qfs_engine *engine);
 
-/* Gives back the memory for rearranging matrices, if that was idle since the call before. */
+/* Gives back the operand cache's memory, if that was idle since the call before. */
 void qfs_engine_sweep(struct qfs_engine *engine);
 
 /* Whether jobs with this much output should be gathered for the GPU. */

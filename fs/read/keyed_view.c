@@ -1,15 +1,14 @@
 #include "fs/read/keyed_view.h"
 
-struct qfs_keyed_view *qfs_keyed_view_new(GPtrArray *tensors, GHashTable *metadata, GError **error)
+struct qfs_keyed_view *qfs_keyed_view_new(GPtrArray *tensors, GHashTable *metadata,
+                                          enum qfs_output float_type, GError **error)
 {
-    static _Atomic uint64_t last_serial;
-    g_autoptr(qfs_view) view = qfs_view_new(tensors, metadata, error);
+    g_autoptr(qfs_view) view = qfs_view_new(tensors, metadata, float_type, error);
 
     if (!view)
         return NULL;
 
-    struct qfs_keyed_view keyed = {.serial = ++last_serial,
-                                   .keys = g_try_new0(struct qfs_key_memo, view->block_count + 1)};
+    struct qfs_keyed_view keyed = {.keys = g_try_new0(struct qfs_key_memo, view->block_count + 1)};
 
     if (!keyed.keys)
         return qfs_null(qfs_fail_as(error, ENOMEM, "there is no memory for a view so large"));

@@ -1,17 +1,17 @@
-/* A view that is ready to be read: with room for the cache key of each of its blocks. */
+/* A view that one engine reads, with room for the cache key of each of its blocks. */
 #pragma once
 
 #include "cache/key.h"
 #include "codec/view/view.h"
 
 struct qfs_keyed_view {
-    uint64_t serial; /* no other view of this process has it */
     struct qfs_view *view;
     struct qfs_key_memo *keys; /* so that a small read need not hash a whole block again */
 };
 
 /* As qfs_view_new(). The tensors' sources must outlive it. */
-struct qfs_keyed_view *qfs_keyed_view_new(GPtrArray *tensors, GHashTable *metadata, GError **error);
+struct qfs_keyed_view *qfs_keyed_view_new(GPtrArray *tensors, GHashTable *metadata,
+                                          enum qfs_output float_type, GError **error);
 void qfs_keyed_view_free(struct qfs_keyed_view *keyed);
 
 typedef struct qfs_keyed_view qfs_keyed_view;

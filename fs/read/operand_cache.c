@@ -1,70 +1,128 @@
 #include "fs/read/operand_cache.h"
 
+#include "codec/tensor/band_fetch.h"
+
 #include <string.h>
 
 enum {
-    /* Codes, and their scales and zero points, for a few places in a view at once. */
-    BULKY_SLOTS = 12,
-    SLOTS = 2 * BULKY_SLOTS,
+    UNIT_BYTES = 64 << 10,
+    /* No more is made together than lets so many readers each have their own. */
+    READERS_MIN = 16,
 };
 
-/* Copies bytes that all lie in the staged rows from `first` on. */
-static bool read_within(struct qfs_cache *slots, const struct qfs_derived *derived, uint64_t first,
-                        void *buffer, size_t size, uint64_t offset, GError **error)
+static uint64_t share_of(const struct qfs_operand_cache *operands)
 {
-    uint64_t count = MIN(qfs_derived_stage_rows(derived), derived->rows - first);
-    struct qfs_slot *slot;
-    enum qfs_cache_result result =
-        qfs_cache_acquire(slots, (struct qfs_key){derived->serial, first}, QFS_CACHE_WAIT, &slot);
-
-    if (result == QFS_CACHE_FULL)
-        return qfs_derived_read(derived, buffer, size, offset, error);
-
-    char *rows = qfs_cache_data(slots, slot);
-    bool ok = result == QFS_CACHE_HIT || (derived->derive(derived, first, count, rows, error) &&
-                                          qfs_source_verify(derived->stored.source, error));
-
-    if (ok) {
-        qfs_cache_publish(slots, slot);
-        memcpy(buffer, rows + (offset - first * derived->row_bytes), size);
-    }
-    if (offset + size > (first + count - 1) * derived->row_bytes)
-        qfs_cache_pass(slots, slot);
-    qfs_cache_release(slots, slot);
-    return ok;
+    return qfs_cache_capacity(operands->cache) / READERS_MIN;
 }
 
-static bool read_staged(struct qfs_staging *stage, const struct qfs_derived *derived, void *buffer,
+struct rows {
+    const struct qfs_derived *derived;
+    uint64_t first, count;
+};
+
+static bool make_rows(void *context, struct qfs_slot *slot, GError **error)
+{
+    const struct rows *rows = context;
+    const struct qfs_derived *derived = rows->derived;
+
+    return derived->derive(derived, rows->first, rows->count, qfs_slot_data(slot), error) &&
+           qfs_source_verify(derived->stored.source, error);
+}
+
+/* Copies bytes that all lie in `rows`. */
+static bool read_within(const struct qfs_derived_cache *access, struct rows rows, void *buffer,
                         size_t size, uint64_t offset, GError **error)
 {
-    const struct qfs_shared_stage *shared = (const struct qfs_shared_stage *)stage;
-    struct qfs_cache *slots = derived->is_bulky ? shared->bulky_slots : shared->slots;
-    uint64_t rows = qfs_derived_stage_rows(derived);
-    uint64_t length = rows * derived->row_bytes;
+    const struct qfs_operand_cache *operands = access->context;
+    uint64_t start = rows.first * rows.derived->row_bytes;
+    uint64_t length = rows.count * rows.derived->row_bytes;
+    struct qfs_cache_request request = {
+        .key = {rows.derived->serial, rows.first},
+        .size = length,
+        .stay = QFS_CACHE_SPEND,
+        .bytes_used = size,
+        .is_last = !access->will_reread && offset + size == start + length,
+        .fill = make_rows,
+        .context = &rows,
+    };
+    struct qfs_slot *slot;
 
-    if (rows == 0)
+    if (!qfs_cache_get(operands->cache, &request, &slot, error))
+        return false;
+    if (!slot)
+        return qfs_derived_read(rows.derived, buffer, size, offset, error);
+    memcpy(buffer, (const char *)qfs_slot_data(slot) + (offset - start), size);
+    qfs_slot_release(slot);
+    return true;
+}
+
+static bool read_derived(const struct qfs_derived_cache *access, const struct qfs_derived *derived,
+                         void *buffer, size_t size, uint64_t offset, GError **error)
+{
+    uint64_t count = qfs_derived_cached_rows(derived, share_of(access->context));
+    uint64_t length = count * derived->row_bytes;
+
+    if (count == 0)
         return qfs_derived_read(derived, buffer, size, offset, error);
     for (size_t done = 0, piece; done < size; done += piece) {
         uint64_t at = offset + done;
+        uint64_t first = at / length * count;
 
         piece = MIN(size - done, length - at % length);
-        if (!read_within(slots, derived, at / length * rows, (char *)buffer + done, piece, at,
-                         error))
+        if (!read_within(access, (struct rows){derived, first, MIN(count, derived->rows - first)},
+                         (char *)buffer + done, piece, at, error))
             return false;
     }
     return true;
 }
 
-void qfs_shared_stage_init(struct qfs_shared_stage *stage)
+void qfs_operand_cache_init(struct qfs_operand_cache *operands, uint64_t capacity)
 {
-    *stage = (struct qfs_shared_stage){
-        {read_staged},
-        qfs_cache_new((uint64_t)SLOTS * QFS_STAGE_BYTES, QFS_STAGE_BYTES),
-        qfs_cache_new((uint64_t)BULKY_SLOTS * QFS_BULKY_STAGE_BYTES, QFS_BULKY_STAGE_BYTES)};
+    *operands =
+        (struct qfs_operand_cache){qfs_cache_new(capacity, UNIT_BYTES), {read_derived, operands}};
 }
 
-void qfs_shared_stage_clear(struct qfs_shared_stage *stage)
+void qfs_operand_cache_clear(struct qfs_operand_cache *operands)
 {
-    g_clear_pointer(&stage->slots, qfs_cache_free);
-    g_clear_pointer(&stage->bulky_slots, qfs_cache_free);
+    g_clear_pointer(&operands->cache, qfs_cache_free);
+}
+
+struct bands {
+    struct qfs_operand_cache *operands;
+    struct qfs_band first;
+    uint64_t count;
+};
+
+static bool fetch_bands(void *context, struct qfs_slot *slot, GError **error)
+{
+    const struct bands *bands = context;
+
+    return qfs_band_fetch(&bands->first, bands->count, &bands->operands->derived,
+                          qfs_slot_data(slot), error);
+}
+
+bool qfs_operand_cache_hold_band(struct qfs_operand_cache *operands, const struct qfs_band *band,
+                                 const void **input, struct qfs_slot **slot, GError **error)
+{
+    const struct qfs_recipe *recipe = band->recipe;
+    enum qfs_output output = band->layout.jobs[0].output;
+    struct qfs_band usual = qfs_band_make(recipe, 0, output);
+    uint64_t together = qfs_band_neighbours(&usual, share_of(operands));
+    uint64_t first = band->index / together * together;
+    struct bands bands = {operands, qfs_band_make(recipe, first, output),
+                          MIN(together, qfs_band_count(recipe) - first)};
+    struct qfs_cache_request request = {
+        .key = {recipe->serial, first},
+        .size = bands.count * bands.first.input_size,
+        .stay = QFS_CACHE_SPEND,
+        .bytes_used = bands.first.input_size,
+        .is_last = band->index + 1 == first + bands.count,
+        .fill = fetch_bands,
+        .context = &bands,
+    };
+
+    if (!qfs_cache_get(operands->cache, &request, slot, error))
+        return false;
+    *input = *slot ? (char *)qfs_slot_data(*slot) + (band->index - first) * usual.input_size : NULL;
+    return true;
 }

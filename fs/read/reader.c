@@ -1,43 +1,40 @@
 #include "fs/read/reader.h"
 
-#include "codec/view/block.h"
-#include "fs/read/transposed.h"
+#include "fs/read/block_input.h"
 
 #include <string.h>
 
 enum {
     /* A read across more blocks than this, so of many tiny tensors, decodes the rest uncached. */
     HELD_MAX = 128,
-    /* Each held block or band is a piece, and the bytes before, between and after them are too. */
-    PIECES_MAX = 2 * (HELD_MAX + 1) + 1,
+    /* Each held block is a piece, and the bytes before, between and after them are too. */
+    PIECES_MAX = 2 * HELD_MAX + 1,
     PAGE = 4096,
     /* A read this long is taken for part of a stream. */
     STREAMING_MIN = 64 << 10,
     /* A stream that enters a window of the view prepares for those after it. */
     WINDOW = 8 << 20,
+    /* The block cache takes no band of which it could not hold so many. */
+    BANDS_MIN = 4,
 };
 
 struct qfs_reader {
     struct qfs_engine *engine;
     struct qfs_job_batch *batch;
     char *scratch; /* has a margin at both ends, so that a trimmed block can be decoded in place */
-    char *mirror;  /* where uncached bytes go, as they lie in the view from `mirror_at` on */
-    uint64_t mirror_at;
-    bool use_cache, streaming;
-    bool fills;            /* every byte must end up in the mirror */
-    struct qfs_slot *band; /* unless NULL: held, since the last piece points into it */
+    char *buffer;  /* where uncached bytes go, as they lie in the view from `buffer_at` on */
+    uint64_t buffer_at;
     struct qfs_slot *held[HELD_MAX];
     size_t held_count;
     struct iovec iov[PIECES_MAX];
     int iov_count;
 };
 
-/* A whole block on its way into or out of the cache. */
-struct lookup {
-    const struct qfs_block *block;
-    struct qfs_job job;
-    struct qfs_key key;
-    void *input; /* NULL until the source has been read */
+/* What is being read. */
+struct reading {
+    const struct qfs_view *view;
+    struct qfs_key_memo *keys; /* NULL if no block is to be cached */
+    bool is_stream;
 };
 
 struct qfs_reader *qfs_reader_new(struct qfs_engine *engine, size_t max_size)
@@ -61,21 +58,19 @@ void qfs_reader_free(struct qfs_reader *reader)
 void qfs_reader_release(struct qfs_reader *reader)
 {
     while (reader->held_count > 0)
-        qfs_cache_release(reader->engine->cache, reader->held[--reader->held_count]);
-    if (reader->band)
-        qfs_cache_release(reader->engine->bands, g_steal_pointer(&reader->band));
+        qfs_slot_release(reader->held[--reader->held_count]);
     reader->iov_count = 0;
 }
 
-static char *mirror_of(const struct qfs_reader *reader, uint64_t offset)
+static char *in_buffer(const struct qfs_reader *reader, uint64_t offset)
 {
-    return reader->mirror + (int64_t)(offset - reader->mirror_at);
+    return reader->buffer + (int64_t)(offset - reader->buffer_at);
 }
 
-static void mirror_in_scratch(struct qfs_reader *reader, uint64_t offset)
+static void use_scratch(struct qfs_reader *reader, uint64_t offset)
 {
-    reader->mirror = reader->scratch + QFS_BLOCK_MARGIN;
-    reader->mirror_at = offset / PAGE * PAGE;
+    reader->buffer = reader->scratch + QFS_BLOCK_MARGIN;
+    reader->buffer_at = offset / PAGE * PAGE;
 }
 
 static void append(struct qfs_reader *reader, void *bytes, size_t size)
@@ -91,124 +86,213 @@ static void append(struct qfs_reader *reader, void *bytes, size_t size)
 static bool copy_source(struct qfs_reader *reader, struct qfs_span from, uint64_t start,
                         uint64_t end, GError **error)
 {
-    append(reader, mirror_of(reader, start), end - start);
-    return qfs_source_read(from.source, mirror_of(reader, start), end - start, from.offset,
+    append(reader, in_buffer(reader, start), end - start);
+    return qfs_source_read(from.source, in_buffer(reader, start), end - start, from.offset,
                            error) &&
            qfs_source_verify(from.source, error);
-}
-
-static void *fetch(struct qfs_reader *reader, const struct qfs_block *block,
-                   const struct qfs_job *job, GError **error)
-{
-    return qfs_job_batch_fetch(reader->batch, block->extent->recipe, qfs_block_first_value(block),
-                               job, error);
 }
 
 static bool decode_uncached(struct qfs_reader *reader, const struct qfs_block *whole,
                             uint64_t start, uint64_t end, GError **error)
 {
     struct qfs_block block = qfs_block_trim(*whole, start, end);
-    struct qfs_job job = qfs_block_job(&block);
-    void *input = fetch(reader, &block, &job, error);
+    g_auto(qfs_block_input) input = {0};
 
-    if (!input)
+    append(reader, in_buffer(reader, start), end - start);
+    return qfs_block_input_fetch(&input, reader->engine, reader->batch, block, error) &&
+           qfs_block_input_decode(&input, in_buffer(reader, block.offset), error);
+}
+
+static bool fill_slot(void *context, struct qfs_slot *slot, GError **error)
+{
+    const struct qfs_block_input *input = context;
+
+    if (!qfs_block_input_decode(input, qfs_slot_data(slot), error))
         return false;
-    qfs_job_batch_add(reader->batch, &job, input, mirror_of(reader, block.offset), NULL);
-    append(reader, mirror_of(reader, start), end - start);
+    qfs_job_batch_publish(input->batch, slot);
     return true;
 }
 
-/* A block is only ever cached under the key of the bytes that were really read for it. */
-static bool fetch_and_hash(struct qfs_reader *reader, struct lookup *lookup,
-                           struct qfs_key_memo *memo, GError **error)
+static void finish_fills(void *context)
 {
-    struct qfs_key known;
-
-    lookup->input = fetch(reader, lookup->block, &lookup->job, error);
-    if (!lookup->input)
-        return false;
-    lookup->key = qfs_key_make(&reader->engine->secret, &lookup->job, sizeof lookup->job,
-                               lookup->input, lookup->job.input_size);
-    if (!qfs_key_recall(memo, &known))
-        qfs_key_remember(memo, lookup->key);
-    else if (!qfs_key_equal(known, lookup->key))
-        return qfs_source_fail_rewritten(lookup->block->extent->recipe->operands[0].source, error);
-    return true;
+    qfs_job_batch_run(((const struct qfs_block_input *)context)->batch);
 }
 
 /*
- * Holds a block in the cache, to be filled when the batch runs if it is not there yet. `*data` is
- * NULL if there is no slot to be had.
+ * Finds a block by its remembered key, or else by its content, or has the batch fill it. It is only
+ * ever cached under the key of the bytes that were really read for it.
  */
-static bool hold(struct qfs_reader *reader, const struct qfs_block *block,
-                 struct qfs_key_memo *memo, unsigned flags, char **data, GError **error)
+static bool get_block(struct qfs_reader *reader, struct qfs_cache *cache,
+                      struct qfs_cache_request request, const struct qfs_block *block,
+                      struct qfs_key_memo *memo, struct qfs_slot **slot, GError **error)
+{
+    g_auto(qfs_block_input) input = {reader->batch};
+    struct qfs_key known;
+
+    *slot = NULL;
+    request.finish_fills = finish_fills;
+    request.context = &input;
+    if (qfs_key_recall(memo, &request.key) && qfs_cache_get(cache, &request, slot, NULL) && *slot)
+        return true;
+    if (!qfs_block_input_fetch(&input, reader->engine, reader->batch, *block, error))
+        return false;
+    if (!input.bytes)
+        return true;
+    request.key = qfs_block_input_key(&input, &reader->engine->secret);
+    request.fill = fill_slot;
+    if (!qfs_key_recall(memo, &known))
+        qfs_key_remember(memo, request.key);
+    else if (!qfs_key_equal(known, request.key))
+        return qfs_source_fail_rewritten(block->extent->recipe->operands[0].source, error);
+    return qfs_cache_get(cache, &request, slot, error);
+}
+
+/* How the cache is to treat a block, of which the bytes from `start` to `end` are wanted. */
+static struct qfs_cache_request request_for(const struct reading *reading,
+                                            const struct qfs_block *block, uint64_t start,
+                                            uint64_t end)
+{
+    /* A remembered key alone is no sign of a second pass, since two requests may share a block. */
+    bool is_read_again = end - start == block->size &&
+                         qfs_key_recall(&reading->keys[block->index], &(struct qfs_key){0});
+    /* A job's output is small enough to outlast the requests that share it, even if it is spent. */
+    bool counts_as_whole = !qfs_block_is_band(block);
+
+    return (struct qfs_cache_request){
+        .size = block->size,
+        .stay = reading->is_stream && !is_read_again ? QFS_CACHE_KEEP_IF_ROOM : QFS_CACHE_KEEP,
+        .bytes_used = counts_as_whole ? block->size : end - start,
+        .is_last = counts_as_whole || end == block->offset + block->size,
+    };
+}
+
+/* Holds a block in a cache. `*data` is NULL if it cannot be cached. */
+static bool hold(struct qfs_reader *reader, const struct reading *reading,
+                 const struct qfs_block *block, uint64_t start, uint64_t end, char **data,
+                 GError **error)
 {
     struct qfs_cache *cache = reader->engine->cache;
-    struct lookup lookup = {.block = block, .job = qfs_block_job(block)};
     struct qfs_slot *slot;
 
     *data = NULL;
-    if (!qfs_key_recall(memo, &lookup.key) && !fetch_and_hash(reader, &lookup, memo, error))
-        return false;
-
-    enum qfs_cache_result result = qfs_cache_acquire(cache, lookup.key, flags, &slot);
-
-    if (result == QFS_CACHE_BUSY) {
-        /* Whoever is filling it may be waiting for one of this reader's claims. */
-        qfs_job_batch_run(reader->batch);
-        result = qfs_cache_acquire(cache, lookup.key, flags | QFS_CACHE_WAIT, &slot);
-    }
-    if (result == QFS_CACHE_FULL)
+    if (!reading->keys || reader->held_count == HELD_MAX)
         return true;
-    *data = qfs_cache_data(cache, slot);
-    reader->held[reader->held_count++] = slot;
-    if (result == QFS_CACHE_CLAIMED) {
-        if (!lookup.input && !fetch_and_hash(reader, &lookup, memo, error))
-            return false;
-        qfs_job_batch_add(reader->batch, &lookup.job, lookup.input, *data, slot);
+
+    struct qfs_cache_request request = request_for(reading, block, start, end);
+
+    /* A part of a band costs as much as all of it, so it must be kept while it is being read. */
+    if (qfs_block_is_band(block) && block->size > qfs_cache_capacity(cache) / BANDS_MIN) {
+        cache = reader->engine->operands.cache;
+        request.stay = QFS_CACHE_SPEND;
     }
-    return true;
-}
-
-static bool decode_cached(struct qfs_reader *reader, const struct qfs_block *block,
-                          struct qfs_key_memo *memo, uint64_t start, uint64_t end, GError **error)
-{
-    /* A block that two requests share is asked for twice in one pass. */
-    bool read_again = end - start == block->size && qfs_key_recall(memo, &(struct qfs_key){0});
-    char *data;
-
-    if (!hold(reader, block, memo, reader->streaming && !read_again ? QFS_CACHE_PASSING : 0, &data,
-              error))
+    if (block->size > qfs_cache_capacity(cache))
+        return true;
+    if (!get_block(reader, cache, request, block, &reading->keys[block->index], &slot, error))
         return false;
-    if (!data)
-        return decode_uncached(reader, block, start, end, error);
-    append(reader, data + (start - block->offset), end - start);
+    if (slot) {
+        reader->held[reader->held_count++] = slot;
+        *data = qfs_slot_data(slot);
+    }
     return true;
 }
 
 /*
- * One request is too little for a GPU, so it gets a window as one batch, which lands in the cache.
+ * The requests of a stream come side by side, and several want the same band. So that they do not
+ * all wait for one thread, the one that has the middle of a band first makes the next.
  */
+static void make_next_band(struct qfs_reader *reader, const struct reading *reading,
+                           const struct qfs_block *block, uint64_t start, uint64_t end)
+{
+    uint64_t middle = block->offset + block->size / 2;
+    uint64_t after = block->offset + block->size;
+    char *data;
+
+    if (!reading->is_stream || start == block->offset || start > middle || end <= middle ||
+        after == reading->view->size)
+        return;
+
+    const struct qfs_extent *extent = qfs_view_find(reading->view, after);
+
+    if (extent->recipe->transposed_from) {
+        struct qfs_block next = qfs_block_at(extent, after);
+
+        hold(reader, reading, &next, after, after, &data, NULL);
+    }
+}
+
+/* Reads from `*at` to the end of what holds it, or to `end` if that is sooner, and advances. */
+static bool read_piece(struct qfs_reader *reader, const struct reading *reading, uint64_t *at,
+                       uint64_t end, GError **error)
+{
+    uint64_t start = *at;
+    gsize header_size;
+    const char *header = g_bytes_get_data(reading->view->header, &header_size);
+
+    if (start < header_size) {
+        *at = MIN(end, header_size);
+        append(reader, memcpy(in_buffer(reader, start), header + start, *at - start), *at - start);
+        return true;
+    }
+
+    const struct qfs_extent *extent = qfs_view_find(reading->view, start);
+
+    if (!qfs_extent_has_blocks(extent)) {
+        struct qfs_span from = extent->recipe->operands[0];
+
+        from.offset += extent->recipe->first * extent->type->block_bytes + start - extent->offset;
+        *at = MIN(end, extent->offset + extent->size);
+        return copy_source(reader, from, start, *at, error);
+    }
+
+    struct qfs_block block = qfs_block_at(extent, start);
+    char *data;
+
+    *at = MIN(end, block.offset + block.size);
+    if (qfs_block_is_band(&block))
+        make_next_band(reader, reading, &block, start, *at);
+    if (!hold(reader, reading, &block, start, *at, &data, error))
+        return false;
+    if (!data)
+        return decode_uncached(reader, &block, start, *at, error);
+    append(reader, data + (start - block.offset), *at - start);
+    return true;
+}
+
+static bool read_range(struct qfs_reader *reader, const struct reading *reading, uint64_t offset,
+                       size_t size, GError **error)
+{
+    bool ok = true;
+
+    qfs_job_batch_begin(reader->batch, size);
+    for (uint64_t at = offset; ok && at < offset + size;)
+        ok = read_piece(reader, reading, &at, offset + size, error);
+    qfs_job_batch_run(reader->batch);
+    return ok;
+}
+
+/* One request is too little for a GPU, so it gets a window of jobs, which lands in the cache. */
 static void decode_window(struct qfs_reader *reader, const struct qfs_keyed_view *keyed,
                           uint64_t start)
 {
+    struct reading reading = {keyed->view, keyed->keys};
     uint64_t end = MIN(start + WINDOW, keyed->view->size);
     uint64_t at = MAX(start, g_bytes_get_size(keyed->view->header));
     char *data;
 
-    if (!qfs_job_batch_begin(reader->batch, WINDOW))
+    if (qfs_cache_capacity(reader->engine->cache) < (uint64_t)8 * WINDOW ||
+        !qfs_job_batch_begin(reader->batch, WINDOW))
         return;
-    while (at < end && reader->held_count < HELD_MAX) {
+    while (at < end) {
         const struct qfs_extent *extent = qfs_view_find(keyed->view, at);
 
-        if (!qfs_extent_has_blocks(extent)) {
+        if (!qfs_extent_has_blocks(extent) || extent->recipe->transposed_from) {
             at = extent->offset + extent->size;
             continue;
         }
 
         struct qfs_block block = qfs_block_at(extent, at);
 
-        if (!hold(reader, &block, &keyed->keys[block.index], 0, &data, NULL) || !data)
+        if (!hold(reader, &reading, &block, at, at, &data, NULL) || !data)
             break;
         at = block.offset + block.size;
     }
@@ -216,98 +300,51 @@ static void decode_window(struct qfs_reader *reader, const struct qfs_keyed_view
     qfs_reader_release(reader);
 }
 
-/* This needs no memory of earlier reads, so it works for any number of streams on any thread. */
-static void look_ahead(struct qfs_reader *reader, const struct qfs_keyed_view *keyed,
-                       uint64_t offset, size_t size)
+/*
+ * The start of the last window that a range reaches, or 0 if it enters none. This needs no memory
+ * of earlier reads, so it works for any number of streams on any thread.
+ */
+static uint64_t window_entered(uint64_t offset, size_t size)
 {
-    uint64_t entered = (offset + size) / WINDOW * WINDOW;
+    uint64_t start = (offset + size) / WINDOW * WINDOW;
 
-    if (entered <= offset)
-        return;
-    qfs_view_request_sources(keyed->view,
-                             (struct qfs_range){entered + (uint64_t)2 * WINDOW, WINDOW});
-    if (qfs_cache_capacity(reader->engine->cache) >= (uint64_t)8 * WINDOW)
-        decode_window(reader, keyed, entered + WINDOW);
+    return start > offset ? start : 0;
 }
 
-/* Reads from `*at` to the end of what holds it, or to `end` if that is sooner, and advances. */
-static bool read_piece(struct qfs_reader *reader, const struct qfs_keyed_view *keyed, uint64_t *at,
-                       uint64_t end, GError **error)
+void qfs_reader_request_ahead(const struct qfs_view *view, uint64_t offset, size_t size)
 {
-    uint64_t start = *at;
-    gsize header_size;
-    const char *header = g_bytes_get_data(keyed->view->header, &header_size);
+    uint64_t start = offset / WINDOW * WINDOW + WINDOW;
+    uint64_t last = window_entered(offset, size);
 
-    if (start < header_size) {
-        *at = MIN(end, header_size);
-        append(reader, memcpy(mirror_of(reader, start), header + start, *at - start), *at - start);
-        return true;
-    }
-
-    const struct qfs_extent *extent = qfs_view_find(keyed->view, start);
-
-    if (extent->recipe->verbatim) {
-        struct qfs_span from = extent->recipe->operands[0];
-
-        from.offset +=
-            extent->recipe->first * extent->tensor->type->block_bytes + start - extent->offset;
-        *at = MIN(end, extent->offset + extent->size);
-        return copy_source(reader, from, start, *at, error);
-    }
-    if (extent->recipe->transposed_from) {
-        char *bytes = mirror_of(reader, start);
-        bool ok = qfs_transposed_read(reader->engine, reader->batch, keyed, at, end, &bytes,
-                                      reader->fills ? NULL : &reader->band, error);
-
-        append(reader, bytes, *at - start);
-        return ok;
-    }
-
-    struct qfs_block block = qfs_block_at(extent, start);
-
-    *at = MIN(end, block.offset + block.size);
-    if (reader->use_cache && reader->held_count < HELD_MAX)
-        return decode_cached(reader, &block, &keyed->keys[block.index], start, *at, error);
-    return decode_uncached(reader, &block, start, *at, error);
-}
-
-static bool read_range(struct qfs_reader *reader, const struct qfs_keyed_view *keyed,
-                       uint64_t offset, size_t size, GError **error)
-{
-    bool ok = true;
-
-    qfs_job_batch_begin(reader->batch, size);
-    for (uint64_t at = offset; ok && at < offset + size;)
-        ok = read_piece(reader, keyed, &at, offset + size, error);
-    qfs_job_batch_run(reader->batch);
-    return ok;
+    if (last)
+        qfs_view_request_sources(
+            view, (struct qfs_range){start + (uint64_t)2 * WINDOW, last - start + WINDOW});
 }
 
 bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_keyed_view *keyed, uint64_t offset,
                      size_t size, struct qfs_pieces *pieces, GError **error)
 {
-    mirror_in_scratch(reader, offset);
-    reader->use_cache = qfs_cache_capacity(reader->engine->cache) > 0;
-    reader->fills = false;
-    reader->streaming = size >= STREAMING_MIN;
-    if (reader->streaming)
-        look_ahead(reader, keyed, offset, size);
+    struct reading reading = {keyed->view, keyed->keys, size >= STREAMING_MIN};
 
-    bool ok = read_range(reader, keyed, offset, size, error);
+    if (reading.is_stream && window_entered(offset, size)) {
+        qfs_reader_request_ahead(keyed->view, offset, size);
+        decode_window(reader, keyed, window_entered(offset, size) + WINDOW);
+    }
+    use_scratch(reader, offset);
+
+    bool ok = read_range(reader, &reading, offset, size, error);
 
     *pieces = (struct qfs_pieces){reader->iov, reader->iov_count};
     return ok;
 }
 
-bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_keyed_view *keyed, uint64_t offset,
-                     size_t size, char *whole, GError **error)
+bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_view *view, uint64_t offset,
+                     size_t size, void *buffer, GError **error)
 {
-    reader->mirror = whole;
-    reader->mirror_at = 0;
-    reader->use_cache = false;
-    reader->fills = true;
+    reader->buffer = buffer;
+    reader->buffer_at = offset;
 
-    bool ok = read_range(reader, keyed, offset, size, error);
+    bool ok = read_range(reader, &(struct reading){view}, offset, size, error);
 
     qfs_reader_release(reader);
     return ok;
@@ -316,7 +353,7 @@ bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_keyed_view *key
 bool qfs_reader_read_source(struct qfs_reader *reader, const struct qfs_source *source,
                             uint64_t offset, size_t size, struct qfs_pieces *pieces, GError **error)
 {
-    mirror_in_scratch(reader, offset);
+    use_scratch(reader, offset);
     *pieces = (struct qfs_pieces){reader->iov, 1};
     return copy_source(reader, (struct qfs_span){source, offset}, offset, offset + size, error);
 }

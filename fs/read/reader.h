@@ -23,12 +23,17 @@ bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_keyed_view *key
                      size_t size, struct qfs_pieces *pieces, GError **error);
 
 /*
- * Decodes a range into its place in `whole`, which has room for all of the view, past the cache.
- * Ranges should be long: the kernel's own read-ahead of the source is cheaper than asking for it.
- * Bytes outside the range are written only where it splits a block. Needs no release.
+ * Decodes a range straight into `buffer`, past the block cache. Both its ends must be boundaries;
+ * see qfs_block_boundary(). It may be of any length, and needs no release.
  */
-bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_keyed_view *keyed, uint64_t offset,
-                     size_t size, char *whole, GError **error);
+bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_view *view, uint64_t offset,
+                     size_t size, void *buffer, GError **error);
+
+/*
+ * Has the kernel start reading the sources of what a stream will want soon after this range. A long
+ * read does that itself. Long fills are better off with the kernel's own read-ahead.
+ */
+void qfs_reader_request_ahead(const struct qfs_view *view, uint64_t offset, size_t size);
 
 /* As qfs_reader_read(), for a file as it is stored. */
 bool qfs_reader_read_source(struct qfs_reader *reader, const struct qfs_source *source,

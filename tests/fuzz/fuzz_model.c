@@ -105,7 +105,8 @@ static void check_is_safetensors(const struct qfs_view *view)
 static void check_view(const struct qfs_model *model)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(qfs_keyed_view) keyed = qfs_keyed_view_new(model->tensors, model->metadata, &error);
+    g_autoptr(qfs_keyed_view) keyed =
+        qfs_keyed_view_new(model->tensors, model->metadata, model->float_type, &error);
 
     if (!keyed) {
         check_refusal(error);
@@ -118,7 +119,7 @@ static void check_view(const struct qfs_model *model)
 static void check_documents(struct qfs_model *model, struct qfs_sources *sources)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) shards = qfs_folder_shards(model->tensors, MAPPABLE);
+    g_autoptr(GPtrArray) shards = qfs_folder_shards(model, MAPPABLE);
     g_autoptr(GArray) documents = qfs_folder_documents(model, sources, shards, &error);
 
     if (!documents)

@@ -187,10 +187,9 @@ GByteArray *read_range(struct qfs_reader *reader, const struct qfs_keyed_view *k
 GByteArray *read_view(const struct qfs_keyed_view *keyed)
 {
     g_autoptr(qfs_engine) engine = cpu_engine(0);
-    g_autoptr(qfs_reader) reader = qfs_reader_new(engine, keyed->view->size);
-    GByteArray *bytes = read_range(reader, keyed, 0, keyed->view->size, NULL);
+    g_autoptr(qfs_reader) reader = qfs_reader_new(engine, 0);
+    GByteArray *bytes = g_byte_array_set_size(g_byte_array_new(), (guint)keyed->view->size);
 
-    assert_non_null(bytes);
-    assert_int_equal(bytes->len, keyed->view->size);
+    assert_true(qfs_reader_fill(reader, keyed->view, 0, bytes->len, bytes->data, NULL));
     return bytes;
 }

@@ -46,5 +46,5 @@ struct qfs_engine *cpu_engine(uint64_t cache_size);
 GByteArray *read_range(struct qfs_reader *reader, const struct qfs_keyed_view *keyed,
                        uint64_t offset, size_t size, GError **error);
 
-/* The whole view, in one read with no cache. */
+/* The whole view, in one fill. */
 GByteArray *read_view(const struct qfs_keyed_view *keyed);

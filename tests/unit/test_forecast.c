@@ -19,7 +19,7 @@ struct trial {
 static struct trial begin(uint64_t room)
 {
     g_autoptr(GPtrArray) tensors = qfs_tensors_new();
-    struct qfs_recipe recipe = {.verbatim = true, .values = TENSOR_SIZE / 2};
+    struct qfs_recipe recipe = {.verbatim = qfs_dtype_by_name("BF16"), .values = TENSOR_SIZE / 2};
     struct trial trial = {0};
 
     for (int i = 0; i < TENSORS; i++) {
@@ -31,7 +31,7 @@ static struct trial begin(uint64_t room)
         qfs_tensor_add_recipes(tensor, &recipe, 1);
         g_ptr_array_add(tensors, tensor);
     }
-    trial.view = qfs_view_new(tensors, NULL, NULL);
+    trial.view = qfs_view_new(tensors, NULL, QFS_OUTPUT_BF16, NULL);
     trial.forecast = qfs_forecast_new(trial.view, room);
     trial.cached = g_new0(bool, (size_t)TENSORS *STEPS + 1);
     trial.read = g_new0(bool, (size_t)TENSORS *STEPS + 1);

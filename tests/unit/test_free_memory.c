@@ -58,13 +58,15 @@ static void a_refusal_names_what_is_short(void **state)
     assert_error(&error, "the cgroup can spare 700");
 }
 
-static void the_caches_leave_half_of_any_limit(void **state)
+static void the_shares_fit_any_limit(void **state)
 {
     for (uint64_t limit = 64 << 20; limit < (uint64_t)1 << 42; limit += limit / 2) {
         struct qfs_budget budget = qfs_budget_divide(limit);
 
         assert_in_range(budget.blocks + budget.operands + budget.parses, 16 << 20, limit / 2);
-        assert_in_range(budget.reserve, 32 << 20, limit / 2);
+        assert_in_range(budget.reserve, budget.blocks + budget.operands + budget.scratch,
+                        limit / 2);
+        assert_in_range(qfs_budget_threads(&budget), 4, budget.scratch >> 21);
     }
 }
 
@@ -74,7 +76,7 @@ int main(void)
         scratch_test(mapped_files_are_not_free_memory),
         scratch_test(the_tightest_limit_above_a_process_counts),
         scratch_test(a_container_of_the_first_version_sees_only_its_own_limit),
-        cmocka_unit_test(the_caches_leave_half_of_any_limit),
+        cmocka_unit_test(the_shares_fit_any_limit),
         cmocka_unit_test(a_refusal_names_what_is_short),
     };
 

@@ -10,7 +10,7 @@ static bool check(uint64_t view_size, uint64_t stored_size, GError **error)
     for (int half = 0; half < 2; half++)
         g_ptr_array_add(tensors, qfs_tensor_new("w", "test", qfs_dtype_by_safetensors_name("BF16"),
                                                 &(struct qfs_shape){1, {view_size / 4}}));
-    return qfs_model_check_sizes(tensors, stored_size, error);
+    return qfs_model_check_sizes(tensors, QFS_OUTPUT_BF16, stored_size, error);
 }
 
 static void a_view_may_be_256_times_its_source_and_64_mib(void **state)

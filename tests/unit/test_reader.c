@@ -1,5 +1,4 @@
 #include "codec/tensor/rearrange.h"
-#include "codec/view/band.h"
 #include "codec/view/block.h"
 #include "gpu/setup.h"
 #include "tests/gpu/double.h"
@@ -13,6 +12,7 @@ enum {
     READS = 60,
     READ_BITS = 20,
     LARGE_CACHE = 64 << 20,
+    FILL_STEP = 300000,
 };
 
 struct trial {
@@ -41,28 +41,48 @@ static void *read_at_random(void *pointer)
     return NULL;
 }
 
+/* A pin or an export fills pieces that meet where blocks do. Each has a buffer of just its size. */
+static void assert_fills_as(struct qfs_engine *engine, const struct qfs_view *view,
+                            const GByteArray *whole)
+{
+    g_autoptr(qfs_reader) reader = qfs_reader_new(engine, 0);
+
+    for (uint64_t near = 0; near < view->size; near += FILL_STEP) {
+        uint64_t start = qfs_block_boundary(view, near);
+        size_t size = qfs_block_boundary(view, near + FILL_STEP) - start;
+        g_autofree void *bytes = g_malloc(size);
+
+        assert_true(qfs_reader_fill(reader, view, start, size, bytes, NULL));
+        assert_memory_equal(bytes, whole->data + start, size);
+    }
+}
+
 static void assert_view_reads_as(const struct qfs_keyed_view *keyed, GHashTable *metadata,
                                  const GByteArray *whole)
 {
-    static const uint64_t cache_sizes[] = {0, QFS_BLOCK_BYTES_MAX, 3ULL * QFS_BLOCK_BYTES_MAX,
-                                           LARGE_CACHE};
+    /* In the smaller ones, readers often find no room for a block, for a band or for its input. */
+    static const struct {
+        uint64_t blocks, operands;
+    } sizes[] = {{0, 0},
+                 {QFS_BLOCK_BYTES_USUAL, 3 << 20},
+                 {3ULL * QFS_BLOCK_BYTES_USUAL, LARGE_CACHE},
+                 {LARGE_CACHE, LARGE_CACHE}};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(cache_sizes); i++) {
-        g_autoptr(qfs_engine) engine = cpu_engine(cache_sizes[i]);
-        g_autoptr(qfs_keyed_view) fresh = qfs_keyed_view_new(keyed->view->tensors, metadata, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
+        g_autoptr(qfs_engine) engine = cpu_engine(sizes[i].blocks);
+        g_autoptr(qfs_keyed_view) fresh =
+            qfs_keyed_view_new(keyed->view->tensors, metadata, keyed->view->float_type, NULL);
         struct trial trial = {engine, fresh, whole};
         pthread_t threads[THREADS];
 
-        /* With one slot, readers of a transposed matrix often find it taken. */
-        if (cache_sizes[i] == 0) {
-            qfs_cache_free(engine->bands);
-            engine->bands = qfs_cache_new(QFS_BAND_BYTES_MAX, QFS_BAND_BYTES_MAX);
-        }
+        qfs_operand_cache_clear(&engine->operands);
+        qfs_operand_cache_init(&engine->operands, sizes[i].operands);
         for (int t = 0; t < THREADS; t++)
             assert_int_equal(pthread_create(&threads[t], NULL, read_at_random, &trial), 0);
         for (int t = 0; t < THREADS; t++)
             pthread_join(threads[t], NULL);
         assert_int_equal(trial.wrong, 0);
+        assert_fills_as(engine, fresh->view, whole);
     }
 }
 
@@ -127,6 +147,32 @@ static void equal_tensors_in_two_files_are_decoded_once(void **state)
     }
 }
 
+static void equal_transposed_matrices_are_decoded_once(void **state)
+{
+    static const char *const files[] = {"a.gguf", "b.gguf", "c.gguf"};
+    static const uint64_t decoded[] = {1, 1, 2};
+    const uint64_t size = 1100ULL * 800 * 2;
+    g_autoptr(qfs_engine) engine = cpu_engine(LARGE_CACHE);
+    g_autoptr(qfs_reader) reader = qfs_reader_new(engine, 2 * size);
+
+    write_model(files[0], TENSORS({"w", "Q8_0", {1100, 800}}));
+    write_model(files[1], TENSORS({"ids", "I32", {5}}, {"other", "Q8_0", {1100, 800}}));
+    write_model(files[2], TENSORS({"same bytes", "Q8_0", {5500, 160}}));
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+        g_autoptr(qfs_opened) opened = open_model(files[i]);
+        GPtrArray *tensors = opened->model->tensors;
+
+        assert_true(qfs_tensor_transpose(tensors->pdata[tensors->len - 1], NULL));
+
+        g_autoptr(qfs_keyed_view) keyed = qfs_keyed_view_new(tensors, NULL, QFS_OUTPUT_BF16, NULL);
+        g_autoptr(GByteArray) expected = read_view(keyed);
+        g_autoptr(GByteArray) bytes = read_range(reader, keyed, 0, expected->len, NULL);
+
+        assert_memory_equal(bytes->data, expected->data, expected->len);
+        assert_int_equal(engine->decoded_bytes, decoded[i] * size);
+    }
+}
+
 static void a_truncated_source_fails_every_read(void **state)
 {
     write_model("m.gguf", TENSORS({"w", "Q8_0", {64, 32}}));
@@ -157,7 +203,8 @@ static void rearrange(const struct tensor *tensors, bool transpose, GByteArray *
     assert_true(transpose ? qfs_tensor_transpose(tensor, NULL)
                           : qfs_tensor_unweave_heads(tensor, 3, NULL));
 
-    g_autoptr(qfs_keyed_view) keyed = qfs_keyed_view_new(opened->model->tensors, NULL, NULL);
+    g_autoptr(qfs_keyed_view) keyed =
+        qfs_keyed_view_new(opened->model->tensors, NULL, QFS_OUTPUT_BF16, NULL);
 
     *after = read_view(keyed);
     assert_view_reads_as(keyed, NULL, *after);
@@ -179,7 +226,8 @@ static void each_matrix_of_a_stack_is_transposed(void **state)
     const struct tensor stacks[] = {{"w", "Q4_K", {1, 8201, 512}},
                                     {"w", "Q8_0", {3, 70, 96}},
                                     {"w", "BF16", {2, 13, 40001}},
-                                    {"w", "F32", {1, 1, 5}}};
+                                    {"w", "F32", {1, 1, 5}},
+                                    {"w", "Q4_K", {1, 16400, 256}}};
 
     for (const struct tensor *stack = stacks; stack < stacks + G_N_ELEMENTS(stacks); stack++) {
         g_autoptr(GByteArray) before = NULL;
@@ -209,7 +257,7 @@ static void check_interleaved(const struct tensor *pair, bool transpose)
     for (guint i = 0; transpose && i < 2; i++)
         assert_true(qfs_tensor_transpose(tensors->pdata[i], NULL));
 
-    g_autoptr(qfs_keyed_view) apart = qfs_keyed_view_new(tensors, NULL, NULL);
+    g_autoptr(qfs_keyed_view) apart = qfs_keyed_view_new(tensors, NULL, QFS_OUTPUT_BF16, NULL);
     g_autoptr(GByteArray) before = read_view(apart);
     g_autoptr(GPtrArray) joined = qfs_tensors_new();
 
@@ -217,7 +265,7 @@ static void check_interleaved(const struct tensor *pair, bool transpose)
     assert_true(qfs_tensor_interleave(joined->pdata[0], tensors->pdata[1], NULL));
     assert_false(qfs_tensor_interleave(tensors->pdata[0], joined->pdata[0], NULL));
 
-    g_autoptr(qfs_keyed_view) keyed = qfs_keyed_view_new(joined, NULL, NULL);
+    g_autoptr(qfs_keyed_view) keyed = qfs_keyed_view_new(joined, NULL, QFS_OUTPUT_BF16, NULL);
     g_autoptr(GByteArray) after = read_view(keyed);
 
     assert_view_reads_as(keyed, NULL, after);
@@ -300,6 +348,7 @@ int main(void)
         scratch_test(ranges_that_cut_odd_groups_equal_the_whole),
         scratch_test(one_read_may_span_more_blocks_than_it_can_hold),
         scratch_test(equal_tensors_in_two_files_are_decoded_once),
+        scratch_test(equal_transposed_matrices_are_decoded_once),
         scratch_test(each_matrix_of_a_stack_is_transposed),
         scratch_test(two_tensors_give_a_value_each_in_turn),
         scratch_test(the_even_rows_of_each_head_come_first),

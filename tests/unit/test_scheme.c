@@ -121,7 +121,7 @@ static void f32_stays_only_in_quantized_safetensors(void **state)
         g_autoptr(qfs_opened) opened = open_model(cases[i].file);
         const struct qfs_tensor *widest = opened->keyed->view->tensors->pdata[0];
 
-        assert_string_equal(widest->type->name, cases[i].first_type);
+        assert_string_equal(qfs_tensor_type(widest, QFS_OUTPUT_BF16)->name, cases[i].first_type);
         assert_int_equal(opened->model->needs_view, cases[i].needs_view);
     }
 }
@@ -177,7 +177,7 @@ static void companions_may_lie_in_another_shard(void **state)
     g_autoptr(qfs_opened) opened = open_model("m-00002-of-00002.sft");
 
     assert_int_equal(opened->model->tensors->len, 1);
-    assert_int_equal(qfs_tensor_size(opened->model->tensors->pdata[0]), 128);
+    assert_int_equal(qfs_tensor_size(opened->model->tensors->pdata[0], QFS_OUTPUT_BF16), 128);
 }
 
 int main(void)

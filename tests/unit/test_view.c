@@ -57,7 +57,7 @@ static void extents_and_blocks_tile_the_data(void **state)
         const struct qfs_extent *extent = qfs_view_find(view, at);
 
         assert_ptr_equal(qfs_view_find(view, extent->offset + extent->size - 1), extent);
-        if (extent->recipe->verbatim) {
+        if (!qfs_extent_has_blocks(extent)) {
             assert_int_equal(extent->offset, at);
             at += extent->size;
             continue;
@@ -67,7 +67,7 @@ static void extents_and_blocks_tile_the_data(void **state)
 
         assert_int_equal(block.offset, at);
         assert_int_equal(block.index, blocks++);
-        assert_in_range(block.size, 2, QFS_BLOCK_BYTES_MAX);
+        assert_in_range(block.size, 2, QFS_BLOCK_BYTES_USUAL);
         at += block.size;
         assert_int_equal(qfs_block_at(extent, at - 1).index, block.index);
     }
@@ -82,7 +82,7 @@ static void a_trimmed_block_is_the_fewest_whole_units(void **state)
     static const uint64_t cases[][4] = {
         {0, 1, 0, 128}, {128, 256, 128, 256}, {127, 129, 0, 256}, {1000, 1001, 896, 1024}};
     g_autoptr(qfs_opened) opened = open_mixed();
-    uint64_t inside = 4096 + 20 + QFS_BLOCK_BYTES_MAX;
+    uint64_t inside = 4096 + 20 + QFS_BLOCK_BYTES_USUAL;
     struct qfs_block block = qfs_block_at(qfs_view_find(opened->keyed->view, inside), inside);
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {

@@ -44,7 +44,7 @@ const struct qfs_tensor *qfs_name_mapper_take(struct qfs_name_mapper *mapper, co
 
     if (!tensor)
         return qfs_null(qfs_fail(error, "it lacks the tensor \"%s\"", name));
-    if (!qfs_dtype_is(tensor->type, "BF16"))
+    if (tensor->fixed_type)
         return qfs_null(qfs_fail(error, "its tensor \"%s\" is %s, which is no type for weights",
                                  name, tensor->format));
     g_hash_table_add(mapper->taken, tensor);

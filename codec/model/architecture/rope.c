@@ -6,7 +6,7 @@
 
 #include "codec/container/gguf_field.h"
 #include "codec/model/architecture/llama3.h"
-#include "codec/tensor/fetch.h"
+#include "codec/tensor/rearrange.h"
 
 #include <inttypes.h>
 #include <math.h>

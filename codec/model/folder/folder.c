@@ -19,24 +19,26 @@ char *qfs_folder_weights_name(const struct qfs_model *model, unsigned part, unsi
                  : g_strconcat(stem, ".safetensors", NULL);
 }
 
-static uint64_t total_size(const GPtrArray *tensors)
+static uint64_t total_size(const struct qfs_model *model)
 {
+    const GPtrArray *tensors = model->tensors;
     uint64_t size = 0;
 
     for (guint i = 0; i < tensors->len; i++)
-        size += qfs_tensor_size(tensors->pdata[i]);
+        size += qfs_tensor_size(tensors->pdata[i], model->float_type);
     return size;
 }
 
-GPtrArray *qfs_folder_shards(const GPtrArray *tensors, uint64_t mappable)
+GPtrArray *qfs_folder_shards(const struct qfs_model *model, uint64_t mappable)
 {
+    const GPtrArray *tensors = model->tensors;
     GPtrArray *shards = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     uint64_t filled = 0;
 
-    if (total_size(tensors) <= mappable)
+    if (total_size(model) <= mappable)
         return shards;
     for (guint i = 0; i < tensors->len; i++) {
-        uint64_t size = qfs_tensor_size(tensors->pdata[i]);
+        uint64_t size = qfs_tensor_size(tensors->pdata[i], model->float_type);
 
         if (i == 0 || filled + size > MIN(shard_size_max, mappable / 2)) {
             g_ptr_array_add(shards, g_ptr_array_new());
@@ -54,8 +56,7 @@ static void add_index(GArray *documents, const struct qfs_model *model, const GP
     g_autofree char *whole = qfs_folder_weights_name(model, 0, 0);
     g_autofree char *name = g_strconcat(whole, QFS_INDEX_SUFFIX, NULL);
 
-    qfs_json_add_count(cJSON_AddObjectToObject(index, "metadata"), "total_size",
-                       total_size(model->tensors));
+    qfs_json_add_count(cJSON_AddObjectToObject(index, "metadata"), "total_size", total_size(model));
 
     cJSON *map = cJSON_AddObjectToObject(index, "weight_map");
 

@@ -10,10 +10,10 @@
 char *qfs_folder_weights_name(const struct qfs_model *model, unsigned part, unsigned parts);
 
 /*
- * Shares out tensors, in their order, as arrays that do not own them. There are no shards unless
- * all of them together are more than the `mappable` bytes that a loader can map at once.
+ * Shares out a model's tensors, in their order, as arrays that do not own them. There are no shards
+ * unless all of them together are more than the `mappable` bytes that a loader can map at once.
  */
-GPtrArray *qfs_folder_shards(const GPtrArray *tensors, uint64_t mappable);
+GPtrArray *qfs_folder_shards(const struct qfs_model *model, uint64_t mappable);
 
 /*
  * The documents that are made for the model or were found to fit it. May add notes to the model,

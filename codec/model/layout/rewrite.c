@@ -3,7 +3,6 @@
 #include "codec/base/size.h"
 #include "codec/base/text.h"
 #include "codec/model/layout/pattern.h"
-#include "codec/tensor/fetch.h"
 #include "codec/tensor/rearrange.h"
 
 #include <string.h>
@@ -167,7 +166,7 @@ static bool unstack(struct rewriting *rewriting, const struct match *match, GErr
 
 static GArray *decode(struct rewriting *rewriting, const struct qfs_tensor *tensor, GError **error)
 {
-    rewriting->checked = qfs_size_add(rewriting->checked, qfs_tensor_size(tensor));
+    rewriting->checked = qfs_size_add(rewriting->checked, qfs_tensor_size(tensor, QFS_OUTPUT_BF16));
     if (rewriting->checked > QFS_HEADER_BYTES_MAX)
         return qfs_null(qfs_fail(error, "its norms and biases exceed the limit of %d bytes",
                                  QFS_HEADER_BYTES_MAX));
@@ -214,7 +213,7 @@ static bool join(struct qfs_tensor *whole, const struct match *next, GError **er
 {
     g_autoptr(qfs_tensor) more = qfs_tensor_copy(next->tensor, next->tensor->name);
 
-    if (whole->type != more->type) {
+    if (whole->fixed_type != more->fixed_type) {
         qfs_tensor_narrow(whole);
         qfs_tensor_narrow(more);
     }

@@ -1,6 +1,7 @@
 #include "codec/base/parallel_for.h"
 #include "codec/base/scope.h"
 #include "codec/base/size.h"
+#include "codec/view/block.h"
 #include "fs/catalog/opened.h"
 #include "fs/cli/command.h"
 #include "fs/output/file.h"
@@ -18,7 +19,7 @@ static char *output_path;
 /* Threads decode chunks side by side, and take turns to write them in order. */
 struct copy {
     struct qfs_engine *engine;
-    const struct qfs_keyed_view *keyed;
+    const struct qfs_view *view;
     struct qfs_output_file *output;
 
     pthread_mutex_t lock;
@@ -28,42 +29,66 @@ struct copy {
     bool has_failed;
 };
 
-/* `is_read` is false if reading the chunk has failed. After another's failure it does nothing. */
-static bool write_in_turn(struct copy *copy, uint64_t offset, struct qfs_pieces pieces,
-                          bool is_read, GError **error)
+/* Each thread's own. */
+struct scratch {
+    struct qfs_reader *reader;
+    char *chunk;
+};
+
+/* `chunk` is NULL if decoding it has failed. After another's failure it does nothing. */
+static bool write_in_turn(struct copy *copy, uint64_t start, uint64_t end, const char *chunk,
+                          GError **error)
 {
     QFS_LOCK_SCOPE(&copy->lock);
-    bool ok = is_read;
 
-    while (copy->written != offset && !copy->has_failed)
+    while (copy->written != start && !copy->has_failed)
         pthread_cond_wait(&copy->turn_ended, &copy->lock);
-    for (int i = 0; ok && i < pieces.count && !copy->has_failed; i++) {
-        ok = qfs_output_write(copy->output, pieces.iov[i].iov_base, pieces.iov[i].iov_len, error);
-        copy->written += ok ? pieces.iov[i].iov_len : 0;
-    }
+
+    bool ok =
+        chunk && (copy->has_failed || qfs_output_write(copy->output, chunk, end - start, error));
+
     copy->has_failed |= !ok;
+    if (!copy->has_failed)
+        copy->written = end;
     qfs_progress_update(&copy->progress, copy->written);
     pthread_cond_broadcast(&copy->turn_ended);
     return ok;
 }
 
-static bool export_chunk(void *context, void *reader, uint64_t index, GError **error)
+/* Chunks meet where blocks do, so beside a long block some are empty. */
+static bool export_chunk(void *context, void *pointer, uint64_t index, GError **error)
 {
     struct copy *copy = context;
-    uint64_t offset = index * CHUNK_SIZE;
-    struct qfs_pieces pieces;
-    bool is_read =
-        qfs_reader_read(reader, copy->keyed, offset,
-                        MIN(CHUNK_SIZE, copy->keyed->view->size - offset), &pieces, error);
-    bool ok = write_in_turn(copy, offset, pieces, is_read, error);
+    const struct scratch *scratch = pointer;
+    uint64_t start = qfs_block_boundary(copy->view, index * CHUNK_SIZE);
+    uint64_t end = qfs_block_boundary(copy->view, (index + 1) * CHUNK_SIZE);
 
-    qfs_reader_release(reader);
-    return ok;
+    if (start == end)
+        return true;
+    qfs_reader_request_ahead(copy->view, start, end - start);
+
+    bool is_decoded =
+        qfs_reader_fill(scratch->reader, copy->view, start, end - start, scratch->chunk, error);
+
+    return write_in_turn(copy, start, end, is_decoded ? scratch->chunk : NULL, error);
 }
 
-static void *new_reader(void *context)
+static void *scratch_new(void *context)
 {
-    return qfs_reader_new(((struct copy *)context)->engine, CHUNK_SIZE);
+    struct scratch scratch = {
+        qfs_reader_new(((struct copy *)context)->engine, 0),
+        g_aligned_alloc(1, CHUNK_SIZE + QFS_BLOCK_BYTES_MAX, QFS_SLICE_ALIGNMENT)};
+
+    return g_memdup2(&scratch, sizeof scratch);
+}
+
+static void scratch_free(void *pointer)
+{
+    struct scratch *scratch = pointer;
+
+    qfs_reader_free(scratch->reader);
+    g_aligned_free(scratch->chunk);
+    g_free(scratch);
 }
 
 static bool run(const struct qfs_arguments *arguments, GError **error)
@@ -81,18 +106,18 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
 
     struct copy copy = {
         .engine = engine,
-        .keyed = opened->keyed,
+        .view = opened->keyed->view,
         .output = output,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .turn_ended = PTHREAD_COND_INITIALIZER,
         .progress = qfs_progress_begin(opened->keyed->view->size),
     };
-    struct qfs_parallel_loop loop = {qfs_size_divide_up(opened->keyed->view->size, CHUNK_SIZE),
+    struct qfs_parallel_loop loop = {qfs_size_divide_up(copy.view->size, CHUNK_SIZE),
                                      engine->threads,
                                      &copy,
                                      export_chunk,
-                                     new_reader,
-                                     (GDestroyNotify)qfs_reader_free};
+                                     scratch_new,
+                                     scratch_free};
     bool ok = qfs_parallel_for(&loop, error);
 
     qfs_progress_end(&copy.progress, copy.written);

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-static void add_tensor(cJSON *rows, const struct qfs_tensor *tensor)
+static void add_tensor(cJSON *rows, const struct qfs_tensor *tensor, enum qfs_output float_type)
 {
     g_autoptr(GString) shape = g_string_new(NULL);
     cJSON *row = qfs_report_row(rows);
@@ -12,10 +12,10 @@ static void add_tensor(cJSON *rows, const struct qfs_tensor *tensor)
     qfs_shape_print(&tensor->shape, shape);
     qfs_json_add_text(row, "name", tensor->name);
     qfs_json_add_text(row, "format", tensor->format);
-    qfs_json_add_text(row, "dtype", tensor->type->name);
+    qfs_json_add_text(row, "dtype", qfs_tensor_type(tensor, float_type)->name);
     cJSON_AddRawToObject(row, "shape", shape->str);
     qfs_json_add_count(row, "stored_bytes", tensor->stored_size);
-    qfs_json_add_count(row, "view_bytes", qfs_tensor_size(tensor));
+    qfs_json_add_count(row, "view_bytes", qfs_tensor_size(tensor, float_type));
 }
 
 static bool run(const struct qfs_arguments *arguments, GError **error)
@@ -37,7 +37,7 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
     cJSON *rows = cJSON_AddArrayToObject(report, "tensors");
 
     for (guint i = 0; i < view->tensors->len; i++)
-        add_tensor(rows, view->tensors->pdata[i]);
+        add_tensor(rows, view->tensors->pdata[i], view->float_type);
     if (arguments->json) {
         qfs_report_json(report);
     } else {

@@ -91,7 +91,7 @@ const struct qfs_derived *qfs_described_rotated(struct qfs_plan *plan,
                                .stored = values->stored,
                                .rows = values->rows / length,
                                .row_bytes = length * sizeof(float),
-                               .is_staged = true},
+                               .cached_bytes = QFS_CACHED_BYTES_USUAL},
                               values,
                               qfs_place_of(rotation)};
 

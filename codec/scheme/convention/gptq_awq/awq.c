@@ -12,7 +12,7 @@
 #include "codec/tensor/transpose.h"
 
 enum {
-    BAND_ROWS = 256,
+    LINES_AT_ONCE = 128,
 };
 
 /* The bits of a grid's parameter. */
@@ -21,44 +21,47 @@ enum {
     SIGN_BIT = 8,
 };
 
-/* Once each square of eight by eight nibbles is transposed, only whole words have to move. */
-static bool transpose(const struct qfs_derived *derived, uint64_t first, uint64_t count, void *rows,
+/*
+ * A stored line has one nibble of every row. Once each square of eight by eight nibbles is
+ * transposed, only whole words have to move.
+ */
+static bool transpose(const struct qfs_derived *derived, struct qfs_strip strip, void *rows,
                       bool has_plain_order, GError **error)
 {
-    uint64_t stride = derived->rows / 2;
-    uint64_t height = derived->stored.size / stride;
-    size_t width = count / 2;
-    g_autofree char *band = g_malloc(MIN(2 * derived->row_bytes, BAND_ROWS) * width);
+    size_t piece = strip.count / 2;
+    size_t stride = derived->rows / 2;
+    uint64_t top = 2 * strip.left;
+    uint64_t lines = MIN(2 * strip.size, derived->stored.size / stride - top);
+    g_autofree char *stored = g_malloc(MIN(2 * strip.size, LINES_AT_ONCE) * piece);
 
-    for (uint64_t top = 0; top < height; top += BAND_ROWS) {
-        uint64_t taken = MIN(height - top, BAND_ROWS);
+    for (uint64_t line = 0; line < lines; line += LINES_AT_ONCE) {
+        uint64_t taken = MIN(lines - line, LINES_AT_ONCE);
         uint64_t octets = qfs_size_divide_up(taken, 8);
 
-        if (!qfs_place_read_strip(&derived->stored, band, width, top * stride + first / 2, stride,
-                                  taken, error))
+        if (!qfs_place_read_strip(&derived->stored, stored, piece,
+                                  (top + line) * stride + strip.first / 2, stride, taken, error))
             return false;
-        memset(band + taken * width, 0, (octets * 8 - taken) * width);
+        memset(stored + taken * piece, 0, (octets * 8 - taken) * piece);
         for (uint64_t octet = 0; octet < octets; octet++)
-            qfs_transpose_nibbles(band + octet * 8 * width, width / 4);
+            qfs_transpose_nibbles(stored + octet * 8 * piece, piece / 4);
         for (uint64_t row = 0; row < 8; row++)
-            qfs_transpose_words_apart(band + qfs_awq_nibble_of(row, has_plain_order) * width,
-                                      8 * width, octets, width / 4,
-                                      (char *)rows + row * derived->row_bytes + top / 2,
-                                      8 * derived->row_bytes);
+            qfs_transpose(&(struct qfs_transposition){
+                4, octets, piece / 4, stored + qfs_awq_nibble_of(row, has_plain_order) * piece,
+                8 * piece, (char *)rows + row * strip.size + line / 2, 8 * strip.size});
     }
     return true;
 }
 
-static bool transpose_usual(const struct qfs_derived *derived, uint64_t first, uint64_t count,
-                            void *rows, GError **error)
+static bool transpose_usual(const struct qfs_derived *derived, struct qfs_strip strip, void *rows,
+                            GError **error)
 {
-    return transpose(derived, first, count, rows, false, error);
+    return transpose(derived, strip, rows, false, error);
 }
 
-static bool transpose_plain(const struct qfs_derived *derived, uint64_t first, uint64_t count,
-                            void *rows, GError **error)
+static bool transpose_plain(const struct qfs_derived *derived, struct qfs_strip strip, void *rows,
+                            GError **error)
 {
-    return transpose(derived, first, count, rows, true, error);
+    return transpose(derived, strip, rows, true, error);
 }
 
 static float pick(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t row, uint64_t column)

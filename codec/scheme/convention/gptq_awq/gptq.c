@@ -12,26 +12,30 @@
 #include "codec/tensor/transpose.h"
 
 enum {
-    BAND_ROWS = 64,
+    LINES_AT_ONCE = 64,
 };
 
 static const char *const formats[] = {[2] = "gptq2", [3] = "gptq3", [4] = "gptq4", [8] = "gptq8"};
 
-static bool transpose(const struct qfs_derived *derived, uint64_t first, uint64_t count, void *rows,
+/* A stored line has one word of every row. */
+static bool transpose(const struct qfs_derived *derived, struct qfs_strip strip, void *rows,
                       GError **error)
 {
-    uint64_t height = derived->row_bytes / 4;
-    g_autofree char *band = g_malloc(MIN(height, BAND_ROWS) * count * 4);
+    size_t piece = strip.count * 4;
+    size_t pitch = qfs_transpose_pitch(piece);
+    size_t stride = derived->rows * 4;
+    uint64_t lines = strip.size / 4;
+    g_autofree char *stored = g_malloc(MIN(lines, LINES_AT_ONCE) * pitch);
 
-    for (uint64_t top = 0; top < height; top += BAND_ROWS) {
-        uint64_t taken = MIN(height - top, BAND_ROWS);
+    for (uint64_t line = 0; line < lines; line += LINES_AT_ONCE) {
+        uint64_t taken = MIN(lines - line, LINES_AT_ONCE);
 
-        if (!qfs_place_read_strip(&derived->stored, band, count * 4,
-                                  (top * derived->rows + first) * 4, derived->rows * 4, taken,
-                                  error))
+        if (!qfs_place_read_spaced(&derived->stored, stored, pitch, piece,
+                                   (strip.left / 4 + line) * stride + strip.first * 4, stride,
+                                   taken, error))
             return false;
-        qfs_transpose_words_apart(band, count * 4, taken, count, (char *)rows + top * 4,
-                                  derived->row_bytes);
+        qfs_transpose(&(struct qfs_transposition){4, taken, strip.count, stored, pitch,
+                                                  (char *)rows + line * 4, strip.size});
     }
     return true;
 }

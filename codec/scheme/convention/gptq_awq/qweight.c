@@ -3,8 +3,8 @@
 #include "codec/base/size.h"
 
 enum {
-    /* Rows that make whole words of AWQ's, and whole squares for qfs_transpose_words(). */
-    GRANULE = 128,
+    /* Rows that make whole words of AWQ's, and whole squares for qfs_transpose(). */
+    GRANULE = 32,
 };
 
 bool qfs_qweight_is_awq(const struct qfs_plan *plan, const char *layer)
@@ -53,18 +53,25 @@ bool qfs_qweight_claim(struct qfs_plan *plan, struct qfs_qweight *qweight, const
                     qweight->zeros->name, qweight->scales->name);
 }
 
+static bool derive_whole_rows(const struct qfs_derived *derived, uint64_t first, uint64_t count,
+                              void *rows, GError **error)
+{
+    return derived->derive_strip(derived, (struct qfs_strip){first, count, 0, derived->row_bytes},
+                                 rows, error);
+}
+
 bool qfs_qweight_add(struct qfs_plan *plan, const struct qfs_qweight *qweight, const char *format,
-                     struct qfs_matrix *matrix, qfs_derive_fn *derive, GError **error)
+                     struct qfs_matrix *matrix, qfs_derive_strip_fn *derive, GError **error)
 {
     g_autofree char *name = g_strconcat(qweight->layer, ".weight", NULL);
     struct qfs_derived unpacked = {
-        .derive = derive,
+        .derive = derive_whole_rows,
         .stored = qfs_place_of(qweight->codes),
         .rows = qweight->rows,
         .row_bytes = 4 * qfs_size_divide_up(matrix->shape.dims[1] * matrix->code.bits, 32),
         .granule = GRANULE,
-        .is_staged = true,
-        .is_bulky = true,
+        .cached_bytes = qweight->codes->shape.dims[0] * QFS_PIECE_BYTES,
+        .derive_strip = derive,
     };
 
     matrix->codes = qweight->codes;

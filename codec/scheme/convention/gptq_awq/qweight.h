@@ -34,7 +34,7 @@ bool qfs_qweight_claim(struct qfs_plan *plan, struct qfs_qweight *qweight, const
  * rows of codes that are padded to whole words.
  */
 bool qfs_qweight_add(struct qfs_plan *plan, const struct qfs_qweight *qweight, const char *format,
-                     struct qfs_matrix *matrix, qfs_derive_fn *derive, GError **error);
+                     struct qfs_matrix *matrix, qfs_derive_strip_fn *derive, GError **error);
 
 /* Word number `index` of a tensor. */
 static inline uint32_t qfs_qweight_word(const uint8_t *bytes, uint64_t index)

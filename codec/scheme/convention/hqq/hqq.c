@@ -67,8 +67,9 @@ static struct unpacked unpacked_of(const struct layer *layer, uint64_t columns)
                                 layer->slabs,
                                 width};
 
-    /* Unstaged, each code of 3 bits would be read as a word of 32. */
-    unpacked.derived.is_staged = unpacked.derived.is_bulky = layer->slabs.word_bytes > 1;
+    /* Unless it is made whole, each stored word is read once for each of its codes. */
+    if (layer->slabs.count > 2)
+        unpacked.derived.cached_bytes = unpacked.derived.rows * unpacked.derived.row_bytes;
     return unpacked;
 }
 
@@ -109,7 +110,7 @@ static bool add_across_rows(struct qfs_plan *plan, const char *name, const struc
         .values = values};
 
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
-        struct qfs_grid grid = {numbers[i], .repeats = true};
+        struct qfs_grid grid = {numbers[i], .repeats = values / layer->scales->values};
         struct qfs_span *span = &recipe.operands[1 + i];
 
         span->source = numbers[i]->source;

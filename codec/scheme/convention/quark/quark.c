@@ -163,9 +163,9 @@ static bool add_integers(struct qfs_plan *plan, struct qfs_matrix *matrix,
             packing.has_plain_order ? NULL : qfs_plan_keep(plan, &ordered, sizeof ordered);
         matrix->offsets = qfs_awq_zeros(matrix->offsets.stored, packing);
     } else if (kind->block.rows) {
-        struct qfs_derived turned = {transpose_bytes, codes,   sides[0],
-                                     sides[1],        GRANULE, .is_staged = true,
-                                     .is_bulky = true};
+        struct qfs_derived turned = {transpose_bytes, codes,
+                                     sides[0],        sides[1],
+                                     GRANULE,         .cached_bytes = sides[1] * QFS_PIECE_BYTES};
 
         matrix->unpacked = qfs_plan_keep(plan, &turned, sizeof turned);
         matrix->scales.is_transposed = matrix->offsets.is_transposed = true;

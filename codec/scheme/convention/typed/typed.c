@@ -4,12 +4,12 @@
 #include "codec/kernel/method.h"
 #include "codec/scheme/convention/typed/second_scale.h"
 
-static bool stays_as_it_is(const struct qfs_plan *plan, const struct qfs_dtype *type)
+static bool keeps_type(const struct qfs_plan *plan, const struct qfs_dtype *type)
 {
     /* Whoever quantized a safetensors file left its F32 tensors so on purpose. */
     if (qfs_dtype_is(type, "F32"))
         return plan->quantized && !plan->container->type->widens_small_tensors;
-    return type->class == QFS_DTYPE_EXACT || qfs_dtype_is(type, "BF16");
+    return type->class == QFS_DTYPE_EXACT;
 }
 
 static bool decode(struct qfs_plan *plan, const struct qfs_stored *stored, GError **error)
@@ -32,9 +32,9 @@ static bool add(struct qfs_plan *plan, const struct qfs_stored *stored, GError *
         return false;
     if (scale)
         return decode(plan, stored, error) && qfs_second_scale_apply(plan, scale, error);
-    if (!stays_as_it_is(plan, stored->type))
+    if (!keeps_type(plan, stored->type) && !qfs_dtype_is(stored->type, "BF16"))
         return decode(plan, stored, error);
-    qfs_plan_add_verbatim(plan, stored);
+    qfs_plan_add_verbatim(plan, stored, keeps_type(plan, stored->type));
     return true;
 }
 
