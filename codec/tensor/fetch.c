@@ -105,7 +105,7 @@ static void request_derived(const struct qfs_derived *derived, uint64_t from, ui
         qfs_source_request(stored->source, stored->offset + (uint64_t)((double)from * ratio),
                            (uint64_t)((double)(to - from) * ratio));
     else if (from == 0)
-        qfs_source_request(stored->source, stored->offset, stored->size);
+        qfs_place_request(stored);
 }
 
 void qfs_recipe_request(const struct qfs_recipe *recipe, uint64_t start, uint64_t end)
@@ -124,6 +124,8 @@ void qfs_recipe_request(const struct qfs_recipe *recipe, uint64_t start, uint64_
 
         if (span->derived)
             request_derived(span->derived, from, to);
+        else if (recipe->transposed_from)
+            qfs_place_request(&(struct qfs_place){span->source, span->offset + from, to - from});
         else
             qfs_source_request(span->source, span->offset + from, to - from);
     }

@@ -1,6 +1,7 @@
 #include "fs/read/operand_cache.h"
 
 #include "codec/tensor/band_fetch.h"
+#include "codec/tensor/fetch.h"
 
 #include <string.h>
 
@@ -25,6 +26,9 @@ static bool make_rows(void *context, struct qfs_slot *slot, GError **error)
     const struct rows *rows = context;
     const struct qfs_derived *derived = rows->derived;
 
+    /* These rows may take pieces from all over their tensor, which a disk would be slow to find. */
+    if (rows->count < derived->rows)
+        qfs_place_request(&derived->stored);
     return derived->derive(derived, rows->first, rows->count, qfs_slot_data(slot), error) &&
            qfs_source_verify(derived->stored.source, error);
 }
@@ -96,7 +100,12 @@ struct bands {
 static bool fetch_bands(void *context, struct qfs_slot *slot, GError **error)
 {
     const struct bands *bands = context;
+    const struct qfs_recipe *recipe = bands->first.recipe;
 
+    /* So may these bands. */
+    for (uint32_t i = 0; bands->count < qfs_band_count(recipe) && i < qfs_recipe_halves(recipe);
+         i++)
+        qfs_recipe_request(&recipe[i], 0, recipe[i].values);
     return qfs_band_fetch(&bands->first, bands->count, &bands->operands->derived,
                           qfs_slot_data(slot), error);
 }

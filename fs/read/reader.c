@@ -16,6 +16,8 @@ enum {
     WINDOW = 8 << 20,
     /* The block cache takes no band of which it could not hold so many. */
     BANDS_MIN = 4,
+    /* Working ahead doubles the bands that each stream needs, so it takes room for so many. */
+    BANDS_FOR_AHEAD = 32,
 };
 
 struct qfs_reader {
@@ -208,7 +210,8 @@ static void make_next_band(struct qfs_reader *reader, const struct reading *read
     char *data;
 
     if (!reading->is_stream || start == block->offset || start > middle || end <= middle ||
-        after == reading->view->size)
+        after == reading->view->size ||
+        block->size > qfs_cache_capacity(reader->engine->cache) / BANDS_FOR_AHEAD)
         return;
 
     const struct qfs_extent *extent = qfs_view_find(reading->view, after);

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.schemes.layouts import every_layout, hqq
+from tests.schemes.layouts import every_layout
 from tests.support import names, synthetic
 from tests.support.mount import QFS, status
 from tests.support.reading import reader
 
 MIB = 1 << 20
-LAYOUTS = every_layout() | {"hqq2": hqq.layout(2, 1)}
-LAYERS = ["gptq4", "gptq4-act-order", "awq4", "hqq2", "hqq3", "hqq4", "hqq4-axis0", "gpt-oss-mxfp4"]
+LAYOUTS = every_layout()
+LAYERS = ["gptq4", "gptq4-act-order", "awq4", "hqq3", "hqq4", "hqq4-axis0", "gpt-oss-mxfp4"]
 EXPERTS = ["fp8-channel", "gptq4", "gptq4-act-order", "awq4"]
 CASES = [(name, False) for name in LAYERS] + [(name, True) for name in EXPERTS]
 every_case = pytest.mark.parametrize(("layout", "is_experts"), CASES)

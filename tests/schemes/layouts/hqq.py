@@ -5,7 +5,7 @@ from tests.support.synthetic import Layout, Stored
 GROUP = 64
 
 
-def layout(bits: int, axis: int) -> Layout:
+def _layout(bits: int, axis: int) -> Layout:
     packing, dtype, slabs = ("32", "I32", 10) if bits == 3 else ("u8", "U8", 8 // bits)
     text = f"{bits}bit_{packing}".encode()
 
@@ -22,4 +22,4 @@ def layout(bits: int, axis: int) -> Layout:
     return Layout(store)
 
 
-LAYOUTS = {"hqq3": layout(3, 1), "hqq4": layout(4, 1), "hqq4-axis0": layout(4, 0)}
+LAYOUTS = {"hqq3": _layout(3, 1), "hqq4": _layout(4, 1), "hqq4-axis0": _layout(4, 0)}

@@ -67,8 +67,11 @@ static struct unpacked unpacked_of(const struct layer *layer, uint64_t columns)
                                 layer->slabs,
                                 width};
 
-    /* Unless it is made whole, each stored word is read once for each of its codes. */
-    if (layer->slabs.count > 2)
+    /*
+     * Unless the tensor is made whole, a stored word is read once for each of its codes. That costs
+     * less than caching where words are bytes, but not where each code of 3 bits takes 32.
+     */
+    if (layer->slabs.word_bytes > 1)
         unpacked.derived.cached_bytes = unpacked.derived.rows * unpacked.derived.row_bytes;
     return unpacked;
 }
