@@ -43,7 +43,7 @@ enum {
     /* The `cached_bytes` of a table of scales, or of anything else with no reason for more. */
     QFS_CACHED_BYTES_USUAL = 4 << 20,
     /* Reading a file in pieces of this size costs little more than reading all of it at once. */
-    QFS_PIECE_BYTES = 8 << 10,
+    QFS_PIECE_BYTES = 16 << 10,
 };
 
 /* A number that stands for something in the operand cache. No two calls give the same. */
