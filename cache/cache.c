@@ -8,7 +8,7 @@
 enum {
     /* So much of what is spent is left alone, for readers that are just behind the first. */
     SPENT_UNITS_SPARED = 24,
-    /* One block in so many stays in a full cache, which so comes to hold what is being read now. */
+    /* One new block in so many stays in a full cache, so that its content is slowly renewed. */
     BLOCKS_PER_KEPT = 16,
     /* How many places are tried for a long block before it may displace more valuable ones. */
     TRIES_MAX = 32,
@@ -140,13 +140,13 @@ static void dequeue(struct qfs_slot *slot)
     slot->cache->queued_units[slot->worth] -= slot->units;
 }
 
-/* Makes one empty slot of the units from `start` to `end`. */
-static struct qfs_slot *join_units(struct qfs_cache *cache, size_t start, size_t end)
+/* Makes one empty slot of the units from `low` up to `high`. */
+static struct qfs_slot *join_units(struct qfs_cache *cache, size_t low, size_t high)
 {
-    struct qfs_slot *slot = &cache->slots[start];
+    struct qfs_slot *slot = &cache->slots[low];
 
-    *slot = (struct qfs_slot){.cache = cache, .units = end - start, .link.data = slot};
-    for (size_t unit = start; unit < end; unit++)
+    *slot = (struct qfs_slot){.cache = cache, .units = high - low, .link.data = slot};
+    for (size_t unit = low; unit < high; unit++)
         cache->slots[unit].head = slot;
     return slot;
 }
@@ -209,12 +209,12 @@ static struct qfs_slot *make_room(struct qfs_cache *cache, size_t units)
 
     if (units > cache->unit_count || !qfs_cache_map(cache))
         return NULL;
-    for (int queue = EMPTY; !slot && queue <= (int)cheap; queue++)
+    for (enum worth queue = EMPTY; !slot && queue <= cheap; queue++)
         slot = reuse_oldest(cache, queue, units, cheap);
     if (!slot && units <= cache->unit_count - cache->units_touched)
         slot = reuse(cache, cache->units_touched, cache->units_touched + units);
-    for (int queue = KEPT; !slot && queue >= EMPTY; queue--)
-        slot = reuse_oldest(cache, queue, units, KEPT);
+    for (enum worth queue = WORTHS; !slot && queue > EMPTY; queue--)
+        slot = reuse_oldest(cache, queue - 1, units, KEPT);
     return slot;
 }
 

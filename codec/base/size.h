@@ -39,7 +39,7 @@ static inline uint64_t qfs_size_round_up(uint64_t size, uint64_t step)
 /* The size of the fewest equal shares of `total` that are at most `most`. Neither is zero. */
 static inline uint64_t qfs_size_even_share(uint64_t total, uint64_t most)
 {
-    return qfs_size_divide_up(total, qfs_size_divide_up(total, most));
+    return qfs_size_divide_up(total, (total - 1) / most + 1);
 }
 
 static inline uint64_t qfs_size_common_divisor(uint64_t a, uint64_t b)

@@ -2,7 +2,7 @@
 
 #include "codec/base/size.h"
 #include "codec/tensor/numbers.h"
-#include "codec/tensor/transpose.h"
+#include "codec/tensor/transpose/transpose.h"
 
 #include <inttypes.h>
 #include <string.h>

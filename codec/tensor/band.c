@@ -1,7 +1,7 @@
 #include "codec/tensor/band.h"
 
 #include "codec/base/size.h"
-#include "codec/tensor/transpose.h"
+#include "codec/tensor/transpose/transpose.h"
 
 #include <string.h>
 

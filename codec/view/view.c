@@ -73,8 +73,9 @@ static void append_extents(struct qfs_view *view, const struct qfs_tensor *tenso
         extent.size =
             qfs_recipe_halves(extent.recipe) * extent.recipe->values * extent.type->block_bytes;
         extent.first_block = view->block_count;
-        if (extent.size > 0)
-            g_array_append_val(view->extents, extent);
+        if (extent.size == 0)
+            continue;
+        g_array_append_val(view->extents, extent);
         if (qfs_extent_has_blocks(&extent))
             view->block_count += qfs_size_divide_up(extent.size, qfs_extent_block_size(&extent));
         view->size += extent.size;

@@ -32,7 +32,9 @@ static float upper_half_at(size_t i)
 
 static float block_value_at(size_t i)
 {
-    return (float)blocks[i / 32].codes[i % 32] * block_scale;
+    int8_t code = blocks[i / 32].codes[i % 32];
+
+    return (float)code * block_scale;
 }
 
 static float shifted_number_at(size_t i)

@@ -1,4 +1,4 @@
-#include "codec/tensor/transpose.h"
+#include "codec/tensor/transpose/transpose.h"
 #include "tests/unit/support.h"
 
 /* Both buffers have just their size, so that AddressSanitizer sees any stray access. */

@@ -9,7 +9,7 @@
 
 #include "codec/base/size.h"
 #include "codec/scheme/convention/gptq_awq/gptq_zeros.h"
-#include "codec/tensor/transpose.h"
+#include "codec/tensor/transpose/transpose.h"
 
 enum {
     LINES_AT_ONCE = 64,

@@ -1,7 +1,7 @@
 /* Transposes matrices in memory. */
 #pragma once
 
-#include "codec/tensor/transposition.h"
+#include "codec/tensor/transpose/transposition.h"
 
 void qfs_transpose(const struct qfs_transposition *what);
 

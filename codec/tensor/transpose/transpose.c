@@ -1,6 +1,6 @@
-#include "codec/tensor/transpose.h"
+#include "codec/tensor/transpose/transpose.h"
 
-#include "codec/tensor/transpose_avx2.h"
+#include "codec/tensor/transpose/avx2.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -39,7 +39,7 @@ INLINE vec vec_zip(vec a, vec b, size_t size, bool high)
     return high ? (vec){a[2], a[3], b[2], b[3]} : (vec){a[0], a[1], b[0], b[1]};
 }
 
-#include "codec/tensor/transpose_squares.h"
+#include "codec/tensor/transpose/squares.h"
 
 /* Moves the values that lie outside the first `rows` by `columns`. */
 INLINE void transpose_edges(struct qfs_transposition what, size_t rows, size_t columns, size_t size)

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "codec/tensor/transposition.h"
+#include "codec/tensor/transpose/transposition.h"
 
 #include <stdbool.h>
 #include <string.h>
@@ -80,7 +80,10 @@ INLINE size_t transpose_passes(struct qfs_transposition what, size_t top, size_t
         char *to = (char *)what.to + top * size;
 
         for (size_t left = what.columns / side; left > 0; left--) {
-            /* Values come a few passes at a time, but words in one pass over thousands of rows. */
+            /*
+             * For 16 bits that is the next pass's place, since a pass has few columns. Words have
+             * thousands, so there it is a place a little further on in this pass.
+             */
             prefetch_rows(to + (size == 2 ? height * size : PREFETCH_DISTANCE * what.to_stride),
                           what.to_stride, side, height * size);
             UNROLL
@@ -102,7 +105,7 @@ INLINE size_t transpose_sized(struct qfs_transposition what, size_t top, size_t 
     if (what.from_stride % CROWDED_STRIDE != 0)
         top = transpose_passes(what, top, TALL_PASS, size);
     top = transpose_passes(what, top, LINE_BYTES / size, size);
-    return transpose_passes(what, top, VEC_SQUARES * SQUARE_BYTES / size, size);
+    return transpose_passes(what, top, sizeof(vec) / size, size);
 }
 
 /*

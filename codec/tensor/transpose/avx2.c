@@ -1,4 +1,4 @@
-#include "codec/tensor/transpose_avx2.h"
+#include "codec/tensor/transpose/avx2.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -27,7 +27,7 @@ INLINE vec vec_zip(vec a, vec b, size_t size, bool high)
     return high ? _mm256_unpackhi_epi64(a, b) : _mm256_unpacklo_epi64(a, b);
 }
 
-#include "codec/tensor/transpose_squares.h"
+#include "codec/tensor/transpose/squares.h"
 
 AVX2 static size_t transpose(const struct qfs_transposition *what)
 {
