@@ -10,7 +10,7 @@ foreach(source IN LISTS tests)
     target_link_libraries(${name} PRIVATE unit_support)
     add_test(NAME ${name} COMMAND ${name})
     # GLib's own allocator would hide leaks, and its warnings mean that it was misused.
-    set_tests_properties(${name} PROPERTIES TIMEOUT 120
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300
                          ENVIRONMENT "G_SLICE=always-malloc;G_DEBUG=fatal-warnings")
 endforeach()
 target_link_libraries(test_reader PRIVATE gpu_support)

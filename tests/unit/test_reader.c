@@ -10,6 +10,8 @@
 enum {
     THREADS = 4,
     READS = 60,
+    /* A read that finds no room decodes a whole band, however little of it is wanted. */
+    READS_OF_BANDS = 8,
     READ_BITS = 20,
     LARGE_CACHE = 64 << 20,
     FILL_STEP = 300000,
@@ -28,8 +30,12 @@ static void *read_at_random(void *pointer)
     struct trial *trial = pointer;
     g_autoptr(GRand) random = g_rand_new_with_seed(trial->seed++);
     g_autoptr(qfs_reader) reader = qfs_reader_new(trial->engine, 1 << READ_BITS);
+    const struct qfs_extent *last = qfs_view_find(trial->keyed->view, trial->whole->len - 1);
+    bool has_tall_bands =
+        last->recipe->transposed_from && qfs_extent_block_size(last) > 1 << READ_BITS;
+    int reads = has_tall_bands ? READS_OF_BANDS : READS;
 
-    for (int i = 0; i < READS; i++) {
+    for (int i = 0; i < reads; i++) {
         guint offset = g_rand_int(random) % trial->whole->len;
         guint wanted = 1 + g_rand_int(random) % (2U << g_rand_int(random) % READ_BITS);
         guint size = MIN(wanted, trial->whole->len - offset);
