@@ -78,15 +78,23 @@ bool qfs_loop_serve_one(struct fuse_session *session)
     return served && !fuse_session_exited(session);
 }
 
+static void note_request(struct qfs_loop *loop)
+{
+    if (!loop->had_requests && !atomic_exchange(&loop->had_requests, true))
+        pthread_kill(loop->owner, QFS_LOOP_WAKE_SIGNAL);
+}
+
+/*
+ * This and serve() take the address of no local, as even atomic_exchange() does: GCC's
+ * AddressSanitizer leaves the guards round it on a cancelled thread's stack, and then reports them.
+ */
 static void *work(void *pointer)
 {
     struct thread *thread = pointer;
 
     qfs_thread_reader = thread->reader;
-    while (serve(thread->loop->session, &thread->buffer)) {
-        if (!thread->loop->had_requests && !atomic_exchange(&thread->loop->had_requests, true))
-            pthread_kill(thread->loop->owner, QFS_LOOP_WAKE_SIGNAL);
-    }
+    while (serve(thread->loop->session, &thread->buffer))
+        note_request(thread->loop);
     pthread_kill(thread->loop->owner, SIGTERM);
     return NULL;
 }
