@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <glib.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <unistd.h>
 
 static inline void qfs_fd_clear(int *fd)
@@ -33,3 +34,13 @@ static inline void qfs_scope_unlock(pthread_mutex_t **mutex)
 #define QFS_LOCK_SCOPE(mutex)                                                         \
     __attribute__((cleanup(qfs_scope_unlock), unused)) __typeof__(mutex) scope_lock = \
         qfs_scope_lock(mutex)
+
+/* As pthread_cond_wait(). Returns false if the time ran out. */
+static inline bool qfs_wait_at_most(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                                    gint64 microseconds)
+{
+    gint64 until = g_get_monotonic_time() + microseconds;
+    struct timespec time = {until / G_USEC_PER_SEC, until % G_USEC_PER_SEC * 1000};
+
+    return pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &time) == 0;
+}

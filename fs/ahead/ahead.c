@@ -11,7 +11,9 @@
 
 enum {
     /* An ordinary user cannot unmount while a thread has a file open, so an idle one closes it. */
-    OPENING_IDLE_NS = 10 * 1000 * 1000,
+    OPENING_IDLE_US = 10 * 1000,
+    /* The same on every architecture, from Linux 6.5. */
+    SYSTEM_CALL_CACHESTAT = 451,
 };
 
 /* A view that readers have open. */
@@ -88,16 +90,6 @@ static bool opening_open(struct opening *opening, const char *mount_point,
     return true;
 }
 
-/* Returns false if nothing changed meanwhile. */
-static bool wait_briefly(struct qfs_ahead *ahead)
-{
-    const gint64 second = 1000000000;
-    gint64 until = g_get_monotonic_time() * 1000 + OPENING_IDLE_NS;
-
-    return pthread_cond_clockwait(&ahead->changed, &ahead->lock, CLOCK_MONOTONIC,
-                                  &(struct timespec){until / second, until % second}) == 0;
-}
-
 /*
  * Waits for a range and returns its view. Returns NULL when stopping, and as soon as the open view
  * is of no more use, so that the caller closes it without the lock.
@@ -122,7 +114,8 @@ static struct qfs_entry *take(struct qfs_ahead *ahead, const struct opening *ope
             ahead->idle_threads++;
             pthread_cond_wait(&ahead->changed, &ahead->lock);
             ahead->idle_threads--;
-        } else if (!find_load(ahead, opening->inode) || !wait_briefly(ahead)) {
+        } else if (!find_load(ahead, opening->inode) ||
+                   !qfs_wait_at_most(&ahead->changed, &ahead->lock, OPENING_IDLE_US)) {
             break;
         }
     }
@@ -141,15 +134,20 @@ static void give_up(struct qfs_ahead *ahead, const struct qfs_entry *entry)
     }
 }
 
+/*
+ * A thread that waits for the daemon's own reply cannot be killed. If it shared the table that
+ * holds /dev/fuse, a killed daemon would never close that, and the wait would never end.
+ */
+static bool leave_descriptor_table(void)
+{
+    return close_range(0, ~0U, CLOSE_RANGE_UNSHARE) == 0;
+}
+
 static void *work(void *context)
 {
     struct qfs_ahead *ahead = context;
     struct opening opening = {0, -1, {-1}};
-    /*
-     * A thread that waits for the daemon's own reply cannot be killed. If it shared the table that
-     * holds /dev/fuse, a killed daemon would never close that, and the wait would never end.
-     */
-    bool stopping = close_range(0, ~0U, CLOSE_RANGE_UNSHARE) != 0;
+    bool stopping = !leave_descriptor_table();
 
     while (!stopping) {
         struct qfs_range range;
@@ -215,6 +213,34 @@ void qfs_ahead_free(struct qfs_ahead *ahead)
     g_hash_table_unref(ahead->loads);
     g_free(ahead->mount_point);
     g_free(ahead);
+}
+
+struct census {
+    const char *mount_point;
+    const struct qfs_entry *view;
+    uint64_t pages[5]; /* cachestat's counts, of which the first is of those in the cache */
+};
+
+static void *take_census(void *pointer)
+{
+    struct census *census = pointer;
+    struct opening opening = {0, -1, {-1}};
+    const uint64_t whole_file[2] = {0};
+
+    if (leave_descriptor_table() && opening_open(&opening, census->mount_point, census->view))
+        syscall(SYSTEM_CALL_CACHESTAT, opening.pull.fd, whole_file, census->pages, 0);
+    opening_close(&opening);
+    return NULL;
+}
+
+uint64_t qfs_ahead_cached_size(struct qfs_ahead *ahead, const struct qfs_entry *view)
+{
+    struct census census = {ahead->mount_point, view};
+    pthread_t thread;
+
+    if (ahead->thread_count > 0 && pthread_create(&thread, NULL, take_census, &census) == 0)
+        pthread_join(thread, NULL);
+    return census.pages[0] * (uint64_t)getpagesize();
 }
 
 unsigned qfs_ahead_busy_threads(struct qfs_ahead *ahead)

@@ -22,4 +22,7 @@ void qfs_ahead_note(struct qfs_ahead *ahead, struct qfs_entry *view, struct qfs_
 /* The last reader is about to close a view, so nothing more is brought in. */
 void qfs_ahead_leave(struct qfs_ahead *ahead, const struct qfs_entry *view);
 
+/* How much of a view is in the page cache, or 0 if that cannot be told. It makes requests. */
+uint64_t qfs_ahead_cached_size(struct qfs_ahead *ahead, const struct qfs_entry *view);
+
 unsigned qfs_ahead_busy_threads(struct qfs_ahead *ahead);

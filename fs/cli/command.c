@@ -1,6 +1,7 @@
 #include "fs/cli/command.h"
 
 #include "fs/memory/budget.h"
+#include "fs/memory/processors.h"
 #include "fs/output/log.h"
 
 #include <math.h>
@@ -10,7 +11,6 @@
 enum {
     /* Threads also wait for the disk, so a small machine gets more of them than it has cores. */
     DEFAULT_THREADS_MIN = 4,
-    DEFAULT_THREADS_MAX = 16,
     THREADS_MAX = 256,
 };
 
@@ -56,7 +56,7 @@ static bool parse_device(const char *text, struct qfs_engine_options *engine, GE
 static bool parse_engine(const char *device, const char *threads, struct qfs_engine_options *engine,
                          GError **error)
 {
-    guint64 count = CLAMP(g_get_num_processors(), DEFAULT_THREADS_MIN, DEFAULT_THREADS_MAX);
+    guint64 count = MAX(qfs_processors_count(""), DEFAULT_THREADS_MIN);
 
     count = MIN(count, qfs_budget_threads(qfs_budget()));
     if (threads && !g_ascii_string_to_unsigned(threads, 10, 1, THREADS_MAX, &count, NULL))
@@ -88,7 +88,7 @@ static bool parse(const struct qfs_command *command, int argc, char **argv,
         {"device", 0, 0, G_OPTION_ARG_STRING, &device,
          "Decode on auto (the default), cpu, cuda or cuda:N", "DEVICE"},
         {"threads", 0, 0, G_OPTION_ARG_STRING, &threads,
-         "Decode on N threads (default: one a core, 4 to 16)", "N"},
+         "Decode on N threads (default: one a core, at least 4)", "N"},
         {0},
     };
     const GOptionEntry operands[] = {

@@ -13,12 +13,12 @@ enum {
     DOT_ENTRIES = 2,
 };
 
-static struct fuse_entry_param entry_param(const struct qfs_entry *entry)
+static struct fuse_entry_param entry_param(struct qfs_server *server, const struct qfs_entry *entry)
 {
     double seconds = entry->is_outdated ? 0 : trust_seconds;
 
     return (struct fuse_entry_param){
-        .ino = entry->stat.st_ino,
+        .ino = qfs_pins_node(server->pins, entry),
         .attr = entry->stat,
         .attr_timeout = seconds,
         .entry_timeout = seconds,
@@ -77,20 +77,20 @@ static void handle_lookup(fuse_req_t request, fuse_ino_t parent, const char *nam
     if (!entry)
         return;
 
-    struct fuse_entry_param param = entry_param(entry);
+    struct fuse_entry_param param = entry_param(lookup.server, entry);
 
     /* What is held can still be opened after a change, so the next open must ask again. */
     if (lookup.is_contested)
         param.entry_timeout = 0;
     if (fuse_reply_entry(request, &param) != 0)
-        qfs_nodes_forget(lookup.server->nodes, param.ino, 1);
+        qfs_nodes_forget(lookup.server->nodes, entry->stat.st_ino, 1);
 }
 
 static void handle_forget(fuse_req_t request, fuse_ino_t inode, uint64_t lookups)
 {
     struct qfs_server *server = fuse_req_userdata(request);
 
-    qfs_nodes_forget(server->nodes, inode, lookups);
+    qfs_nodes_forget(server->nodes, qfs_node_inode(inode), lookups);
     fuse_reply_none(request);
 }
 
@@ -159,7 +159,7 @@ static void handle_readdirplus(fuse_req_t request, fuse_ino_t inode, size_t size
     for (off_t at = offset; at < (off_t)entries->len + DOT_ENTRIES; at++) {
         bool is_dot = at < DOT_ENTRIES;
         struct qfs_entry *entry = is_dot ? directory : entries->pdata[at - DOT_ENTRIES];
-        struct fuse_entry_param param = entry_param(entry);
+        struct fuse_entry_param param = entry_param(server, entry);
         const char *name = is_dot ? (at == 0 ? "." : "..") : entry->name;
         size_t needed =
             fuse_add_direntry_plus(request, buffer + used, size - used, name, &param, at + 1);

@@ -9,65 +9,79 @@
 
 #include <stdatomic.h>
 
-void qfs_file_answer_open(fuse_req_t request, struct qfs_entry *entry, struct fuse_file_info *file,
-                          int backing_id)
+void qfs_file_answer_open(const struct qfs_open *open, struct qfs_entry *entry, int backing_id)
 {
-    struct qfs_server *server = fuse_req_userdata(request);
-
+    struct qfs_server *server = fuse_req_userdata(open->request);
     /* An inode's bytes never change, so its cached pages serve every later reader. */
-    file->keep_cache = 1;
-    if (backing_id)
-        qfs_passthrough_use(file, backing_id);
-    if (fuse_reply_open(request, file) != 0)
-        qfs_server_close(server, entry->stat.st_ino, file->fh);
+    struct fuse_file_info file = {.fh = open->handle, .keep_cache = 1};
+
+    if (backing_id == QFS_PIN_ELSEWHERE) {
+        qfs_server_close(server, entry->stat.st_ino, open->handle);
+        qfs_races_note_loss(server->races, entry);
+        qfs_races_note_retry(server->races, open->thread, entry);
+        fuse_reply_err(open->request, ESTALE);
+    } else if ((backing_id ? qfs_passthrough_reply(open->request, open->handle, backing_id)
+                           : fuse_reply_open(open->request, &file)) != 0) {
+        qfs_server_close(server, entry->stat.st_ino, open->handle);
+    }
 }
 
-/* Returns the entry that is now open. If there is none, answers the request and returns NULL. */
-static struct qfs_entry *open_handle(fuse_req_t request, fuse_ino_t inode,
-                                     struct fuse_file_info *file)
+/* Running ahead fills the pages of the first node, which are of no use to the second. */
+static uint64_t handle_for(const struct qfs_entry *entry, fuse_ino_t node, int flags)
+{
+    if (node & QFS_NODE_SECOND)
+        return qfs_thread_request | QFS_HANDLE_SECOND;
+    if (entry->kind == QFS_ENTRY_VIEW && !qfs_is_pull(flags))
+        return qfs_thread_request | QFS_HANDLE_WATCHED;
+    return qfs_thread_request;
+}
+
+static void open_entry(fuse_req_t request, fuse_ino_t node, struct qfs_entry *known, int flags)
 {
     struct qfs_server *server = fuse_req_userdata(request);
-    g_autoptr(qfs_entry) known = qfs_server_entry(request, inode);
+    pid_t thread = fuse_req_ctx(request)->pid;
+    bool may_be_retry = qfs_races_may_be_retry(server->races, thread, known);
+    struct qfs_open open = {
+        .request = request,
+        .node = node,
+        .handle = handle_for(known, node, flags),
+        .thread = thread,
+        .is_pull = qfs_is_pull(flags),
+        .is_resent = qfs_thread_request_is_resent,
+        .can_be_repeated = !may_be_retry && !qfs_thread_request_is_resent,
+    };
     g_autoptr(GError) error = NULL;
+    g_autoptr(qfs_entry) entry = qfs_nodes_open(server->nodes, known, open.handle, &error);
 
-    if (!known)
-        return NULL;
-    file->fh = qfs_thread_request;
-    if (known->kind == QFS_ENTRY_VIEW && !qfs_is_pull(file->flags))
-        file->fh |= QFS_HANDLE_WATCHED;
-
-    struct qfs_entry *entry = qfs_nodes_open(server->nodes, known, file->fh, &error);
-
-    if (entry)
-        return entry;
-    if (error->code == ESTALE)
-        qfs_races_note_loss(server->races, known);
-    else
-        qfs_log("%s", error->message);
-    qfs_server_reply_error(request, error);
-    return NULL;
+    if (entry && entry->kind == QFS_ENTRY_VIEW) {
+        qfs_pins_open(server->pins, &open, entry);
+    } else if (entry) {
+        qfs_file_answer_open(&open, entry, 0);
+    } else {
+        if (error->code == ESTALE)
+            qfs_races_note_loss(server->races, known);
+        else
+            qfs_log("%s", error->message);
+        qfs_server_reply_error(request, error);
+    }
 }
 
-static void handle_open(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *file)
+static void handle_open(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
 {
-    struct qfs_server *server = fuse_req_userdata(request);
-
     if ((file->flags & O_ACCMODE) != O_RDONLY) {
         fuse_reply_err(request, EROFS);
         return;
     }
 
-    g_autoptr(qfs_entry) entry = open_handle(request, inode, file);
+    g_autoptr(qfs_entry) known = qfs_server_entry(request, node);
 
-    if (entry && qfs_pins_match(server->pins, entry))
-        qfs_pins_open(server->pins, request, entry, file);
-    else if (entry)
-        qfs_file_answer_open(request, entry, file, 0);
+    if (known)
+        open_entry(request, node, known, file->flags);
 }
 
-static void handle_release(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *file)
+static void handle_release(fuse_req_t request, fuse_ino_t node, struct fuse_file_info *file)
 {
-    qfs_server_close(fuse_req_userdata(request), inode, file->fh);
+    qfs_server_close(fuse_req_userdata(request), qfs_node_inode(node), file->fh);
     fuse_reply_err(request, 0);
 }
 

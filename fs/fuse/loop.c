@@ -1,5 +1,6 @@
 #include "fs/fuse/loop.h"
 
+#include "fs/fuse/handshake.h"
 #include "fs/output/log.h"
 #include "fs/supervisor/quarantine.h"
 #include "fs/supervisor/supervisor.h"
@@ -47,7 +48,8 @@ static void answer(struct fuse_session *session, const struct fuse_buf *buffer)
     if (request->opcode == OPCODE_STATX && refuse(session, request, ENOSYS))
         return;
     qfs_thread_request = request->unique & ~QFS_REQUEST_RESENT;
-    if (qfs_quarantine_begin_task(qfs_thread_request, request->unique & QFS_REQUEST_RESENT))
+    qfs_thread_request_is_resent = request->unique & QFS_REQUEST_RESENT;
+    if (qfs_quarantine_begin_task(qfs_thread_request, qfs_thread_request_is_resent))
         fuse_session_process_buf(session, buffer);
     else if (refuse(session, request, EIO))
         qfs_log("a request of kind %u has failed, as it kept killing the worker", request->opcode);
@@ -67,15 +69,6 @@ static bool serve(struct fuse_session *session, struct fuse_buf *buffer)
     if (received == -ENOMEM)
         g_usleep(G_USEC_PER_SEC / 100);
     return received > 0 || received == -EINTR || received == -ENOMEM;
-}
-
-bool qfs_loop_serve_one(struct fuse_session *session)
-{
-    struct fuse_buf buffer = {0};
-    bool served = serve(session, &buffer);
-
-    free(buffer.mem);
-    return served && !fuse_session_exited(session);
 }
 
 static void note_request(struct qfs_loop *loop)

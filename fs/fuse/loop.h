@@ -5,9 +5,6 @@
 
 struct qfs_loop;
 
-/* Serves one request on the calling thread. */
-bool qfs_loop_serve_one(struct fuse_session *session);
-
 /* Starts serving. When the session ends, the calling thread is sent SIGTERM. */
 struct qfs_loop *qfs_loop_start(struct fuse_session *session, struct qfs_engine *engine,
                                 GError **error);

@@ -10,6 +10,7 @@ struct qfs_session_options {
     const char *fuse_options; /* as for mount -o; may be empty */
     char **pin_globs;         /* ends with NULL; may be NULL */
     char **link_roots;        /* absolute; likewise */
+    bool never_pins;
     struct qfs_model_options model;
     struct qfs_engine_options engine;
     void (*detach)(void *context);   /* called in every process once the mount works */

@@ -2,12 +2,13 @@
 
 _Thread_local struct qfs_reader *qfs_thread_reader;
 _Thread_local uint64_t qfs_thread_request;
+_Thread_local bool qfs_thread_request_is_resent;
 
-struct qfs_entry *qfs_server_entry(fuse_req_t request, fuse_ino_t inode)
+struct qfs_entry *qfs_server_entry(fuse_req_t request, fuse_ino_t node)
 {
     struct qfs_server *server = fuse_req_userdata(request);
     g_autoptr(GError) error = NULL;
-    struct qfs_entry *entry = qfs_nodes_get(server->nodes, inode, &error);
+    struct qfs_entry *entry = qfs_nodes_get(server->nodes, qfs_node_inode(node), &error);
 
     if (!entry)
         qfs_server_reply_error(request, error);
@@ -27,5 +28,9 @@ void qfs_server_close(struct qfs_server *server, uint64_t inode, uint64_t handle
 
 void qfs_server_reply_error(fuse_req_t request, const GError *error)
 {
+    struct qfs_server *server = fuse_req_userdata(request);
+
+    if (error->code == ESTALE)
+        qfs_races_note_retry(server->races, fuse_req_ctx(request)->pid, NULL);
     fuse_reply_err(request, error->code == QFS_EINVALID ? EIO : error->code);
 }

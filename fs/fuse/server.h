@@ -9,18 +9,13 @@
 
 #include <fuse_lowlevel.h>
 
-enum {
-    /* The most that the kernel sends in one request by default; the mount asks for no more. */
-    QFS_READ_MAX = 1 << 20,
-};
-
 struct qfs_server {
     /* The supervisor sets these. */
     const char *store_path;
     struct qfs_store *store;
     struct qfs_entry *root;
-    struct qfs_pins *pins; /* NULL without --pin */
-    bool is_handed_over;   /* another program has mounted it, and passed the descriptor */
+    struct qfs_pin_space *pin_space;
+    bool is_handed_over; /* another program has mounted it, and passed the descriptor */
     pid_t supervisor;
 
     /* Each worker has its own of the rest. */
@@ -29,6 +24,7 @@ struct qfs_server {
     struct qfs_nodes *nodes;
     struct qfs_ahead *ahead;
     struct qfs_races *races;
+    struct qfs_pins *pins;
 
     pthread_mutex_t lock;  /* of `snapshots` */
     GHashTable *snapshots; /* an open directory's handle to the entries that it is listing */
@@ -42,14 +38,15 @@ extern _Thread_local struct qfs_reader *qfs_thread_reader;
 
 /* The number of that thread's request: even, and the same if a new worker is sent it again. */
 extern _Thread_local uint64_t qfs_thread_request;
+extern _Thread_local bool qfs_thread_request_is_resent;
 
 /* The entry that a request is about. If there is none, answers the request and returns NULL. */
-struct qfs_entry *qfs_server_entry(fuse_req_t request, fuse_ino_t inode);
+struct qfs_entry *qfs_server_entry(fuse_req_t request, fuse_ino_t node);
 
 /* Does nothing if there is no such handle. */
 void qfs_server_close(struct qfs_server *server, uint64_t inode, uint64_t handle);
 
-/* Answers with the errno of an error. */
+/* Answers with the errno of an error. After ESTALE, the kernel tries the system call once more. */
 void qfs_server_reply_error(fuse_req_t request, const GError *error);
 
 qfs_pins_answer_fn qfs_file_answer_open;

@@ -1,11 +1,10 @@
 #include "fs/fuse/session.h"
 
 #include "codec/base/scope.h"
-#include "fs/fuse/loop.h"
+#include "fs/fuse/handshake.h"
 #include "fs/fuse/status.h"
 #include "fs/fuse/worker.h"
 #include "fs/output/log.h"
-#include "fs/pin/passthrough.h"
 #include "fs/supervisor/quarantine.h"
 
 #include <fcntl.h>
@@ -16,31 +15,8 @@
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
-#define PIN_FAILURE "--pin cannot work here: "
-
-enum {
-    BACKGROUND_REQUESTS = 64,
-};
-
 typedef struct fuse_session fuse_session;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fuse_session, fuse_session_destroy)
-
-static void handle_init(void *context, struct fuse_conn_info *connection)
-{
-    const struct qfs_server *server = context;
-
-    if (server->pins)
-        qfs_passthrough_want(connection);
-    /* This makes the kernel check owners and modes, whatever options the other program chose. */
-    if (server->is_handed_over)
-        connection->want |= FUSE_CAP_POSIX_ACL;
-    /* An inode never changes, and a listing should always bring its attributes. */
-    connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS_AUTO);
-    /* libfuse sizes every request by max_write, also on a filesystem that is never written. */
-    connection->max_write = QFS_READ_MAX;
-    connection->max_background = BACKGROUND_REQUESTS;
-    connection->congestion_threshold = BACKGROUND_REQUESTS;
-}
 
 G_GNUC_PRINTF(2, 0)
 static void log_fuse(enum fuse_log_level level, const char *format, va_list arguments)
@@ -61,7 +37,7 @@ static bool is_shared(const char *fuse_options)
 static struct fuse_session *session_new(const struct qfs_session_options *options,
                                         struct qfs_server *server)
 {
-    struct fuse_lowlevel_ops handlers = {.init = handle_init};
+    struct fuse_lowlevel_ops handlers = {0};
     g_autofree char *name = g_strconcat("fsname=", options->store, NULL);
     g_autofree char *all = NULL;
 
@@ -114,17 +90,28 @@ static dev_t device_of(struct fuse_session *session, const char *mount_point)
     return found ? makedev(0, (unsigned)g_ascii_strtoull(found + strlen(label), NULL, 10)) : 0;
 }
 
+static bool check_pin_option(const struct qfs_pin_space *space,
+                             const struct qfs_session_options *options, GError **error)
+{
+    const char *problem = qfs_pin_space_problem(space);
+
+    return !options->pin_globs || !problem ||
+           qfs_fail_as(error, EPERM, "--pin cannot work here: %s", problem);
+}
+
 /* Answers the kernel's INIT. libfuse cannot resume a session, so every worker inherits this one. */
 static bool begin(struct fuse_session *session, struct qfs_server *server,
                   const struct qfs_session_options *options, GError **error)
 {
-    if (!qfs_loop_serve_one(session))
+    struct qfs_handshake wishes = {!qfs_pin_space_problem(server->pin_space),
+                                   server->is_handed_over};
+
+    if (!qfs_handshake(session, wishes))
         return qfs_fail(error, "%s: the kernel did not accept the mount", options->mount_point);
     server->store->root.own_mount = device_of(session, options->mount_point);
     widen_kernel_window(server->store->root.own_mount);
-    if (server->pins && !qfs_pins_attach(server->pins, session, error))
-        return qfs_fail_in(error, PIN_FAILURE);
-    return qfs_quarantine_share(error);
+    qfs_pin_space_attach(server->pin_space, fuse_session_fd(session));
+    return check_pin_option(server->pin_space, options, error) && qfs_quarantine_share(error);
 }
 
 static void on_ready(void *context)
@@ -240,16 +227,15 @@ bool qfs_session_run(const struct qfs_session_options *options, GError **error)
     if (!root)
         return false;
 
-    g_autoptr(qfs_pins) pins =
-        options->pin_globs ? qfs_pins_new(options->pin_globs, qfs_file_answer_open, error) : NULL;
+    g_autoptr(qfs_pin_space) pin_space = qfs_pin_space_new(options->never_pins);
 
-    if (options->pin_globs && !pins)
-        return qfs_fail_in(error, PIN_FAILURE);
+    if (!check_pin_option(pin_space, options, error))
+        return false;
 
     struct qfs_server server = {options->store,
                                 store,
                                 root,
-                                pins,
+                                pin_space,
                                 is_handed_over,
                                 getpid(),
                                 .lock = PTHREAD_MUTEX_INITIALIZER};

@@ -35,8 +35,28 @@ static cJSON *describe(struct qfs_server *server)
     qfs_json_add_count(status, "cache_misses", cache.misses);
     qfs_json_add_count(status, "cache_used_bytes", cache.used_bytes);
     qfs_json_add_count(status, "cache_capacity_bytes", cache.capacity_bytes);
-    qfs_json_add_count(status, "pinned_bytes", server->pins ? qfs_pins_size(server->pins) : 0);
+    qfs_json_add_count(status, "pinned_bytes", qfs_pins_size(server->pins));
     return status;
+}
+
+/* A reply has a fixed size, so views that do not fit are only counted. */
+static void add_views(cJSON *status, struct qfs_pins *pins)
+{
+    g_autoptr(cJSON) all = qfs_pins_describe(pins);
+    g_autofree char *so_far = cJSON_PrintUnformatted(status);
+    size_t size = strlen(so_far) + 100;
+    cJSON *views = cJSON_AddArrayToObject(status, "views");
+
+    while (all->child) {
+        g_autofree char *row = cJSON_PrintUnformatted(all->child);
+
+        size += strlen(row) + 1;
+        if (size > sizeof(struct qfs_status_reply))
+            break;
+        cJSON_AddItemToArray(views, cJSON_DetachItemViaPointer(all, all->child));
+    }
+    if (all->child)
+        qfs_json_add_count(status, "views_left_out", (uint64_t)cJSON_GetArraySize(all));
 }
 
 static void handle_ioctl(fuse_req_t request, fuse_ino_t inode, unsigned command, void *argument,
@@ -48,9 +68,11 @@ static void handle_ioctl(fuse_req_t request, fuse_ino_t inode, unsigned command,
         return;
     }
 
-    g_autoptr(cJSON) status = describe(fuse_req_userdata(request));
+    struct qfs_server *server = fuse_req_userdata(request);
+    g_autoptr(cJSON) status = describe(server);
     struct qfs_status_reply reply;
 
+    add_views(status, server->pins);
     if (cJSON_PrintPreallocated(status, reply.json, sizeof reply.json, false))
         fuse_reply_ioctl(request, 0, reply.json, strlen(reply.json) + 1);
     else

@@ -3,7 +3,7 @@
 
 #include <sys/ioctl.h>
 
-/* A JSON object of strings and numbers, ending with NUL. */
+/* A JSON object, ending with NUL. */
 struct qfs_status_reply {
     char json[16000];
 };

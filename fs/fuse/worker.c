@@ -1,6 +1,7 @@
 #include "fs/fuse/worker.h"
 
 #include "fs/fuse/loop.h"
+#include "fs/memory/processors.h"
 #include "fs/supervisor/quarantine.h"
 #include "fs/tree/races.h"
 
@@ -37,15 +38,12 @@ static void prune_nodes(struct qfs_nodes *nodes, size_t *kept, const sigset_t *s
         *kept += !qfs_nodes_prune(nodes, g_array_index(numbers, uint64_t, i));
 }
 
-/* Returns true if there may be more to do later, with no further request. */
-static bool sweep(struct qfs_server *server, unsigned number, bool had_requests, size_t *nodes_kept,
+static void sweep(struct qfs_server *server, unsigned number, bool had_requests, size_t *nodes_kept,
                   const sigset_t *stop_signals)
 {
     bool is_slow = number % SWEEPS_PER_SLOW_SWEEP == 0;
 
     qfs_races_sweep(server->races);
-    if (server->pins)
-        qfs_pins_sweep(server->pins, server->nodes);
     if (is_slow) {
         qfs_nodes_sweep(server->nodes);
         qfs_engine_sweep(server->engine);
@@ -54,7 +52,6 @@ static bool sweep(struct qfs_server *server, unsigned number, bool had_requests,
         prune_nodes(server->nodes, nodes_kept, stop_signals);
     if (qfs_catalog_sweep(server->store->catalog) || had_requests || is_slow)
         malloc_trim(0);
-    return server->pins && qfs_pins_size(server->pins) > 0;
 }
 
 /* Sweeps each second while there is anything to let go of, and then sleeps until a request comes.
@@ -77,7 +74,8 @@ static void sweep_until_stopped(struct qfs_server *server, struct qfs_loop *loop
 
         bool had_requests = qfs_loop_had_requests(loop);
 
-        if (sweep(server, sweeps, had_requests, &nodes_kept, stop_signals) || had_requests)
+        sweep(server, sweeps, had_requests, &nodes_kept, stop_signals);
+        if (had_requests)
             sweeps_left = SWEEPS_AFTER_A_REQUEST;
         else if (sweeps_left > 0)
             sweeps_left--;
@@ -88,7 +86,11 @@ static bool serve(struct fuse_session *session, struct qfs_server *server,
                   struct qfs_supervisor *supervisor, const struct qfs_session_options *options,
                   GError **error)
 {
-    if (server->pins && !qfs_pins_start(server->pins, server->engine, &supervisor->ledger, error))
+    struct qfs_pins_context context = {server->pin_space, options->pin_globs, server->engine,
+                                       server->nodes,     server->ahead,      qfs_file_answer_open};
+
+    server->pins = qfs_pins_new(&context, &supervisor->ledger, error);
+    if (!server->pins)
         return false;
     /* A descriptor that nothing has taken up would keep a deleted file's disk space. */
     g_hash_table_remove_all(supervisor->ledger.records);
@@ -99,11 +101,11 @@ static bool serve(struct fuse_session *session, struct qfs_server *server,
         options->detach(options->context);
         qfs_supervisor_tell(supervisor, QFS_PHASE_READY);
         sweep_until_stopped(server, loop, supervisor->stop_signals);
+        qfs_pins_stop(server->pins);
         qfs_ahead_stop(server->ahead);
         qfs_loop_stop(loop);
     }
-    if (server->pins)
-        qfs_pins_stop(server->pins);
+    qfs_pins_free(server->pins);
     return loop != NULL;
 }
 
@@ -129,7 +131,7 @@ bool qfs_worker_run(struct fuse_session *session, struct qfs_server *server,
     server->nodes = qfs_nodes_new(server->store, server->root, &supervisor->ledger);
     server->ahead =
         qfs_ahead_new(options->mount_point,
-                      server->is_handed_over ? 0 : MIN(engine->threads, g_get_num_processors()));
+                      server->is_handed_over ? 0 : MIN(engine->threads, qfs_processors_count("")));
     server->races = qfs_races_new(server->nodes);
     server->snapshots = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
 

@@ -1,40 +1,15 @@
 #include "fs/memory/free_memory.h"
 
-#include <string.h>
+#include "fs/memory/cgroup.h"
 
 /* Where each version of cgroups keeps its memory limits, and the usage that cannot be dropped. */
 static const struct hierarchy {
-    const char *controller; /* in /proc/self/cgroup */
-    const char *root;
     const char *limits[2];
     const char *anonymous, *shared, *mapped; /* in memory.stat */
 } hierarchies[] = {
-    {"0::", "/sys/fs/cgroup", {"memory.max", "memory.high"}, "anon ", "shmem ", "file_mapped "},
-    {":memory:",
-     "/sys/fs/cgroup/memory",
-     {"memory.limit_in_bytes"},
-     "total_rss ",
-     "total_shmem ",
-     "total_mapped_file "},
+    {{"memory.max", "memory.high"}, "anon ", "shmem ", "file_mapped "},
+    {{"memory.limit_in_bytes"}, "total_rss ", "total_shmem ", "total_mapped_file "},
 };
-
-/* A file's text after a newline, so that every line has one before it. Missing files are empty. */
-static char *read_lines(const char *folder, const char *name)
-{
-    g_autofree char *path = g_strconcat(folder, "/", name, NULL);
-    g_autofree char *text = NULL;
-
-    g_file_get_contents(path, &text, NULL, NULL);
-    return g_strconcat("\n", text, NULL);
-}
-
-static uint64_t number_after(const char *lines, const char *label)
-{
-    g_autofree char *start = g_strconcat("\n", label, NULL);
-    const char *found = strstr(lines, start);
-
-    return found ? g_ascii_strtoull(found + strlen(start), NULL, 10) : 0;
-}
 
 static uint64_t less(uint64_t amount, uint64_t taken)
 {
@@ -48,8 +23,8 @@ static void apply_group(struct qfs_free_memory *memory, const struct hierarchy *
     uint64_t limit = UINT64_MAX;
 
     for (size_t i = 0; i < G_N_ELEMENTS(hierarchy->limits) && hierarchy->limits[i]; i++) {
-        g_autofree char *text = read_lines(folder, hierarchy->limits[i]);
-        uint64_t stated = number_after(text, "");
+        g_autofree char *text = qfs_cgroup_read(folder, hierarchy->limits[i]);
+        uint64_t stated = qfs_cgroup_number(text, "");
 
         /* "No limit" is "max", which reads as 0, or a number near 2^63. */
         if (stated > 0 && stated < 1ULL << 62)
@@ -58,50 +33,33 @@ static void apply_group(struct qfs_free_memory *memory, const struct hierarchy *
     if (limit == UINT64_MAX)
         return;
 
-    g_autofree char *usage = read_lines(folder, "memory.stat");
-    uint64_t shared = number_after(usage, hierarchy->shared);
-    uint64_t mapped = number_after(usage, hierarchy->mapped);
+    g_autofree char *usage = qfs_cgroup_read(folder, "memory.stat");
+    uint64_t shared = qfs_cgroup_number(usage, hierarchy->shared);
+    uint64_t mapped = qfs_cgroup_number(usage, hierarchy->mapped);
     /* Shared memory that is mapped counts in both figures. */
-    uint64_t held = number_after(usage, hierarchy->anonymous) + MAX(shared, mapped);
+    uint64_t held = qfs_cgroup_number(usage, hierarchy->anonymous) + MAX(shared, mapped);
 
     memory->limit = MIN(memory->limit, limit);
     memory->cgroup = MIN(memory->cgroup, less(limit, held));
 }
 
-/* In a container only the top of the path may exist, and then holds the container's own limit. */
-static void apply_hierarchy(struct qfs_free_memory *memory, const struct hierarchy *hierarchy,
-                            const char *prefix, const char *memberships)
-{
-    const char *found = strstr(memberships, hierarchy->controller);
-
-    if (!found)
-        return;
-    found += strlen(hierarchy->controller);
-
-    g_autofree char *group = g_strndup(found, strcspn(found, "\n"));
-
-    for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
-        *end = '\0';
-
-        g_autofree char *folder = g_strconcat(prefix, hierarchy->root, group, NULL);
-
-        apply_group(memory, hierarchy, folder);
-    }
-}
-
 struct qfs_free_memory qfs_free_memory_measure(const char *prefix)
 {
-    g_autofree char *totals = read_lines(prefix, "proc/meminfo");
-    g_autofree char *memberships = read_lines(prefix, "proc/self/cgroup");
+    g_autofree char *totals = qfs_cgroup_read(prefix, "proc/meminfo");
+    g_autoptr(GPtrArray) groups = qfs_cgroup_folders(prefix, "memory");
     /* "Available" counts mapped files, which are a running server's weights; but not shared memory.
      */
-    uint64_t mapped = less(number_after(totals, "Mapped:"), number_after(totals, "Shmem:"));
-    uint64_t total = number_after(totals, "MemTotal:") * 1024;
-    struct qfs_free_memory memory = {less(number_after(totals, "MemAvailable:"), mapped) * 1024,
+    uint64_t mapped =
+        less(qfs_cgroup_number(totals, "Mapped:"), qfs_cgroup_number(totals, "Shmem:"));
+    uint64_t total = qfs_cgroup_number(totals, "MemTotal:") * 1024;
+    struct qfs_free_memory memory = {less(qfs_cgroup_number(totals, "MemAvailable:"), mapped) *
+                                         1024,
                                      UINT64_MAX, total ? total : UINT64_MAX};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(hierarchies); i++)
-        apply_hierarchy(&memory, &hierarchies[i], prefix, memberships);
+    for (guint group = 0; group < groups->len; group++) {
+        for (size_t i = 0; i < G_N_ELEMENTS(hierarchies); i++)
+            apply_group(&memory, &hierarchies[i], groups->pdata[group]);
+    }
     return memory;
 }
 

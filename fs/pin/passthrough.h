@@ -1,21 +1,18 @@
-/* FUSE passthrough, which libfuse has from 3.17: the kernel serves a file from another one. */
+/*
+ * FUSE passthrough: the kernel serves an open file from another one. These speak to the kernel
+ * directly, since libfuse has no calls for it before 3.17, and none that work outside a request.
+ */
 #pragma once
 
 #include "codec/base/error.h"
 
 #include <fuse_lowlevel.h>
 
-/* Fails if this build's libfuse is too old. */
-bool qfs_passthrough_check_library(GError **error);
-
-/* Asks for passthrough in the reply to INIT. */
-void qfs_passthrough_want(struct fuse_conn_info *connection);
-
-/* Offers a file to the kernel, and returns its number there, or 0. */
-int qfs_passthrough_open(struct fuse_session *session, int fd, GError **error);
+/* Offers a file to the kernel, and returns its backing id, or 0. */
+int qfs_passthrough_open(int connection, int fd, GError **error);
 
 /* Files that are open or mapped through it keep working. */
-void qfs_passthrough_close(struct fuse_session *session, int id);
+void qfs_passthrough_close(int connection, int id);
 
-/* Makes the reply to an open pass through to that file. */
-void qfs_passthrough_use(struct fuse_file_info *file, int id);
+/* As fuse_reply_open(), for an open that is to pass through to that file. */
+int qfs_passthrough_reply(fuse_req_t request, uint64_t handle, int id);

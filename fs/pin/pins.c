@@ -2,226 +2,165 @@
 
 #include "codec/base/scope.h"
 #include "fs/output/log.h"
-#include "fs/pin/huge_file.h"
+#include "fs/output/report.h"
+#include "fs/pin/order.h"
 #include "fs/pin/passthrough.h"
-#include "fs/supervisor/quarantine.h"
+#include "fs/pin/table.h"
 
 #include <fnmatch.h>
 
-struct waiter {
-    fuse_req_t request;
-    struct fuse_file_info file;
+enum {
+    AUTOMATIC_SIZE_MIN = 4 << 20,
+    INTERRUPT_CHECK_US = 50 * 1000,
 };
 
-/* The kernel wants all opens of an inode to agree, so a refusal also lasts while any is open. */
-struct outcome {
-    int64_t backing_id; /* 0 if refused */
-    uint64_t size;
-};
-
-struct pin {
-    uint64_t inode;
-    struct outcome outcome;
-    int fd; /* -1 if refused */
-    bool was_idle;
-    /* Until the fill has ended; then NULL. */
-    struct qfs_entry *view;
-    GArray *waiters; /* of struct waiter */
+/* The making of one pin, which has a thread of its own. */
+struct attempt {
+    struct qfs_pins *pins;
+    struct qfs_pin_order order;
+    struct qfs_pin_facts facts;
+    bool is_admitted;
+    GArray *waiters; /* of struct qfs_open */
 };
 
 struct qfs_pins {
-    char **globs;
-    struct qfs_engine *engine;
-    qfs_pins_answer_fn *answer;
-    struct fuse_session *session;
-    const struct qfs_ledger *ledger;
-    int space;
+    struct qfs_pins_context context;
+    pthread_t keeper;
 
-    pthread_mutex_t lock;
+    pthread_mutex_t lock; /* of the rest, and of each attempt's waiters */
     pthread_cond_t changed;
-    GHashTable *by_inode;
-    GQueue unfilled;
-    bool running;
-    pthread_t filler;
+    struct qfs_pin_table table;
+    struct qfs_loaders loaders;
+    GHashTable *attempts; /* by inode number */
+    GHashTable *failures; /* likewise: why an open view is not pinned */
+    unsigned threads;     /* of attempts */
+    bool is_stopping;
 };
 
-static void pin_free(void *pointer)
+static void *key_of(const struct qfs_entry *view)
 {
-    struct pin *pin = pointer;
-
-    g_clear_pointer(&pin->waiters, g_array_unref);
-    qfs_fd_clear(&pin->fd);
-    g_clear_pointer(&pin->view, qfs_entry_unref);
-    g_free(pin);
+    return GSIZE_TO_POINTER(view->stat.st_ino);
 }
 
-struct qfs_pins *qfs_pins_new(char **globs, qfs_pins_answer_fn *answer, GError **error)
+static unsigned count_handles(const struct qfs_pins *pins, uint64_t inode)
 {
-    int space = qfs_passthrough_check_library(error) ? qfs_huge_file_space_open(error) : -1;
-
-    if (space < 0)
-        return NULL;
-
-    struct qfs_pins *pins = g_new(struct qfs_pins, 1);
-
-    *pins = (struct qfs_pins){
-        .globs = globs,
-        .answer = answer,
-        .space = space,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .changed = PTHREAD_COND_INITIALIZER,
-        .by_inode = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, pin_free),
-    };
-    return pins;
+    return qfs_nodes_count_handles(pins->context.nodes, inode) +
+           qfs_nodes_count_handles(pins->context.nodes, inode | QFS_NODE_SECOND);
 }
 
-static struct pin *await_unfilled(struct qfs_pins *pins)
+/* `pin` may be NULL. Returns what qfs_pins_answer_fn takes. */
+static int route(struct qfs_pin *pin, const struct qfs_open *open, bool is_worth_repeating)
 {
+    if (!pin)
+        return 0;
+    pin->used_at = g_get_monotonic_time();
+    if (pin->facts.node != open->node)
+        return is_worth_repeating && open->can_be_repeated ? QFS_PIN_ELSEWHERE : 0;
+    pin->is_wanted_again = true;
+    return pin->facts.backing_id;
+}
+
+static bool admit(void *pointer, GError **error)
+{
+    struct attempt *attempt = pointer;
+    QFS_LOCK_SCOPE(&attempt->pins->lock);
+
+    attempt->is_admitted = qfs_pin_table_admit(&attempt->pins->table, attempt->facts, error);
+    return attempt->is_admitted;
+}
+
+/* Takes a node on which nothing is open through the page cache; that of the cause if it can. */
+static bool choose_node(struct attempt *attempt, GError **error)
+{
+    const uint64_t nodes[] = {attempt->order.cause.node,
+                              attempt->order.cause.node ^ QFS_NODE_SECOND};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(nodes); i++) {
+        unsigned waiting = 0;
+
+        for (guint w = 0; w < attempt->waiters->len; w++)
+            waiting += g_array_index(attempt->waiters, struct qfs_open, w).node == nodes[i];
+        attempt->facts.node = nodes[i];
+        if (qfs_nodes_count_handles(attempt->pins->context.nodes, nodes[i]) == waiting)
+            return true;
+    }
+    return qfs_fail_as(error, EBUSY, "others have it open there");
+}
+
+static gboolean is_closed(void *inode, void *failure, void *pins)
+{
+    return count_handles(pins, GPOINTER_TO_SIZE(inode)) == 0;
+}
+
+/* Takes over `fd`, which is -1 if `error` is set. Returns an answer for each waiter. */
+static int *conclude(struct attempt *attempt, int fd, bool may_repeat, GError **error)
+{
+    struct qfs_pins *pins = attempt->pins;
     QFS_LOCK_SCOPE(&pins->lock);
+    int *answers = g_new(int, attempt->waiters->len);
+    struct qfs_pin *pin = NULL;
 
-    while (pins->running && pins->unfilled.length == 0)
-        pthread_cond_wait(&pins->changed, &pins->lock);
-    return pins->running ? g_queue_pop_head(&pins->unfilled) : NULL;
+    if (fd >= 0 && choose_node(attempt, error)) {
+        pin = qfs_pin_table_add(&pins->table, attempt->facts, attempt->order.view->path, fd);
+    } else {
+        if (fd >= 0)
+            qfs_passthrough_close(pins->context.space->connection, attempt->facts.backing_id);
+        if (attempt->is_admitted)
+            qfs_pin_table_withdraw(&pins->table, attempt->facts);
+        qfs_fd_clear(&fd);
+        g_hash_table_foreach_remove(pins->failures, is_closed, pins);
+        g_hash_table_insert(pins->failures, key_of(attempt->order.view),
+                            g_strdup((*error)->message));
+    }
+    for (guint i = 0; i < attempt->waiters->len; i++)
+        answers[i] = route(pin, &g_array_index(attempt->waiters, struct qfs_open, i), may_repeat);
+    g_hash_table_remove(pins->attempts, key_of(attempt->order.view));
+    return answers;
 }
 
-static int decode(struct qfs_pins *pins, const struct qfs_entry *view, GError **error)
+static void attempt_free(struct attempt *attempt)
 {
-    int fd = -1;
-
-    /* The kernel's requests have even numbers. */
-    if (!qfs_quarantine_begin_task(view->stat.st_ino | 1, true))
-        qfs_error_set(error, EIO, false, "that has killed too many workers");
-    else if (qfs_quarantine_enter(view->version->sources->files->pdata[0], error))
-        fd = qfs_huge_file_fill(pins->space, pins->engine, qfs_entry_keyed_view(view), error);
-    qfs_quarantine_end_task();
-    return fd;
+    qfs_entry_unref(attempt->order.view);
+    g_array_unref(attempt->waiters);
+    g_free(attempt);
 }
 
-static void fill(struct qfs_pins *pins, struct pin *pin)
+static void run_attempt(struct attempt *attempt)
 {
     g_autoptr(GError) error = NULL;
-    qfs_autoclose int fd = decode(pins, pin->view, &error);
-    int id = fd >= 0 ? qfs_passthrough_open(pins->session, fd, &error) : 0;
+    int fd = qfs_pin_order_fulfil(&attempt->order, &attempt->facts.backing_id, &error);
+    g_autofree int *answers =
+        conclude(attempt, fd, fd >= 0 && qfs_pin_order_is_current(&attempt->order), &error);
 
-    if (!id)
-        qfs_log("%s: not pinned, and served in the usual way: %s", pin->view->path, error->message);
-
-    pthread_mutex_lock(&pins->lock);
-    g_autoptr(qfs_entry) view = g_steal_pointer(&pin->view);
-    g_autoptr(GArray) waiters = g_steal_pointer(&pin->waiters);
-    pin->fd = id ? g_steal_fd(&fd) : -1;
-    pin->outcome = (struct outcome){id, id ? (uint64_t)view->stat.st_size : 0};
-    qfs_ledger_put(pins->ledger, (struct qfs_ledger_key){QFS_LEDGER_PIN, pin->inode}, &pin->outcome,
-                   sizeof pin->outcome, pin->fd);
-    pthread_mutex_unlock(&pins->lock);
-
-    for (guint i = 0; i < waiters->len; i++) {
-        struct waiter *waiter = &g_array_index(waiters, struct waiter, i);
-
-        pins->answer(waiter->request, view, &waiter->file, id);
-    }
+    if (error && error->code != ECANCELED)
+        qfs_log("%s: not pinned, and served in the usual way: %s", attempt->order.view->path,
+                error->message);
+    for (guint i = 0; i < attempt->waiters->len; i++)
+        attempt->pins->context.answer(&g_array_index(attempt->waiters, struct qfs_open, i),
+                                      attempt->order.view, answers[i]);
+    attempt_free(attempt);
 }
 
-/* One view at a time, so that each is judged by the memory that those before it have left. */
-static void *fill_in_turn(void *context)
+static void *attempt_thread(void *attempt)
 {
-    for (struct pin *pin; (pin = await_unfilled(context));)
-        fill(context, pin);
+    struct qfs_pins *pins = ((struct attempt *)attempt)->pins;
+
+    run_attempt(attempt);
+
+    QFS_LOCK_SCOPE(&pins->lock);
+
+    pins->threads--;
+    pthread_cond_broadcast(&pins->changed);
     return NULL;
 }
 
-/* Registers an empty file and lets it go. Returns the id that it had, or 0. */
-static int try_backing(const struct qfs_pins *pins, GError **error)
+static bool matches_glob(char **globs, const struct qfs_entry *view)
 {
-    qfs_autoclose int probe = qfs_huge_file_create(pins->space, error);
-    int id = probe >= 0 ? qfs_passthrough_open(pins->session, probe, error) : 0;
+    const struct qfs_source *source = view->version->sources->files->pdata[0];
+    g_autofree char *name = g_path_get_basename(view->path);
+    const char *names[] = {view->path, name, source->path, source->name};
 
-    if (id)
-        qfs_passthrough_close(pins->session, id);
-    return id;
-}
-
-bool qfs_pins_attach(struct qfs_pins *pins, struct fuse_session *session, GError **error)
-{
-    pins->session = session;
-    return try_backing(pins, error) != 0;
-}
-
-/*
- * A worker may have died with a file registered that was not in the ledger, and the kernel would
- * hold its memory until the unmount. Ids only grow, so a new one tells how far to look.
- */
-static void close_strays(const struct qfs_pins *pins, GHashTable *known_ids)
-{
-    for (int id = try_backing(pins, NULL) - 1; id > 0; id--) {
-        if (!g_hash_table_contains(known_ids, GINT_TO_POINTER(id)))
-            qfs_passthrough_close(pins->session, id);
-    }
-}
-
-static struct pin *add_pin(struct qfs_pins *pins, uint64_t inode)
-{
-    struct pin *pin = g_new(struct pin, 1);
-
-    *pin = (struct pin){.inode = inode, .fd = -1};
-    g_hash_table_insert(pins->by_inode, &pin->inode, pin);
-    return pin;
-}
-
-bool qfs_pins_start(struct qfs_pins *pins, struct qfs_engine *engine, struct qfs_ledger *ledger,
-                    GError **error)
-{
-    QFS_LOCK_SCOPE(&pins->lock);
-    g_autoptr(GList) records = g_hash_table_get_keys(ledger->records);
-    g_autoptr(GHashTable) known_ids = g_hash_table_new(NULL, NULL);
-
-    for (const GList *item = records; item; item = item->next) {
-        struct qfs_ledger_record *record = item->data;
-
-        if (record->key.table == QFS_LEDGER_PIN) {
-            struct pin *pin = add_pin(pins, record->key.number);
-
-            pin->outcome = *(const struct outcome *)g_bytes_get_data(record->bytes, NULL);
-            pin->fd = g_steal_fd(&record->fd);
-            g_hash_table_add(known_ids, GINT_TO_POINTER(pin->outcome.backing_id));
-        }
-    }
-    close_strays(pins, known_ids);
-    pins->engine = engine;
-    pins->ledger = ledger;
-    pins->running = pthread_create(&pins->filler, NULL, fill_in_turn, pins) == 0;
-    return pins->running || qfs_fail_as(error, EAGAIN, "cannot start a thread");
-}
-
-void qfs_pins_stop(struct qfs_pins *pins)
-{
-    pthread_mutex_lock(&pins->lock);
-    bool was_running = pins->running;
-    pins->running = false;
-    pthread_cond_signal(&pins->changed);
-    pthread_mutex_unlock(&pins->lock);
-    if (was_running)
-        pthread_join(pins->filler, NULL);
-}
-
-void qfs_pins_free(struct qfs_pins *pins)
-{
-    g_queue_clear(&pins->unfilled);
-    g_hash_table_unref(pins->by_inode);
-    qfs_fd_clear(&pins->space);
-    g_free(pins);
-}
-
-bool qfs_pins_match(const struct qfs_pins *pins, const struct qfs_entry *entry)
-{
-    if (!pins || entry->kind != QFS_ENTRY_VIEW)
-        return false;
-
-    const struct qfs_source *source = entry->version->sources->files->pdata[0];
-    g_autofree char *name = g_path_get_basename(entry->path);
-    const char *names[] = {entry->path, name, source->path, source->name};
-
-    for (char **glob = pins->globs; *glob; glob++) {
+    for (char **glob = globs; glob && *glob; glob++) {
         for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
             if (fnmatch(*glob, names[i], 0) == 0)
                 return true;
@@ -230,69 +169,224 @@ bool qfs_pins_match(const struct qfs_pins *pins, const struct qfs_entry *entry)
     return false;
 }
 
-void qfs_pins_open(struct qfs_pins *pins, fuse_req_t request, struct qfs_entry *view,
-                   const struct fuse_file_info *file)
+/* Why no loader could have a view pinned, or NULL. */
+static const char *obstacle(const struct qfs_pins *pins, const struct qfs_entry *view)
 {
-    struct waiter waiter = {request, *file};
+    const char *problem = qfs_pin_space_problem(pins->context.space);
 
-    pthread_mutex_lock(&pins->lock);
-    struct pin *pin = g_hash_table_lookup(pins->by_inode, &view->stat.st_ino);
+    return problem || view->stat.st_size >= AUTOMATIC_SIZE_MIN
+               ? problem
+               : "it is too small to gain from huge pages";
+}
 
-    if (!pin) {
-        pin = add_pin(pins, view->stat.st_ino);
-        pin->view = qfs_entry_ref(view);
-        pin->waiters = g_array_new(FALSE, FALSE, sizeof waiter);
-        g_queue_push_tail(&pins->unfilled, pin);
-        pthread_cond_signal(&pins->changed);
+static struct attempt *begin_attempt(struct qfs_pins *pins, const struct qfs_open *open,
+                                     struct qfs_entry *view, uint64_t first_handle)
+{
+    struct attempt *attempt = g_new(struct attempt, 1);
+    pthread_t thread;
+
+    *attempt = (struct attempt){
+        .pins = pins,
+        .order = {&pins->context, qfs_entry_ref(view), *open, first_handle, admit, attempt},
+        .facts = {.size = (uint64_t)view->stat.st_size, .is_automatic = first_handle != 0},
+        .waiters = g_array_new(FALSE, FALSE, sizeof *open),
+    };
+    if (pthread_create(&thread, NULL, attempt_thread, attempt) != 0) {
+        attempt_free(attempt);
+        return NULL;
     }
-
-    bool must_wait = pin->waiters != NULL;
-    int id = (int)pin->outcome.backing_id;
-
-    pin->was_idle = false;
-    if (must_wait)
-        g_array_append_val(pin->waiters, waiter);
-    pthread_mutex_unlock(&pins->lock);
-    if (!must_wait)
-        pins->answer(request, view, &waiter.file, id);
+    pthread_detach(thread);
+    pins->threads++;
+    g_hash_table_insert(pins->attempts, key_of(view), attempt);
+    pthread_cond_broadcast(&pins->changed);
+    return attempt;
 }
 
-/* A mapping outlives its descriptor, and under passthrough its end is never reported. */
-static bool is_idle(const struct pin *pin, struct qfs_nodes *nodes)
+/* Returns false if the open has to wait, and otherwise sets its answer. */
+static bool decide(struct qfs_pins *pins, const struct qfs_open *open, struct qfs_entry *view,
+                   int *answer)
 {
-    return !pin->waiters && !qfs_nodes_is_open(nodes, pin->inode) &&
-           !(pin->fd >= 0 && qfs_huge_file_is_in_use(pin->fd));
+    bool is_named = matches_glob(pins->context.globs, view);
+    QFS_LOCK_SCOPE(&pins->lock);
+    uint64_t first_handle = qfs_loaders_note(&pins->loaders, pins->context.nodes, open);
+    struct qfs_pin *pin = qfs_pin_table_find(&pins->table, view->stat.st_ino);
+    struct attempt *attempt = g_hash_table_lookup(pins->attempts, key_of(view));
+    bool is_loader = first_handle && open->can_be_repeated && !obstacle(pins, view);
+
+    if (count_handles(pins, view->stat.st_ino) == 1)
+        g_hash_table_remove(pins->failures, key_of(view));
+    *answer = route(pin, open, is_loader);
+    if (pin || pins->is_stopping || view->version->problem ||
+        (is_named ? g_hash_table_contains(pins->failures, key_of(view)) : !is_loader))
+        return true;
+    if (!attempt)
+        attempt = begin_attempt(pins, open, view, is_named ? 0 : first_handle);
+    if (!attempt || attempt->order.is_cancelled)
+        return true;
+    g_array_append_vals(attempt->waiters, open, 1);
+    return false;
 }
 
-void qfs_pins_sweep(struct qfs_pins *pins, struct qfs_nodes *nodes)
+void qfs_pins_open(struct qfs_pins *pins, const struct qfs_open *open, struct qfs_entry *view)
+{
+    int answer;
+
+    if (decide(pins, open, view, &answer))
+        pins->context.answer(open, view, answer);
+}
+
+uint64_t qfs_pins_node(struct qfs_pins *pins, const struct qfs_entry *entry)
 {
     QFS_LOCK_SCOPE(&pins->lock);
-    g_autoptr(GList) all = g_hash_table_get_values(pins->by_inode);
+    const struct qfs_pin *pin = qfs_pin_table_find(&pins->table, entry->stat.st_ino);
 
-    for (const GList *item = all; item; item = item->next) {
-        struct pin *pin = item->data;
-        bool was_idle = pin->was_idle;
+    return pin ? pin->facts.node : entry->stat.st_ino;
+}
 
-        pin->was_idle = is_idle(pin, nodes);
-        if (!was_idle || !pin->was_idle)
-            continue;
-        qfs_ledger_erase(pins->ledger, (struct qfs_ledger_key){QFS_LEDGER_PIN, pin->inode});
-        if (pin->outcome.backing_id)
-            qfs_passthrough_close(pins->session, (int)pin->outcome.backing_id);
-        g_hash_table_remove(pins->by_inode, &pin->inode);
+/* Takes out one waiter that has had a signal, and returns its view. The last ends the attempt. */
+static struct qfs_entry *take_interrupted(struct qfs_pins *pins, struct qfs_open *open)
+{
+    g_autoptr(GList) attempts = g_hash_table_get_values(pins->attempts);
+
+    for (const GList *item = attempts; item; item = item->next) {
+        struct attempt *attempt = item->data;
+
+        for (guint i = 0; i < attempt->waiters->len; i++) {
+            *open = g_array_index(attempt->waiters, struct qfs_open, i);
+            if (pins->is_stopping || fuse_req_interrupted(open->request)) {
+                g_array_remove_index(attempt->waiters, i);
+                attempt->order.is_cancelled = attempt->waiters->len == 0;
+                return qfs_entry_ref(attempt->order.view);
+            }
+        }
     }
+    return NULL;
+}
+
+/* An interrupted open succeeds through the page cache, since few programs expect EINTR of it. */
+static void *keep(void *pointer)
+{
+    struct qfs_pins *pins = pointer;
+    QFS_LOCK_SCOPE(&pins->lock);
+
+    for (;;) {
+        struct qfs_open open;
+        g_autoptr(qfs_entry) view = take_interrupted(pins, &open);
+
+        if (view) {
+            pthread_mutex_unlock(&pins->lock);
+            pins->context.answer(&open, view, 0);
+            pthread_mutex_lock(&pins->lock);
+            continue;
+        }
+        if (pins->is_stopping && pins->threads == 0)
+            return NULL;
+
+        gint64 pause = qfs_pin_table_sweep(&pins->table);
+
+        if (pins->threads > 0 || pause > 0)
+            qfs_wait_at_most(&pins->changed, &pins->lock,
+                             pins->threads > 0 ? INTERRUPT_CHECK_US : pause);
+        else
+            pthread_cond_wait(&pins->changed, &pins->lock);
+    }
+}
+
+struct qfs_pins *qfs_pins_new(const struct qfs_pins_context *context, struct qfs_ledger *ledger,
+                              GError **error)
+{
+    struct qfs_pins *pins = g_new(struct qfs_pins, 1);
+
+    *pins = (struct qfs_pins){
+        .context = *context,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+        .table = qfs_pin_table_make(context->space, context->nodes, ledger),
+        .attempts = g_hash_table_new(NULL, NULL),
+        .failures = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+    };
+    if (context->space->problem)
+        pins->is_stopping = true;
+    else if (pthread_create(&pins->keeper, NULL, keep, pins) != 0) {
+        pins->is_stopping = true;
+        qfs_pins_free(pins);
+        return qfs_null(qfs_fail_as(error, EAGAIN, "cannot start a thread"));
+    }
+    return pins;
+}
+
+void qfs_pins_stop(struct qfs_pins *pins)
+{
+    pthread_mutex_lock(&pins->lock);
+    bool was_running = !pins->is_stopping;
+    pins->is_stopping = true;
+    pthread_cond_broadcast(&pins->changed);
+    pthread_mutex_unlock(&pins->lock);
+    if (was_running)
+        pthread_join(pins->keeper, NULL);
+}
+
+void qfs_pins_free(struct qfs_pins *pins)
+{
+    qfs_pins_stop(pins);
+    qfs_pin_table_clear(&pins->table);
+    g_hash_table_unref(pins->attempts);
+    g_hash_table_unref(pins->failures);
+    g_free(pins);
 }
 
 uint64_t qfs_pins_size(struct qfs_pins *pins)
 {
     QFS_LOCK_SCOPE(&pins->lock);
-    g_autoptr(GList) all = g_hash_table_get_values(pins->by_inode);
+    g_autoptr(GList) all = g_hash_table_get_values(pins->table.pins);
     uint64_t size = 0;
 
-    for (const GList *item = all; item; item = item->next) {
-        const struct pin *pin = item->data;
-
-        size += pin->outcome.size;
-    }
+    for (const GList *item = all; item; item = item->next)
+        size += ((const struct qfs_pin *)item->data)->facts.size;
     return size;
+}
+
+static void add_row(cJSON *rows, const char *path, uint64_t size, const char *memory,
+                    const char *why)
+{
+    cJSON *row = qfs_report_row(rows);
+
+    qfs_json_add_text(row, "view", path);
+    qfs_json_add_count(row, "size_bytes", size);
+    qfs_json_add_text(row, "served_from", memory);
+    qfs_json_add_text(row, "why", why);
+}
+
+static const char *why_not_pinned(const struct qfs_pins *pins, const struct qfs_entry *view)
+{
+    const char *failure = g_hash_table_lookup(pins->failures, key_of(view));
+
+    if (g_hash_table_contains(pins->attempts, key_of(view)))
+        return "it is still being pinned";
+    if (failure)
+        return failure;
+    return obstacle(pins, view) ? obstacle(pins, view) : "no loader has opened it";
+}
+
+cJSON *qfs_pins_describe(struct qfs_pins *pins)
+{
+    g_autoptr(GPtrArray) views = qfs_nodes_open_views(pins->context.nodes);
+    QFS_LOCK_SCOPE(&pins->lock);
+    g_autoptr(GList) pinned = g_hash_table_get_values(pins->table.pins);
+    cJSON *rows = cJSON_CreateArray();
+
+    for (const GList *item = pinned; item; item = item->next) {
+        const struct qfs_pin *pin = item->data;
+
+        add_row(rows, pin->path, pin->facts.size, "huge pages",
+                pin->facts.is_automatic ? "a loader opened it" : "it matches --pin");
+    }
+    for (guint i = 0; i < views->len; i++) {
+        const struct qfs_entry *view = views->pdata[i];
+
+        if (!qfs_pin_table_find(&pins->table, view->stat.st_ino))
+            add_row(rows, view->path, (uint64_t)view->stat.st_size, "page cache",
+                    why_not_pinned(pins, view));
+    }
+    return rows;
 }

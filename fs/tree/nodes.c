@@ -12,7 +12,8 @@ struct node {
     bool was_used;
     unsigned opening;    /* opens that are under way */
     GHashTable *handles; /* a set; NULL if it is not open */
-    unsigned watched;    /* of its handles */
+    int watched;         /* of its handles */
+    int granted[2];      /* of those that the kernel has, on the first node and on the second */
 };
 
 struct qfs_nodes {
@@ -53,12 +54,20 @@ static struct node *add(struct qfs_nodes *nodes, uint64_t number, GBytes *record
     return node;
 }
 
+static void count_handle(struct node *node, uint64_t handle, int step)
+{
+    if (handle & QFS_HANDLE_WATCHED)
+        node->watched += step;
+    if (!(handle & QFS_HANDLE_OWN))
+        node->granted[(handle & QFS_HANDLE_SECOND) != 0] += step;
+}
+
 static void add_handle(struct node *node, uint64_t handle)
 {
     if (!node->handles)
         node->handles = g_hash_table_new(NULL, NULL);
-    g_hash_table_add(node->handles, GSIZE_TO_POINTER(handle));
-    node->watched += (handle & QFS_HANDLE_WATCHED) != 0;
+    if (g_hash_table_add(node->handles, GSIZE_TO_POINTER(handle)))
+        count_handle(node, handle, 1);
 }
 
 static void restore_if_open(void *number, void *pointer, void *holdings)
@@ -72,7 +81,7 @@ static void restore_if_open(void *number, void *pointer, void *holdings)
         return;
     g_clear_pointer(&node->entry, qfs_entry_unref);
     g_clear_pointer(&node->handles, g_hash_table_unref);
-    node->watched = 0;
+    node->watched = node->granted[0] = node->granted[1] = 0;
 }
 
 static void inherit(struct qfs_nodes *nodes)
@@ -227,7 +236,7 @@ static bool end_open(struct qfs_nodes *nodes, const struct qfs_entry *entry, uin
     if (!(handle & QFS_HANDLE_OWN))
         qfs_ledger_grant(nodes->ledger,
                          (struct qfs_ledger_key){QFS_LEDGER_HANDLE, node->number, handle},
-                         handle & ~QFS_HANDLE_WATCHED);
+                         handle & ~(QFS_HANDLE_WATCHED | QFS_HANDLE_SECOND));
     add_handle(node, handle);
     return true;
 }
@@ -276,7 +285,7 @@ static struct qfs_entry *remove_handle(struct qfs_nodes *nodes, uint64_t number,
     if (!node || !node->handles || !g_hash_table_remove(node->handles, GSIZE_TO_POINTER(handle)))
         return NULL;
     qfs_ledger_erase(nodes->ledger, (struct qfs_ledger_key){QFS_LEDGER_HANDLE, number, handle});
-    node->watched -= (handle & QFS_HANDLE_WATCHED) != 0;
+    count_handle(node, handle, -1);
     *is_watched = node->watched > 0;
     if (g_hash_table_size(node->handles) == 0) {
         g_clear_pointer(&node->handles, g_hash_table_unref);
@@ -297,12 +306,37 @@ void qfs_nodes_close(struct qfs_nodes *nodes, uint64_t number, uint64_t handle,
         close_files(nodes, entry);
 }
 
-bool qfs_nodes_is_open(struct qfs_nodes *nodes, uint64_t number)
+bool qfs_nodes_has_handle(struct qfs_nodes *nodes, uint64_t number, uint64_t handle)
 {
     QFS_LOCK_SCOPE(&nodes->lock);
     const struct node *node = find(nodes, number);
 
-    return node && node->handles;
+    return node && node->handles && g_hash_table_contains(node->handles, GSIZE_TO_POINTER(handle));
+}
+
+unsigned qfs_nodes_count_handles(struct qfs_nodes *nodes, uint64_t node)
+{
+    QFS_LOCK_SCOPE(&nodes->lock);
+    const struct node *found = find(nodes, qfs_node_inode(node));
+
+    return found ? (unsigned)found->granted[(node & QFS_NODE_SECOND) != 0] : 0;
+}
+
+static void add_if_open_view(void *number, void *pointer, void *views)
+{
+    const struct node *node = pointer;
+
+    if (node->granted[0] + node->granted[1] > 0 && node->entry->kind == QFS_ENTRY_VIEW)
+        g_ptr_array_add(views, qfs_entry_ref(node->entry));
+}
+
+GPtrArray *qfs_nodes_open_views(struct qfs_nodes *nodes)
+{
+    QFS_LOCK_SCOPE(&nodes->lock);
+    GPtrArray *views = g_ptr_array_new_with_free_func((GDestroyNotify)qfs_entry_unref);
+
+    g_hash_table_foreach(nodes->by_number, add_if_open_view, views);
+    return views;
 }
 
 static void let_go_if_unused(void *number, void *pointer, void *unused)

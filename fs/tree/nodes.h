@@ -11,6 +11,19 @@ enum {
     QFS_ROOT_NODE = 1,
 };
 
+/*
+ * The kernel will not mix cached and passed-through opens of one node. So a view has two: one with
+ * the number of its inode, and one with this bit as well. Both are one inode to the functions here.
+ */
+#define QFS_NODE_SECOND (UINT64_C(1) << 63)
+
+static inline uint64_t qfs_node_inode(uint64_t node)
+{
+    return node & ~QFS_NODE_SECOND;
+}
+
+/* In a handle: it is open on the second node. */
+#define QFS_HANDLE_SECOND (UINT64_C(1) << 62)
 /* In a handle: its reads are a reader's own, and so are worth running ahead of. */
 #define QFS_HANDLE_WATCHED UINT64_C(1)
 /* In a handle: the kernel is never told of it, so it ends with this worker. */
@@ -47,7 +60,13 @@ struct qfs_nodes_watcher {
 /* Does nothing if there is no such handle. `watcher` may be NULL. */
 void qfs_nodes_close(struct qfs_nodes *nodes, uint64_t number, uint64_t handle,
                      const struct qfs_nodes_watcher *watcher);
-bool qfs_nodes_is_open(struct qfs_nodes *nodes, uint64_t number);
+bool qfs_nodes_has_handle(struct qfs_nodes *nodes, uint64_t number, uint64_t handle);
+
+/* The handles that the kernel has, or has asked for, on one of an inode's two nodes. */
+unsigned qfs_nodes_count_handles(struct qfs_nodes *nodes, uint64_t node);
+
+/* The entries of the views on which it has any. */
+GPtrArray *qfs_nodes_open_views(struct qfs_nodes *nodes);
 
 /* Lets go of the entries that have not been used since the call before, but for a record of each.
  */

@@ -14,6 +14,15 @@ void qfs_races_free(struct qfs_races *races);
 
 void qfs_races_note_loss(struct qfs_races *races, const struct qfs_entry *entry);
 
+/*
+ * Says that a `thread` has been told ESTALE, about an `entry` or NULL. The thread is 0 if it is in
+ * a PID namespace that qfs cannot see into.
+ */
+void qfs_races_note_retry(struct qfs_races *races, pid_t thread, const struct qfs_entry *entry);
+
+/* Call it once for each open. Unless it returns true, ESTALE would not reach the program. */
+bool qfs_races_may_be_retry(struct qfs_races *races, pid_t thread, const struct qfs_entry *entry);
+
 bool qfs_races_is_contested(struct qfs_races *races, const struct qfs_entry *entry);
 
 /* For the `request` of a look-up, and a file that has a node. Returns false if it has changed. */

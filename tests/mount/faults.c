@@ -3,6 +3,8 @@
  *
  *   FAULT_DEADLY=TEXT FAULT_SIGNAL=N FAULT_FROM=OFFSET
  *       Reading from that offset on, of a file with TEXT in its path, raises the signal.
+ *   FAULT_DEADLY=TEXT FAULT_GATE=FILE FAULT_FROM=OFFSET
+ *       Such a read waits for as long as that file exists.
  *   FAULT_REPLY=SIZE FAULT_SIGNAL=N FAULT_AFTER=0|1
  *       A reply with that many bytes raises the signal, just before or just after it is sent.
  *   FAULT_OLD_KERNEL=1
@@ -123,7 +125,11 @@ static int is_deadly(int fd, off64_t offset)
 
 ssize_t pread64(int fd, void *buf, size_t nbytes, off64_t offset)
 {
-    if (is_deadly(fd, offset))
+    const char *gate = getenv("FAULT_GATE");
+
+    while (gate && is_deadly(fd, offset) && access(gate, F_OK) == 0)
+        usleep(1000);
+    if (!gate && is_deadly(fd, offset))
         raise((int)setting("FAULT_SIGNAL"));
     if (!fails(CALL_READ))
         return NEXT(pread64)(fd, buf, nbytes, offset);

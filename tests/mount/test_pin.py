@@ -75,5 +75,5 @@ def test_the_reason_is_given_when_it_is_ruled_out(store, tmp_path):
     without_admin = ["setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin"]
     result = qfs("mount", "--pin", "*", store, tmp_path, check=False, launcher=without_admin)
     assert result.returncode == 1
-    assert b"needs root" in result.stderr or b"needs libfuse 3.17" in result.stderr
+    assert b"needs root" in result.stderr
     assert not tmp_path.is_mount()

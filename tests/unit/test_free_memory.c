@@ -1,4 +1,5 @@
 #include "fs/memory/budget.h"
+#include "fs/memory/processors.h"
 #include "tests/unit/support.h"
 
 enum {
@@ -47,6 +48,21 @@ static void a_container_of_the_first_version_sees_only_its_own_limit(void **stat
     assert_int_equal(qfs_free_memory_measure(".").cgroup, UINT64_MAX);
 }
 
+static void processors_follow_the_tightest_quota(void **state)
+{
+    unsigned all = qfs_processors_count(".");
+
+    put("proc/self/cgroup", "3:cpu,cpuacct:/old\n0::/pod/qfs\n");
+    put("sys/fs/cgroup/pod/qfs/cpu.max", "max 100000\n");
+    put("sys/fs/cgroup/cpu/old/cpu.cfs_quota_us", "-1\n");
+    put("sys/fs/cgroup/cpu/old/cpu.cfs_period_us", "100000\n");
+    assert_int_equal(qfs_processors_count("."), all);
+    put("sys/fs/cgroup/pod/cpu.max", "150000 100000\n");
+    assert_int_equal(qfs_processors_count("."), MIN(all, 2));
+    put("sys/fs/cgroup/cpu/old/cpu.cfs_quota_us", "20000\n");
+    assert_int_equal(qfs_processors_count("."), 1);
+}
+
 static void a_refusal_names_what_is_short(void **state)
 {
     GError *error = NULL;
@@ -77,6 +93,7 @@ int main(void)
         scratch_test(the_tightest_limit_above_a_process_counts),
         scratch_test(a_container_of_the_first_version_sees_only_its_own_limit),
         cmocka_unit_test(the_shares_fit_any_limit),
+        scratch_test(processors_follow_the_tightest_quota),
         cmocka_unit_test(a_refusal_names_what_is_short),
     };
 

@@ -165,7 +165,7 @@ static void files_whose_open_was_never_answered_are_let_go(void **state)
     assert_int_not_equal(ledgers_count(&mount.ledgers, QFS_LEDGER_SOURCE), 0);
     end_worker(&mount);
     start_worker(&mount);
-    assert_false(qfs_nodes_is_open(mount.nodes, view));
+    assert_int_equal(qfs_nodes_count_handles(mount.nodes, view), 0);
     for (enum qfs_ledger_table table = QFS_LEDGER_HANDLE; table <= QFS_LEDGER_SOURCE; table++)
         assert_int_equal(ledgers_count(&mount.ledgers, table), 0);
     unmount(&mount);

@@ -13,6 +13,7 @@ static struct {
     char **fuse_options;
     char *cache_size;
     char **pin_globs;
+    gboolean no_pin;
     char **link_roots;
 } given;
 
@@ -60,6 +61,8 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
                                           .announce = qfs_daemon_announce,
                                           .context = &daemon};
 
+    if (given.pin_globs && given.no_pin)
+        return qfs_fail_usage(error, "choose one of --pin and --no-pin");
     options.engine.cache_size = qfs_budget()->blocks;
     if (given.cache_size &&
         !qfs_parse_size("--cache-size", given.cache_size, &options.engine.cache_size, error))
@@ -86,6 +89,7 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
     options.store = store;
     options.link_roots = given.link_roots;
     options.pin_globs = given.pin_globs;
+    options.never_pins = given.no_pin;
     options.mount_point = mount_point;
     options.fuse_options = fuse_options;
     return qfs_session_run(&options, error);
@@ -103,7 +107,8 @@ static const GOptionEntry options[] = {
     {"cache-size", 0, 0, G_OPTION_ARG_STRING, &given.cache_size,
      "Keep this much in decoded blocks (default: 256M, or an eighth of the memory)", "SIZE"},
     {"pin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.pin_globs,
-     "Hold matching views whole in huge pages while in use (needs root)", "GLOB"},
+     "Hold matching views in huge pages from their first open (needs root)", "GLOB"},
+    {"no-pin", 0, 0, G_OPTION_ARG_NONE, &given.no_pin, "Never hold a view in huge pages"},
     {0},
 };
 

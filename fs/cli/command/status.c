@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -86,6 +87,18 @@ static cJSON *ask(const char *path, GError **error)
                                 g_strerror(answer.failure)));
 }
 
+static void print_for_people(const cJSON *status)
+{
+    const cJSON *views = qfs_json_get(status, "views");
+
+    qfs_report_fields(status);
+    if (cJSON_GetArraySize(views) == 0)
+        return;
+    putchar('\n');
+    qfs_report_table(views,
+                     (const char *const[]){"view", "size_bytes", "served_from", "why", NULL});
+}
+
 static bool run(const struct qfs_arguments *arguments, GError **error)
 {
     if (prometheus && arguments->json)
@@ -100,7 +113,7 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
     if (prometheus)
         qfs_prometheus_print(absolute, status);
     else if (status)
-        (arguments->json ? qfs_report_json : qfs_report_fields)(status);
+        (arguments->json ? qfs_report_json : print_for_people)(status);
     return status != NULL;
 }
 
@@ -116,7 +129,7 @@ const struct qfs_command qfs_command_status = {
     .operands = "MOUNTPOINT",
     .operands_min = 1,
     .operands_max = 1,
-    .summary = "Print a mount's device and counters",
+    .summary = "Print a mount's counters, and how it serves each open view",
     .details = "Fails if the mount is missing, dead or hung, so it serves as a health check.",
     .takes = QFS_TAKES_JSON,
     .options = options,

@@ -8,6 +8,7 @@
 
 #include "codec/base/scope.h"
 #include "codec/base/size.h"
+#include "fs/memory/processors.h"
 
 #include <fts.h>
 #include <string.h>
@@ -111,7 +112,7 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
     struct warming warming = {.lock = PTHREAD_MUTEX_INITIALIZER,
                               .progress = qfs_progress_begin(total)};
     struct qfs_parallel_loop loop = {
-        .threads = MIN(g_get_num_processors(), THREADS_MAX), &warming, warm_share};
+        .threads = MIN(qfs_processors_count(""), THREADS_MAX), &warming, warm_share};
     bool ok = true;
 
     for (guint i = 0; ok && i < files->len; i++) {
