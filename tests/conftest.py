@@ -66,3 +66,15 @@ def mount(store: Path, tmp_path: Path, limited: object) -> Iterator[Callable[...
             return point
 
         yield start
+
+
+@pytest.fixture(scope="session")
+def can_pin(tmp_path_factory: pytest.TempPathFactory) -> None:
+    """Skips the test where pinning is ruled out."""
+    try:
+        with mounted(tmp_path_factory.mktemp("empty"), tmp_path_factory.mktemp("mnt"), ["--pin=*"]):
+            pass
+    except RuntimeError as refusal:
+        if "--pin cannot work here" not in str(refusal):
+            raise
+        pytest.skip(str(refusal).partition("--pin cannot work here")[2])

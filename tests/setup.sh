@@ -27,13 +27,6 @@ conda_prefix() {
         micromamba create --quiet --yes --prefix "$build/conda/$1" -c conda-forge "$2"
 }
 
-# Builds $build/libfuse-3.18/qfs, which unlike most distributions' can pin, and has no CUDA.
-build_with_new_libfuse() {
-    conda_prefix libfuse libfuse3=3.18
-    PKG_CONFIG_PATH=$build/conda/libfuse/lib/pkgconfig \
-        build_in "$build/libfuse-3.18" . -DQFS_CUDA=OFF "$@"
-}
-
 step "Packages"
 examples/install-packages.sh libcmocka-dev libsimde-dev python3-venv time
 if needs_qemu; then

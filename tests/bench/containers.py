@@ -69,8 +69,8 @@ def _race_size(settings: Settings, label: str, parent: Path, guests: list[Contai
 
 def run(settings: Settings) -> Tables:
     # The view and the plain file must both stay in memory.
-    labels = [label for label in settings.sizes if label != "16"]
-    if reason := why_no_containers() if labels else "16 GB is too large":
+    labels = [label for label in settings.sizes if label in ("0.3", "2")]
+    if reason := why_no_containers() if labels else "those sizes are too large":
         print(f"skipped the containers: {reason}", file=sys.stderr)
         return {}
     with propagating(settings.work / "parent") as parent, contextlib.ExitStack() as stack:

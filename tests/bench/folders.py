@@ -1,6 +1,7 @@
 """A GGUF model's folder in transformers, and what undoing llama.cpp's conversion costs."""
 
 import importlib
+import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ import torch
 import transformers
 
 from tests.bench import reading
-from tests.bench.measure import Contestant, Row, Settings, Tables, preload, race
+from tests.bench.measure import Contestant, Row, Settings, Tables, evict, preload, race
 from tests.support import names, real_model, synthetic
 from tests.support.confined import in_child
 
@@ -64,6 +65,33 @@ def write_llama(path: Path, kind: str = "Q4_K") -> None:
     synthetic.write_gguf(path, kind, shapes, architecture="llama", fields=fields)
 
 
+def _against_plain_folder(settings: Settings) -> Row:
+    model, plain = settings.work / "m.gguf", settings.work / "plain"
+    write_llama(model)
+    with reading.fresh_mount(model.parent) as point:
+        shutil.copytree(point / names.folder("m"), plain)
+    weights, size = plain / "model.safetensors", reading.view_size(model)
+
+    def from_disk() -> float:
+        evict(weights)
+        return reading.time_reading(_answer, plain, size)
+
+    def answer_beside(view: Path) -> None:
+        _answer(view.with_suffix(""))
+
+    contestants: dict[str, Contestant] = {
+        "plain": partial(in_child, from_disk),
+        "source cached": reading.through_mount(model, answer_beside),
+        "source cold": reading.through_mount(model, answer_beside, cold=True),
+    }
+    timings = race(contestants, settings.rounds)
+    seconds = timings.pop("plain").median
+    model.unlink()
+    shutil.rmtree(plain)
+    row: Row = {"View GB": f"{size / 1e9:.1f}", "The plain folder, cold, s": seconds}
+    return row | {way: seconds / timing.median for way, timing in timings.items()}
+
+
 def _gpt2(path: Path) -> None:
     shapes: synthetic.Shapes = {
         "token_embd.weight": (50257, 1280),
@@ -115,6 +143,7 @@ def _against_raw(settings: Settings, what: str, write: Callable[[Path], None]) -
 def run(settings: Settings) -> Tables:
     return {
         "From a GGUF file to a first answer": [_against_transformers(settings)],
+        "A first answer, against the plain folder": [_against_plain_folder(settings)],
         "The cost of mapping": [
             _against_raw(settings, "Llama: rows reordered", write_llama),
             _against_raw(settings, "GPT-2: transposed", _gpt2),

@@ -2,32 +2,22 @@
 
 import shutil
 from functools import partial
-from pathlib import Path
 
 from tests.bench import reading
 from tests.bench.measure import Contestant, Row, Settings, Tables, preload, race
 from tests.schemes.layouts import every_layout
 from tests.support import synthetic
 
-# GPTQ and AWQ have no quantized embedding.
 SHAPES = synthetic.llama_shapes(layers=1, hidden=4096, feed_forward=14336, vocabulary=4096)
-del SHAPES["model.embed_tokens.weight"]
+del SHAPES["model.embed_tokens.weight"], SHAPES["lm_head.weight"]
 # So many sources stay in the page cache together.
 AT_ONCE = 12
-
-
-def _write(folder: Path, name: str) -> Path:
-    folder.mkdir(parents=True)
-    if name not in every_layout():
-        return synthetic.write_model(folder, "m", name, SHAPES)
-    synthetic.write_safetensors(folder / "m.safetensors", every_layout()[name], SHAPES)
-    return folder / "m.safetensors"
 
 
 def _race(settings: Settings, names: list[str]) -> list[Row]:
     contestants: dict[str, Contestant] = {}
     for number, name in enumerate(dict.fromkeys(["int4", *names])):
-        model = _write(settings.work / "formats" / str(number), name)
+        model = reading.write_model(settings.work / "formats" / str(number), name, SHAPES)
         preload(model)
         contestants[f"export {name}"] = partial(reading.export_on_one_core, model)
         contestants[f"load {name}"] = reading.through_mount(model)

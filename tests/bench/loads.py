@@ -1,59 +1,97 @@
-"""First loads through a mount, against the plain file and a filesystem with nothing to decode."""
+"""First loads through a mount with no options, against the plain file read cold."""
 
 import os
+import shutil
+import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from tests.bench import reading
 from tests.bench.measure import Contestant, Row, Settings, Tables, race
 from tests.bench.reading import FORMATS, SIZES, read_direct, through_mount, view_size
-from tests.support import synthetic
+from tests.bench.throttle import throttled
+from tests.support.confined import in_child
 from tests.support.mount import qfs
 
-PLAIN, CONSTANT, CONSTANT_DIRECT = "plain file, cold", "constant bytes", "constant bytes, O_DIRECT"
+SLOWER_FORMATS = ("gptq4", "gptq4-act-order", "awq4", "fp8-block", "gpt-oss-mxfp4")
+DISKS = {"1 GB/s": 10**9, "250 MB/s": 250 * 10**6}
 
 
-def _ways(model: Path, cold: bool) -> dict[str, Contestant]:
-    ways = {"user": through_mount(model, cold=cold, guest=os.geteuid() == 0)}
-    if os.geteuid() == 0:
-        ways["root"] = through_mount(model, cold=cold)
-        ways["pin"] = through_mount(model, options=["--pin", "*"], cold=cold)
-    return ways | {"O_DIRECT": through_mount(model, read_direct, cold=cold)}
-
-
-def _race_size(settings: Settings, label: str) -> tuple[Row, list[Row]]:
-    models = [synthetic.write_model(settings.work, name, name, SIZES[label]) for name in FORMATS]
-    plain = settings.work / "plain.safetensors"
-    qfs("export", models[0], "-o", plain)
-    contestants = {
-        PLAIN: reading.from_disk(plain),
-        CONSTANT: reading.constant_bytes(settings, plain, reading.load),
-        CONSTANT_DIRECT: reading.constant_bytes(settings, plain, read_direct),
+def _ways(model: Path, label: str) -> dict[str, Contestant]:
+    # The largest is more than automatic pins may take of this machine's memory.
+    options = ["--pin", "*"] if label == "16" else []
+    ways = {
+        "root, cached": through_mount(model, options=options),
+        "root, cold": through_mount(model, options=options, cold=True),
     }
-    cases = [(model, source) for model in models for source in ("cached", "cold")]
-    ways = {case: _ways(case[0], case[1] == "cold") for case in cases}
-    contestants |= {f"{case} {way}": run for case in cases for way, run in ways[case].items()}
-    timings = race(contestants, settings.rounds_at(label))
+    if model.parent.name in FORMATS and label != "16":
+        ways["user, cached"] = through_mount(model, guest=True)
+        ways["user, cold"] = through_mount(model, cold=True, guest=True)
+    return ways
 
-    size = view_size(models[0]) / 1e9
-    peers: Row = {"View GB": f"{size:.1f}"}
-    peers |= {f"{peer} GB/s": size / timings[peer].median for peer in list(contestants)[:3]}
-    rows = []
-    for case in cases:
-        row: Row = {"View GB": f"{size:.1f}", "Format": case[0].stem, "Source": case[1]}
-        seconds = {way: timings[f"{case} {way}"].median for way in ways[case]}
-        direct = seconds.pop("O_DIRECT")
-        row |= {f"{way} / plain": timings[PLAIN].median / taken for way, taken in seconds.items()}
-        row["user / constant"] = timings[CONSTANT].median / seconds["user"]
-        row["O_DIRECT / constant"] = timings[CONSTANT_DIRECT].median / direct
-        rows.append(row)
-    for path in (*models, plain):
-        path.unlink()
-    return peers, rows
+
+def _inside(enter: Callable[[], object], contestant: Contestant) -> float:
+    enter()
+    return contestant()
+
+
+def _on_slow_disk(settings: Settings, label: str, model: Path, plain: Path, disk: str) -> Row:
+    contestants = {
+        "plain": reading.from_disk(plain),
+        "root": through_mount(model, cold=True),
+        "user": through_mount(model, cold=True, guest=True),
+    }
+    with throttled(settings.work, DISKS[disk]) as enter:
+        slowed: dict[str, Contestant] = {
+            name: partial(in_child, partial(_inside, enter, run))
+            for name, run in contestants.items()
+        }
+        # The disk sets the pace, so there is little noise to average.
+        timings = race(slowed, settings.rounds_at("16"))
+    size, seconds = plain.stat().st_size, timings.pop("plain").median
+    row: Row = {"View GB": label, "Disk": disk, "plain GB/s": size / 1e9 / seconds}
+    row["Compression"] = size / model.stat().st_size
+    return row | {who: seconds / timing.median for who, timing in timings.items()}
+
+
+def _direct(settings: Settings, label: str, model: Path, plain: Path) -> Row:
+    contestants = {
+        "constant": reading.constant_bytes(settings, plain, read_direct),
+        "cached": through_mount(model, read_direct),
+        "cold": through_mount(model, read_direct, cold=True),
+    }
+    timings = race(contestants, settings.rounds_at(label))
+    seconds = timings.pop("constant").median
+    row: Row = {"View GB": label, "constant GB/s": plain.stat().st_size / 1e9 / seconds}
+    return row | {source: seconds / timing.median for source, timing in timings.items()}
+
+
+def _race_format(settings: Settings, label: str, model: Path, plain: Path) -> Row:
+    contestants = {"plain": reading.from_disk(plain)} | _ways(model, label)
+    timings = race(contestants, settings.rounds_at(label))
+    speed = plain.stat().st_size / timings.pop("plain").median
+    row: Row = {"View GB": label, "Format": model.parent.name, "plain GB/s": speed / 1e9}
+    return row | {way: view_size(model) / each.median / speed for way, each in timings.items()}
 
 
 def run(settings: Settings) -> Tables:
-    results = [_race_size(settings, label) for label in settings.sizes]
-    return {
-        "Peers of a first load": [peers for peers, _ in results],
-        "First loads": [row for _, rows in results for row in rows],
-    }
+    if os.geteuid() != 0:
+        print("skipped the loads: they need root", file=sys.stderr)
+        return {}
+    tables: Tables = {"First loads": [], "On slower disks": [], "O_DIRECT": []}
+    plain = settings.work / "plain.safetensors"
+    for label in settings.sizes:
+        for name in FORMATS + (SLOWER_FORMATS if label != "16" else ()):
+            model = reading.write_model(settings.work / name, name, SIZES[label])
+            if name == FORMATS[0]:
+                qfs("export", model, "-o", plain)
+            tables["First loads"].append(_race_format(settings, label, model, plain))
+            if name == FORMATS[0] and label != "16":
+                tables["O_DIRECT"].append(_direct(settings, label, model, plain))
+                tables["On slower disks"] += [
+                    _on_slow_disk(settings, label, model, plain, disk) for disk in DISKS
+                ]
+            shutil.rmtree(model.parent)
+        plain.unlink()
+    return tables

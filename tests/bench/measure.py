@@ -25,13 +25,9 @@ class Settings:
     def llama(self) -> Path:
         return self.build / "conda" / "llama.cpp"
 
-    @property
-    def can_pin(self) -> bool:
-        return os.geteuid() == 0
-
     def rounds_at(self, size: str) -> int:
         """A long load averages its own noise."""
-        return -(-self.rounds // {"0.3": 1, "2": 2, "16": 5}[size])
+        return -(-self.rounds // {"0.3": 1, "2": 2, "6": 2, "16": 5}[size])
 
 
 @dataclass(frozen=True)

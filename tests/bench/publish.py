@@ -5,6 +5,7 @@ import statistics
 
 import matplotlib.pyplot as plt
 
+from tests.bench import reading
 from tests.bench.measure import Row, Tables
 from tests.support.mount import ROOT
 
@@ -23,21 +24,25 @@ def markdown(title: str, rows: list[Row]) -> str:
 
 
 def _draw_chart(tables: Tables) -> None:
-    """The 2 GB loads. A bar is the median over formats and over cached and cold sources."""
+    """The 2 GB loads. A bar is the median over the four main formats."""
 
     def median(title: str, column: str) -> float:
         rows = tables[title]
-        return statistics.median(float(row[column]) for row in rows if row["View GB"] == "2.0")
+        chosen = [row for row in rows if row["View GB"] in ("2", "2.0")]
+        return statistics.median(
+            float(row[column]) for row in chosen if row["Format"] in reading.FORMATS
+        )
 
-    plain = median("Peers of a first load", "plain file, cold GB/s")
+    plain = median("First loads", "plain GB/s")
     bars = {
-        "qfs --pin": plain * median("First loads", "pin / plain"),
-        "plain bf16 file, from disk": plain,
-        "qfs": plain * median("First loads", "user / plain"),
+        "qfs as root, source cached": plain * median("First loads", "root, cached"),
+        "qfs as root, source on disk": plain * median("First loads", "root, cold"),
+        "plain bf16 file, on disk": plain,
+        "qfs as a user, source on disk": plain * median("First loads", "user, cold"),
         "convert with a script, then load": median("Against conversion scripts", "script GB/s"),
     }
     plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "qfs"}
-    figure, axes = plt.subplots(figsize=(7, 2), layout="constrained")
+    figure, axes = plt.subplots(figsize=(7, 2.3), layout="constrained")
     colours = ["#1f6feb" if name.startswith("qfs") else "#8c959f" for name in bars]
     axes.bar_label(axes.barh(list(bars), list(bars.values()), color=colours), fmt="%.2f", padding=3)
     axes.invert_yaxis()

@@ -14,6 +14,7 @@ import torch
 from safetensors.torch import load_file
 
 from tests.bench.measure import Contestant, Settings, evict, preload, timed, touch_memory
+from tests.schemes.layouts import every_layout
 from tests.support import names, synthetic
 from tests.support.confined import become_guest, in_child
 from tests.support.daemon import awaiting_exit
@@ -23,9 +24,21 @@ FORMATS = ("int4", "turbo2bit", "nf4", "Q4_K_M")
 SIZES = {
     "0.3": synthetic.llama_shapes(layers=9, hidden=1024, feed_forward=3584, vocabulary=12007),
     "2": synthetic.llama_shapes(layers=16, hidden=2048, feed_forward=7168, vocabulary=32003),
+    "6": synthetic.llama_shapes(layers=26, hidden=3072, feed_forward=9216, vocabulary=32003),
     "16": synthetic.personaplex_shapes(),
 }
 Reading = Callable[[Path], object]
+
+
+def write_model(folder: Path, name: str, shapes: synthetic.Shapes) -> Path:
+    """In any format, and in a new folder, as some come with a config."""
+    folder.mkdir(parents=True)
+    if name not in every_layout():
+        return synthetic.write_model(folder, "m", name, shapes)
+    # GPTQ and AWQ have no quantized embedding, and pack rows in eights.
+    layers = {key: shape for key, shape in shapes.items() if key.startswith("model.layers.")}
+    synthetic.write_safetensors(folder / "m.safetensors", every_layout()[name], layers)
+    return folder / "m.safetensors"
 
 
 def view_size(model: Path) -> int:

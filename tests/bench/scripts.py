@@ -26,10 +26,8 @@ def _compare(settings: Settings, format_name: str, label: str) -> Row:
     model = synthetic.write_model(settings.work, "m", format_name, reading.SIZES[label])
     contestants: dict[str, Contestant] = {
         "script": partial(in_child, partial(_convert_then_load, format_name, model)),
-        "default": reading.through_mount(model),
+        "qfs": reading.through_mount(model),
     }
-    if settings.can_pin:
-        contestants["pin"] = reading.through_mount(model, options=["--pin", "*"])
     timings = race(contestants, settings.rounds_at(label))
     size = reading.view_size(model) / 1e9
     script = timings.pop("script").median
@@ -39,7 +37,7 @@ def _compare(settings: Settings, format_name: str, label: str) -> Row:
 
 
 def run(settings: Settings) -> Tables:
-    # A script holds the whole model, which at the largest size is more than most machines have.
-    labels = [label for label in settings.sizes if label != "16"]
+    # A script holds the whole model, which at the larger sizes is more than most machines have.
+    labels = [label for label in settings.sizes if label in ("0.3", "2")]
     rows = [_compare(settings, name, label) for label in labels for name in peers.CONVERTERS]
     return {"Against conversion scripts": rows}

@@ -23,6 +23,10 @@ def mapped(path):
     with open(path, "rb") as file:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
 
+def loaded(path):
+    with mapped(path):
+        return mapped(path)
+
 def digest(content):
     return hashlib.sha256(content).hexdigest()
 """
@@ -41,14 +45,15 @@ def expected(store):
     return hashlib.sha256(exported(model)).hexdigest()
 
 
-def test_eight_users_share_one_decode(mount, expected):
+@pytest.mark.parametrize("way", ["mapped", "loaded"])
+def test_eight_users_share_one_decode(mount, expected, way):
     # With no block cache, only the sharing of pages can keep the count down.
     point = mount("--allow-other", "--cache-size", "0")
     with contextlib.ExitStack() as stack:
         guests = [stack.enter_context(container(uid, {"/models": point}, PRELUDE)) for uid in USERS]
         assert [guest.ask("os.getuid()") for guest in guests] == list(USERS)
         for guest in guests:
-            guest.begin(f"digest(mapped('/models/{VIEW}'))")
+            guest.begin(f"digest({way}('/models/{VIEW}'))")
         assert [guest.result() for guest in guests] == [expected] * len(USERS)
     assert 0.99 <= status(point)["decoded_bytes"] / (point / VIEW).stat().st_size <= 1.1
 

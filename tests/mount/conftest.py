@@ -15,7 +15,7 @@ from tests.support.cpu import LEVELS
 from tests.support.daemon import wait_until
 from tests.support.faults import Plan, RemoteControl, shared_structure
 from tests.support.models import write_files
-from tests.support.mount import QFS, mounted, qfs, status
+from tests.support.mount import QFS, qfs, status
 from tests.support.tensors import LARGE, Tensors
 
 
@@ -74,18 +74,6 @@ def refused(store: Path, mount: Callable[..., Path]) -> Callable[..., None]:
         assert json.loads(qfs("ls", "--json", store).stdout)[0]["error"] == problem
 
     return check
-
-
-@pytest.fixture(scope="session")
-def can_pin(tmp_path_factory):
-    """Skips the test where pinning is ruled out."""
-    try:
-        with mounted(tmp_path_factory.mktemp("empty"), tmp_path_factory.mktemp("mnt"), ["--pin=*"]):
-            pass
-    except RuntimeError as refusal:
-        if "--pin cannot work here" not in str(refusal):
-            raise
-        pytest.skip(str(refusal).partition("--pin cannot work here")[2])
 
 
 @pytest.fixture

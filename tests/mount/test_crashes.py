@@ -30,9 +30,13 @@ view, way, expected = sys.argv[1], sys.argv[2], open(sys.argv[3], "rb").read()
 rounds = 0
 print(flush=True)
 while not select.select([sys.stdin], [], [], 0)[0]:
-    fd = os.open(view, os.O_RDONLY | (os.O_DIRECT if way == "direct" else 0))
+    if way == "loader":
+        with open(view, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY):
+            fd = os.open(view, os.O_RDONLY)
+    else:
+        fd = os.open(view, os.O_RDONLY | (os.O_DIRECT if way == "direct" else 0))
     os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
-    if way == "mmap":
+    if way in ("mmap", "loader"):
         with mmap.mmap(fd, 0, access=mmap.ACCESS_COPY) as mapped:
             assert mapped[:] == expected
     else:
@@ -44,7 +48,7 @@ print(rounds)
 """
 
 
-def start_loads(store, point, tmp_path):
+def start_loads(store, point, tmp_path, ways=("mmap", "mmap", "read", "direct")):
     source = synthetic.write_model(store, "m", "Q4_K", {f"{i}": (512, 2048) for i in range(12)})
     qfs("export", source, "-o", tmp_path / "expected")
     loads = [
@@ -54,18 +58,19 @@ def start_loads(store, point, tmp_path):
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
         )
-        for way in ("mmap", "mmap", "read", "direct")
+        for way in ways
     ]
     for load in loads:
         load.stdout.readline()
     return loads
 
 
-def test_a_hundred_kills_under_load(store, mount, tmp_path):
+@pytest.mark.parametrize("first_way", ["mmap", "loader"])
+def test_a_hundred_kills_under_load(store, mount, tmp_path, first_way):
     point = mount()
     supervisor = status(point)["supervisor_pid"]
     idle = descriptors(supervisor)
-    loads = start_loads(store, point, tmp_path)
+    loads = start_loads(store, point, tmp_path, (first_way, "mmap", "read", "direct"))
     moments = random.Random(5)
     try:
         for _ in range(100):
@@ -78,7 +83,8 @@ def test_a_hundred_kills_under_load(store, mount, tmp_path):
     ] == [(0, b"")] * 4
     assert all(int(rounds) > 0 for rounds, _ in results)
     assert status(point)["restarts"] == 100
-    wait_until(lambda: descriptors(supervisor) == idle)
+    # An idle pin keeps its one file.
+    wait_until(lambda: descriptors(supervisor) == idle + (status(point)["pinned_bytes"] > 0))
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ import torch
 
 from tests.support.crashes import can_resend, kill_worker
 from tests.support.daemon import wait_until
+from tests.support.loader import mapped
 from tests.support.mount import status
 from tests.support.random_store import RandomStore, make_stock
 from tests.support.reading import WAYS
@@ -31,6 +32,7 @@ from tests.support.reference import Reference, canonical
 SEEDS = range(int(os.environ.get("QFS_PROPERTY_SEEDS", "3")))
 THREADS, ROUNDS, CHANGES, KEPT_OPEN = 4, 2, 25, 12
 SHOWS_WITHIN = 1
+ALL_WAYS = (*WAYS, "loader")
 LOST_RACE = {errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ESTALE}
 
 
@@ -79,7 +81,13 @@ class Handle:
 
     def __init__(self, world, path, way):
         self.world, self.path, self.mapped = world, path, None
-        self.fd = os.open(world.point / path, os.O_RDONLY | (os.O_DIRECT if way == "direct" else 0))
+        flags = os.O_RDONLY | (os.O_DIRECT if way == "direct" else 0)
+        # A loader has a file mapped when it opens it again, which pins the larger views.
+        with contextlib.ExitStack() as first:
+            if way == "loader":
+                with contextlib.suppress(ValueError):  # An empty file cannot be mapped.
+                    first.enter_context(mapped(world.point / path))
+            self.fd = os.open(world.point / path, flags)
         try:
             self.identify(way)
         except BaseException:
@@ -91,7 +99,7 @@ class Handle:
         if stat.S_ISDIR(found.st_mode):
             raise IsADirectoryError(errno.EISDIR, "it is a folder")
         self.size, mode = found.st_size, stat.S_IMODE(found.st_mode)
-        if way == "mmap" and self.size:
+        if way in ("mmap", "loader") and self.size:
             self.mapped = mmap.mmap(self.fd, 0, access=mmap.ACCESS_COPY)
         # Who may read on a shared mount is test_other_users.py's subject: here, never more.
         self.versions = [
@@ -183,7 +191,7 @@ def act(world, rng, handles):
         if action == "list":
             check_listing(world, path)
         else:
-            handles.append(Handle(world, path, rng.choice(WAYS)))
+            handles.append(Handle(world, path, rng.choice(ALL_WAYS)))
     if len(handles) > KEPT_OPEN:
         handles.pop(rng.randrange(len(handles))).close()
 
@@ -219,7 +227,7 @@ def check_everything(world, rng):
         if tree[path].kind == "folder":
             assert sorted(os.listdir(world.point / path)) == sorted(children(tree, path)), path
             continue
-        with contextlib.closing(Handle(world, path, rng.choice(WAYS))) as handle:
+        with contextlib.closing(Handle(world, path, rng.choice(ALL_WAYS))) as handle:
             handle.check(0, handle.size + 1)
 
 

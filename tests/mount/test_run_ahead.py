@@ -1,4 +1,4 @@
-"""The daemon fills the page cache ahead of loaders, and only of loaders."""
+"""Where a view is not pinned, qfs fills the page cache ahead of loaders, and only of them."""
 
 import contextlib
 import os
@@ -48,14 +48,14 @@ def touching_each_tensor(view):
 
 
 def test_the_header_alone_decodes_next_to_nothing(large, mount):
-    point = mount()
+    point = mount("--no-pin")
     with safe_open(point / names.view("m"), "pt") as file:
         assert len(file.keys()) == TENSORS
         assert settled(point) <= 3 << 20
 
 
 def test_one_tensor_does_not_bring_in_the_rest(large, mount):
-    point = mount()
+    point = mount("--no-pin")
     with safe_open(point / names.view("m"), "pt") as file:
         file.get_tensor("layer.9.weight").clone()
         assert TENSOR_BYTES <= settled(point) <= 3 * TENSOR_BYTES

@@ -28,12 +28,15 @@ SECONDS = float(os.environ.get("QFS_SOAK_SECONDS", "600"))
 PROCESSES, THREADS = 8, 8
 LIMIT = 256 << 20
 LARGE = {f"layer.{i}.weight": (2048, 4096) for i in range(32)}  # 512 MiB as bf16
+# A few of these fit in what automatic pins may take, so pins keep coming and going.
+MEDIUM, MEDIUM_COPIES = {"w": (1024, 4096)}, 12
 SMALL = {"a.weight": (256, 1024), "b.weight": (256, 1024)}
 VERSIONS, PASSING_AT_ONCE, TURNS_A_SECOND = 4, 12, 20
 
 # An open can lose a race with a deletion or a write. Only a write into a source may fail a read.
 ALLOWED = {
     "steady right",
+    "loaded right",
     "replaced right",
     *(f"passing {outcome}" for outcome in ("right", "ESTALE", "ENOENT")),
     *(f"rewritten {outcome}" for outcome in ("right", "ESTALE", "ENOENT", "EBUSY", "EIO")),
@@ -53,7 +56,10 @@ def make_store(store, spare):
     (store / "steady").mkdir()
     large = synthetic.write_model(store / "steady", "m", "Q4_K", LARGE)
     small = [synthetic.write_model(spare, f"{i}", "Q8_0", SMALL, i) for i in range(VERSIONS)]
+    medium = synthetic.write_model(spare, "medium", "Q4_K", MEDIUM)
+    write_files(store, {f"loaded/{i}/m.gguf": medium.read_bytes() for i in range(MEDIUM_COPIES)})
     known = {
+        "medium": [checksums(exported(medium))],
         "large": [checksums(exported(large))],
         "small": [checksums(exported(path)) for path in small],
     }
@@ -82,11 +88,11 @@ def churn(store, spare, versions):
 
 
 def measure(counters):
-    """Pages of the program's own files come and go with the pressure, so they are left out."""
+    """Pages of the program's own files, and of pins, come and go, so they are left out."""
     figures = {}
     for role in ("worker", "supervisor"):
         pid = counters[f"{role}_pid"]
-        memory = [process_figure(pid, "status", key) for key in ("RssAnon", "RssShmem", "VmSwap")]
+        memory = [process_figure(pid, "status", key) for key in ("RssAnon", "VmSwap")]
         figures[f"{role} KiB"] = sum(memory)
         figures[f"{role} fds"] = descriptors(pid)
     return figures
@@ -99,6 +105,7 @@ def start_readers(point, known, seed):
     )
 
 
+@pytest.mark.usefixtures("can_pin")
 def test_soak(store, tmp_path, mount, limited):
     versions, known = make_store(store, tmp_path)
     steps = churn(store, tmp_path, versions)
@@ -109,11 +116,13 @@ def test_soak(store, tmp_path, mount, limited):
         idle = measure(counters)
         readers = [start_readers(point, known, seed) for seed in range(PROCESSES)]
 
-    samples, end = [], time.monotonic() + SECONDS
+    samples, most_pinned, end = [], 0, time.monotonic() + SECONDS
     try:
         while time.monotonic() < end:
             next(steps)
             samples.append(measure(counters))
+            if len(samples) % TURNS_A_SECOND == 1:
+                most_pinned = max(most_pinned, status(point)["pinned_bytes"])
             time.sleep(1 / TURNS_A_SECOND)
     finally:
         for process in readers:
@@ -132,6 +141,8 @@ def test_soak(store, tmp_path, mount, limited):
     assert tally.keys() <= ALLOWED
     assert all(tally[f"{kind} right"] for kind in ("steady", "replaced", "rewritten", "passing"))
     assert final["restarts"] == 0
+    assert tally["loaded right"]
+    assert 0 < most_pinned <= LIMIT / 3
     assert [
         key for key, slack in SLACK.items() if quarters[key][3] > quarters[key][1] + slack
     ] == []

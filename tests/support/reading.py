@@ -7,12 +7,18 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from tests.support.loader import loaded
+
 WAYS = ("read", "mmap", "direct")
 
 
 @contextlib.contextmanager
 def reader(path: Path, way: str) -> Iterator[Callable[[int, int], bytes]]:
     """Gives read(offset, size). "direct" skips the page cache, so every read reaches the daemon."""
+    if way == "loader":
+        with loaded(path) as memory:
+            yield lambda offset, size: memory[offset : offset + size]
+        return
     fd = os.open(path, os.O_RDONLY | (os.O_DIRECT if way == "direct" else 0))
     try:
         if way == "mmap":

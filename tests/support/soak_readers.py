@@ -48,11 +48,17 @@ def read_some(rng: random.Random, path: Path, way: str, versions: list[Checksums
 
 def visit(rng: random.Random, point: Path, known: dict[str, list[Checksums]]) -> str:
     """Returns the kind of model that it chose, and the outcome."""
-    kind = rng.choice(("steady", "replaced", "rewritten", "passing"))
+    kind = rng.choice(("steady", "replaced", "rewritten", "passing", "loaded"))
     # An error under a mapping would be a SIGBUS.
     way = rng.choice(("read", "direct") if kind == "rewritten" else WAYS)
     folder, versions = point / kind, known["large" if kind == "steady" else "small"]
     try:
+        if kind == "loaded":
+            folder, versions, way = (
+                folder / rng.choice(os.listdir(folder)),
+                known["medium"],
+                "loader",
+            )
         if kind == "passing":
             folder /= rng.choice(os.listdir(folder))
             versions = [versions[int(folder.suffix[1:])]]
