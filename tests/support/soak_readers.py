@@ -54,11 +54,8 @@ def visit(rng: random.Random, point: Path, known: dict[str, list[Checksums]]) ->
     folder, versions = point / kind, known["large" if kind == "steady" else "small"]
     try:
         if kind == "loaded":
-            folder, versions, way = (
-                folder / rng.choice(os.listdir(folder)),
-                known["medium"],
-                "loader",
-            )
+            folder /= rng.choice(os.listdir(folder))
+            versions, way = known["medium"], "loader"
         if kind == "passing":
             folder /= rng.choice(os.listdir(folder))
             versions = [versions[int(folder.suffix[1:])]]
