@@ -1,6 +1,7 @@
 #include "codec/base/source.h"
 
 #include "codec/base/parallel_for.h"
+#include "codec/base/prefetch.h"
 #include "codec/base/scope.h"
 #include "codec/base/text.h"
 #include "codec/base/write_wait.h"
@@ -393,7 +394,7 @@ void qfs_source_request(const struct qfs_source *source, uint64_t offset, uint64
     struct iovec last = {&(char){0}, 1};
 
     if (size > 0 && preadv2(source->fd, &last, 1, (off_t)(offset + size - 1), RWF_NOWAIT) != 1)
-        qfs_request_pages(source->fd, offset, size);
+        qfs_prefetch(source->fd, offset, size);
 }
 
 char *qfs_source_read_text(const struct qfs_source *source, size_t size, uint64_t offset,

@@ -12,6 +12,8 @@
 enum {
     /* Many huge pages of the usual size, so that two threads seldom wait for the same one. */
     SHARE_SIZE_MIN = 16 << 20,
+    /* The disk reads the sources of so many shares ahead, while the threads decode. */
+    LEAD_SHARES = 8,
 };
 
 struct run {
@@ -35,9 +37,12 @@ static bool fill_share(void *context, void *reader, uint64_t index, GError **err
     const struct qfs_view *view = run->fill->view;
     uint64_t start = qfs_block_boundary(view, index * run->share_size);
     uint64_t end = qfs_block_boundary(view, (index + 1) * run->share_size);
+    uint64_t lead = LEAD_SHARES * run->share_size;
 
     if (*run->fill->is_cancelled)
         return qfs_fail_as(error, ECANCELED, "its opener was interrupted");
+    qfs_view_request_sources(view, index > 0 ? (struct qfs_range){start + lead, end - start}
+                                             : (struct qfs_range){0, end + lead});
     if (!qfs_reader_fill(reader, view, start, end - start, run->memory + start, error))
         return false;
     run->filled += end - start;
@@ -60,6 +65,8 @@ static bool fill_file(struct run *run, GError **error)
                       : MAP_FAILED;
     if (run->memory == MAP_FAILED)
         return qfs_fail_errno(error, "cannot map memory for it");
+    /* Without this, the kernel settles for small pages once the page cache has taken the rest. */
+    madvise(run->memory, size, MADV_HUGEPAGE);
 
     struct qfs_parallel_loop loop = {qfs_size_divide_up(size, run->share_size),
                                      fill->engine->threads,
