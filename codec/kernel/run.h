@@ -216,6 +216,14 @@ CONSTANT float integers_from_minus_8[24] = {-8, -7, -6, -5, -4, -3, -2, -1, 0,  
 CONSTANT uint8_t upper_half_plus_8[RUN] = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
                                            8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8};
 
+#ifndef HAS_NIBBLE_STORE
+INLINE void palette_store_nibbles(uint16_t *run, struct palette palette, const uint8_t *bytes,
+                                  bool high_first)
+{
+    palette_store(run, palette, codes_paired_nibbles(bytes, high_first));
+}
+#endif
+
 /* If the affine is split, the palette has the first 8 levels for each half of the run. */
 INLINE struct palette palette_of(const float *levels, struct affine affine)
 {

@@ -35,8 +35,36 @@ static uint8_t *poisoned(size_t size)
     return memset(buffer, POISON, size);
 }
 
+typedef void fill_fn(const struct qfs_job *job, void *input, uint64_t seed);
+
+/* Scales that are powers of two. Some seeds give both ends of the range, or one that is not. */
+static void fill_powers_of_two(const struct qfs_job *job, void *input, uint64_t seed)
+{
+    static const struct {
+        uint32_t least, count, stray_bit;
+    } kinds[] = {{120, 8}, {0, 64}, {192, 64}, {100, 65}, {120, 8, 1}, {120, 8, 1U << 31}};
+    size_t kind = seed % (sizeof kinds / sizeof *kinds);
+    uint32_t *scales = (uint32_t *)((char *)input + job->slices[1].at);
+    size_t count = job->slices[1].size / sizeof *scales;
+
+    qfs_sample_fill_wild(job, input, seed);
+    for (size_t i = 0; i < count; i++)
+        scales[i] = (kinds[kind].least + (scales[i] >> 8) % kinds[kind].count) << 23;
+    scales[count - 1] |= kinds[kind].stray_bit;
+}
+
+/* Columns in every group of an act-order matrix, and a few in one that does not exist. */
+static void fill_groups(const struct qfs_job *job, void *input, uint64_t seed)
+{
+    uint32_t *groups = (uint32_t *)((char *)input + job->slices[3].at);
+
+    (seed % 2 ? qfs_sample_fill_wild : qfs_sample_fill_tame)(job, input, seed);
+    for (size_t i = 0; i < job->slices[3].size / sizeof *groups; i++)
+        groups[i] %= job->method.rates[1].bytes / (uint32_t)sizeof(float) + 1;
+}
+
 static bool check_job(const struct contestant *contestant, const char *name,
-                      const struct qfs_job *job, unsigned seed)
+                      const struct qfs_job *job, fill_fn *fill, unsigned seed)
 {
     size_t size = FENCE + qfs_job_output_size(job) + FENCE;
     uint8_t *input = poisoned(job->input_size);
@@ -44,7 +72,7 @@ static bool check_job(const struct contestant *contestant, const char *name,
     uint8_t *actual = poisoned(size);
     size_t at = 0;
 
-    (seed % 3 ? qfs_sample_fill_wild : qfs_sample_fill_tame)(job, input, seed);
+    fill(job, input, seed);
     qfs_cpu_run(qfs_cpu_select("scalar"), job, input, expected + FENCE);
     /* Bytes outside the slices must not matter. */
     for (int i = 0; i < QFS_OPERANDS_MAX; i++) {
@@ -83,12 +111,46 @@ static bool check_method(const struct contestant *contestant, const struct qfs_s
 
         for (enum qfs_output output = QFS_OUTPUT_BF16; output <= QFS_OUTPUT_F32; output++) {
             struct qfs_job job = qfs_job_cut(method, (uint64_t)i * 40001 * stride, values, output);
+            fill_fn *fill = seed % 3 ? qfs_sample_fill_wild : qfs_sample_fill_tame;
 
-            if (!check_job(contestant, sample->name, &job, seed++))
+            if (!check_job(contestant, sample->name, &job, fill, seed++))
                 return false;
         }
     }
     return true;
+}
+
+/* Random bytes and odd lengths seldom make the jobs that codec/kernel/isa/shortcuts.h is for. */
+static void check_shortcuts(const struct contestant *contestant, struct harness_tally *tally)
+{
+    const struct qfs_code two = {QFS_CODE_UNSIGNED, 2};
+    const struct qfs_code three = {QFS_CODE_UNSIGNED, 3};
+    const struct qfs_code four = {QFS_CODE_SIGNED, 4};
+    const struct qfs_code e2m1 = {QFS_CODE_E2M1, 4};
+    const struct {
+        struct qfs_sample sample;
+        fill_fn *fill;
+    } cases[] = {
+        {{"INT4/256", qfs_method_matrix(four, 4, 256, QFS_OFFSET_ADDED)}, qfs_sample_fill_wild},
+        {{"UINT2/128", qfs_method_matrix(two, 2, 128, QFS_OFFSET_SUBTRACTED)},
+         qfs_sample_fill_wild},
+        {{"E2M1/128", qfs_method_matrix(e2m1, 4, 128, QFS_OFFSET_NONE)}, qfs_sample_fill_wild},
+        {{"E2M1/32 by E8M0", qfs_method_matrix(e2m1, 4, 32, QFS_OFFSET_NONE)}, fill_powers_of_two},
+        {{"act-order/4", qfs_method_act_order(four, 4, 896, 7)}, fill_groups},
+        {{"act-order/3", qfs_method_act_order(three, 3, 1056, 66)}, fill_groups},
+    };
+
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        bool ok = true;
+
+        for (uint32_t seed = 0; ok && seed < 12; seed++) {
+            struct qfs_job job = qfs_job_cut(&cases[i].sample.method, (uint64_t)seed * 128,
+                                             seed % 5 ? 8192 : 8192 + 64, QFS_OUTPUT_BF16);
+
+            ok = check_job(contestant, cases[i].sample.name, &job, cases[i].fill, seed);
+        }
+        *(ok ? &tally->passed : &tally->failed) += 1;
+    }
 }
 
 void harness_check(const char *label, harness_run_fn *run, const void *context,
@@ -136,6 +198,7 @@ void harness_check(const char *label, harness_run_fn *run, const void *context,
     }
     for (size_t i = 0; i < sizeof odd / sizeof *odd; i++)
         *(check_method(&contestant, &odd[i]) ? &tally->passed : &tally->failed) += 1;
+    check_shortcuts(&contestant, tally);
 }
 
 double harness_now(void)

@@ -50,8 +50,16 @@ INLINE void nibbles_decode_even(const struct work *work, uint32_t at, uint32_t r
     struct table table = table_make(work->job->method.settings.levels, scale_of(work, group, at));
 
     UNROLL
-    for (uint32_t i = 0; i < runs; i++, at += RUN)
+    for (uint32_t i = 0; i < runs; i++, at += RUN) {
+#ifdef HAS_PALETTE
+        if (work->type == QFS_OUTPUT_BF16) {
+            palette_store_nibbles((uint16_t *)work->output + at, table.palette,
+                                  nibbles_at(work, at), high_first);
+            continue;
+        }
+#endif
         emit_lookup(work, at, codes_paired_nibbles(nibbles_at(work, at), high_first), table);
+    }
 }
 
 INLINE void nibbles_decode(const struct work *work, uint32_t unit, bool high_first,

@@ -4,6 +4,8 @@
 #define HAS_PALETTE
 #define HAS_LINEAR_STORE
 #define HAS_SMALL_GATHER
+#define HAS_NIBBLE_STORE
+#define HAS_WORD_GATHER
 
 enum {
     VEC_LANES = 8,
@@ -153,15 +155,57 @@ INLINE struct palette palette_make(const float *low, const float *high, struct a
                             _mm256_unpackhi_epi32(first, second)};
 }
 
-INLINE void palette_store(uint16_t *run, struct palette palette, struct codes c)
+/* Unpacking works within 128-bit halves, so `index` has lanes 0-7, 16-23, 8-15 and 24-31. */
+INLINE void palette_store_crossed(uint16_t *run, struct palette palette, __m256i index)
 {
-    /* Unpacking works within 128-bit halves, so the codes change places first. */
-    __m256i index = _mm256_permute4x64_epi64(c.bytes, 0xD8);
     __m256i low = _mm256_shuffle_epi8(palette.low, index);
     __m256i high = _mm256_shuffle_epi8(palette.high, index);
 
     _mm256_storeu_si256((void *)run, _mm256_unpacklo_epi8(low, high));
     _mm256_storeu_si256((void *)(run + 16), _mm256_unpackhi_epi8(low, high));
+}
+
+INLINE void palette_store(uint16_t *run, struct palette palette, struct codes c)
+{
+    palette_store_crossed(run, palette, _mm256_permute4x64_epi64(c.bytes, 0xD8));
+}
+
+/* One shuffle widens the bytes and puts them in their places, with no move between halves. */
+INLINE void palette_store_nibbles(uint16_t *run, struct palette palette, const uint8_t *bytes,
+                                  bool high_first)
+{
+    __m256i places =
+        _mm256_or_si256(_mm256_setr_epi16(0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15),
+                        _mm256_set1_epi16(INT16_MIN));
+    __m256i words = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load_128(bytes)), places);
+
+    palette_store_crossed(run, palette, spread_words(words, high_first).bytes);
+}
+
+INLINE void codes_add_words(struct codes c, const uint16_t *words, uint16_t *sums)
+{
+    UNROLL
+    for (size_t half = 0; half < 2; half++) {
+        __m128i own = half ? _mm256_extracti128_si256(c.bytes, 1) : _mm256_castsi256_si128(c.bytes);
+
+        _mm256_storeu_si256(
+            (void *)(sums + 16 * half),
+            _mm256_add_epi16(_mm256_cvtepu8_epi16(own),
+                             _mm256_loadu_si256((const void *)(words + 16 * half))));
+    }
+}
+
+INLINE void words_gather(uint16_t *run, const uint16_t *table, const uint16_t *indexes)
+{
+    UNROLL
+    for (size_t at = 0; at < RUN; at += 8) {
+        uint16_t words __attribute__((vector_size(16))) = {0};
+
+        UNROLL
+        for (size_t i = 0; i < 8; i++)
+            words[i] = table[indexes[at + i]];
+        memcpy(run + at, &words, sizeof words);
+    }
 }
 
 /* Each step looks into 8 entries, for the lanes whose index is not below them. */

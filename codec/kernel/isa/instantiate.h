@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codec/kernel/formats.h"
+#include "codec/kernel/isa/shortcuts.h"
 #include "codec/kernel/job.h"
 
 enum {
@@ -48,6 +49,8 @@ INLINE void prefetch_unit(const void *input, uint32_t unit, size_t bytes)
         const size_t bytes = unit_bytes(unit_values, block_values, block_bytes);       \
         const bool is_scaled = job_is_scaled(&job, block_values);                      \
         const uint32_t span = job_span(&job);                                          \
+        if (take_shortcut(given, input, output))                                       \
+            return;                                                                    \
         if (job.output != QFS_OUTPUT_BF16)                                             \
             KERNEL_LOOP(function, parts, QFS_OUTPUT_F32, is_scaled, 0, 1)              \
         else if ((block_values) && is_scaled)                                          \

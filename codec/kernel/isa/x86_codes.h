@@ -48,14 +48,19 @@ INLINE struct codes codes_split_nibbles(const uint8_t *bytes)
     return codes_field((struct codes){shifted}, 0, 4, 0);
 }
 
-INLINE struct codes spread_nibbles(__m128i bytes, bool high_first)
+/* Each 16-bit word holds a byte, whose nibbles become two lanes. */
+INLINE struct codes spread_words(__m256i words, bool high_first)
 {
-    __m256i words = _mm256_cvtepu8_epi16(bytes);
     __m256i spread = high_first
                          ? _mm256_or_si256(_mm256_srli_epi16(words, 4), _mm256_slli_epi16(words, 8))
                          : _mm256_or_si256(words, _mm256_slli_epi16(words, 4));
 
     return codes_field((struct codes){spread}, 0, 4, 0);
+}
+
+INLINE struct codes spread_nibbles(__m128i bytes, bool high_first)
+{
+    return spread_words(_mm256_cvtepu8_epi16(bytes), high_first);
 }
 
 INLINE struct codes codes_paired_nibbles(const uint8_t *bytes, bool high_first)

@@ -1,0 +1,197 @@
+/*
+ * Quicker ways through some common jobs, which share rounded levels among more values than one unit
+ * has. Only a CPU can, since it runs a job's units in turn. Each gives the bits that the format's
+ * own function does, and returns false, with nothing written, for a job that it does not suit.
+ */
+#pragma once
+
+#include "codec/kernel/formats.h"
+
+#ifdef HAS_PALETTE
+enum {
+    LONG_SPAN = 4 * RUN,
+    EXPONENT_SHIFT = 23,
+    EXPONENTS_MAX = 64,
+    /* Input is asked for so many bytes before it is needed; see prefetch_unit(). */
+    SHORTCUT_AHEAD = 4096,
+};
+
+INLINE void store_run(const struct work *work, uint32_t at, struct palette palette, bool is_nibbles)
+{
+    uint16_t *run = (uint16_t *)work->output + at;
+
+    if (is_nibbles)
+        palette_store_nibbles(run, palette, nibbles_at(work, at), false);
+    else
+        palette_store(run, palette, stream_load_small(work, at));
+}
+
+/* A matrix whose groups are a multiple of 128 values, as GPTQ's and AWQ's mostly are. */
+INLINE bool decode_long_groups(const struct work *work, bool is_nibbles, unsigned traits)
+{
+    const struct qfs_job *job = work->job;
+
+    if (((1U << job->group_shift) | job->values | job->slices[1].phase) % LONG_SPAN != 0)
+        return false;
+    for (uint32_t at = 0; at < job->values; at += LONG_SPAN) {
+        struct palette palette =
+            matrix_palette(work, matrix_terms_of(work, traits, work_group(work, at)));
+
+        __builtin_prefetch(nibbles_at(work, at) + SHORTCUT_AHEAD);
+        UNROLL
+        for (uint32_t i = 0; i < LONG_SPAN; i += RUN)
+            store_run(work, at + i, palette, is_nibbles);
+    }
+    return true;
+}
+
+/* MXFP4: a scale for each run, and all are powers of two, of which a job has only a few. */
+INLINE bool decode_powers_of_two(const struct work *work)
+{
+    const struct qfs_job *job = work->job;
+    const uint32_t *scales = work_operand(work, 1);
+    const uint32_t others = ~(0xFFU << EXPONENT_SHIFT);
+    uint32_t runs = job->values / RUN;
+    uint32_t least = UINT32_MAX;
+    uint32_t most = 0;
+    uint32_t any = 0;
+    struct palette palettes[EXPONENTS_MAX];
+
+    if (job_span(job) != RUN || runs == 0 || (scales[0] & others))
+        return false;
+    for (uint32_t i = 0; i < runs; i++) {
+        least = scales[i] < least ? scales[i] : least;
+        most = scales[i] > most ? scales[i] : most;
+        any |= scales[i];
+    }
+    least >>= EXPONENT_SHIFT;
+    most >>= EXPONENT_SHIFT;
+    if ((any & others) || most - least >= EXPONENTS_MAX)
+        return false;
+    for (uint32_t exponent = least; exponent <= most; exponent++)
+        palettes[exponent - least] = matrix_palette(
+            work, (struct matrix_terms){NO_OFFSET, float_from_bits(exponent << EXPONENT_SHIFT),
+                                        NO_OFFSET});
+    for (uint32_t i = 0; i < runs; i += 2) {
+        __builtin_prefetch(nibbles_at(work, i * RUN) + SHORTCUT_AHEAD);
+        UNROLL
+        for (uint32_t run = i; run < i + 2; run++)
+            store_run(work, run * RUN, palettes[(scales[run] >> EXPONENT_SHIFT) - least], true);
+    }
+    return true;
+}
+#endif
+
+#ifdef HAS_WORD_GATHER
+enum {
+    ROW_LEVELS = 16,
+    ROW_GROUPS_MAX = 1024,
+    ROW_COLUMNS_MAX = 32 << 10,
+};
+
+CONSTANT uint8_t each_code_twice[RUN] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15,
+                                         0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
+/* Rounds the 16 values of each group of a row, two groups to a run. */
+INLINE void round_row(const struct work *work, uint32_t row, uint32_t groups, uint16_t *values)
+{
+    const float *scales = (const float *)work_operand(work, 1) + (size_t)row * groups;
+    const float *offsets = (const float *)work_operand(work, 2) + (size_t)row * groups;
+    struct floats levels = stream_integers(work, codes_load(each_code_twice));
+
+    for (size_t low = 0; low < groups; low += 2) {
+        size_t high = low + 1 < groups ? low + 1 : low;
+
+        floats_store_bf16(
+            values + low * ROW_LEVELS,
+            matrix_apply(levels, (struct matrix_terms){-offsets[low], scales[low], NO_OFFSET},
+                         (struct matrix_terms){-offsets[high], scales[high], NO_OFFSET}));
+    }
+}
+
+/* Outputs `count` values from `at` on. `starts` has where the group of each is in `values`. */
+INLINE void look_up_piece(const struct work *work, uint32_t at, uint32_t count,
+                          stream_load_fn *load, const uint16_t *starts, const uint16_t *values)
+{
+    uint16_t indexes[2][RUN];
+
+    codes_add_words(load(work, at), starts, indexes[0]);
+    for (uint32_t i = 0; i < count; i += RUN) {
+        if (i + RUN < count)
+            codes_add_words(load(work, at + i + RUN), starts + i + RUN, indexes[(i / RUN + 1) % 2]);
+        words_gather((uint16_t *)work->output + at + i, values, indexes[i / RUN % 2]);
+    }
+}
+
+/* Act-order: one look-up among all that a row can hold, and not two and a rounding, per value. */
+INLINE bool decode_shuffled_rows(const struct work *work)
+{
+    const struct qfs_job *job = work->job;
+    const uint32_t *group_of = work_operand(work, 3);
+    uint32_t columns = job->method.rates[1].values;
+    uint32_t groups = job->method.rates[1].bytes / (uint32_t)sizeof(float);
+    uint32_t column = job->slices[1].phase;
+    uint16_t starts[ROW_COLUMNS_MAX];
+    uint16_t values[ROW_GROUPS_MAX * ROW_LEVELS];
+
+    if (job->method.settings.code_bits > 4 || columns > ROW_COLUMNS_MAX ||
+        groups > ROW_GROUPS_MAX || groups * ROW_LEVELS > columns || job->values < columns ||
+        (columns | column | job->values) % RUN != 0)
+        return false;
+    for (uint32_t i = 0; i < columns; i++)
+        starts[i] = (uint16_t)((group_of[i] < groups ? group_of[i] : groups - 1) * ROW_LEVELS);
+    for (uint32_t at = 0, row = 0; at < job->values; row++, column = 0) {
+        uint32_t count = columns - column < job->values - at ? columns - column : job->values - at;
+
+        round_row(work, row, groups, values);
+        if (job->method.settings.code_bits == 4)
+            look_up_piece(work, at, count, stream_load_nibbles, starts + column, values);
+        else
+            look_up_piece(work, at, count, stream_load_any, starts + column, values);
+        at += count;
+    }
+    return true;
+}
+#endif
+
+#define SHORTCUT(name, expression)                                                        \
+    static bool name(const struct qfs_job *given, const void *restrict input,             \
+                     void *restrict output)                                               \
+    {                                                                                     \
+        const struct qfs_job job = *given;                                                \
+        const struct work work = work_of(&job, input, output, QFS_OUTPUT_BF16, false, 0); \
+        return expression;                                                                \
+    }
+
+#ifdef HAS_PALETTE
+SHORTCUT(try_nibbles, decode_long_groups(&work, true, 0))
+SHORTCUT(try_scaled_nibbles,
+         decode_long_groups(&work, true, MATRIX_NO_OFFSETS) || decode_powers_of_two(&work))
+SHORTCUT(try_levels, decode_long_groups(&work, false, 0))
+#endif
+#ifdef HAS_WORD_GATHER
+SHORTCUT(try_act_order, decode_shuffled_rows(&work))
+#endif
+
+/* Returns whether it has decoded the job. */
+static bool take_shortcut(const struct qfs_job *job, const void *input, void *output)
+{
+    if (job->output != QFS_OUTPUT_BF16)
+        return false;
+    switch (job->method.kernel) {
+#ifdef HAS_PALETTE
+    case QFS_KERNEL_MATRIX_NIBBLES:
+        return try_nibbles(job, input, output);
+    case QFS_KERNEL_MATRIX_SCALED_NIBBLES:
+        return try_scaled_nibbles(job, input, output);
+    case QFS_KERNEL_MATRIX_LEVELS:
+        return try_levels(job, input, output);
+#endif
+#ifdef HAS_WORD_GATHER
+    case QFS_KERNEL_ACT_ORDER:
+        return try_act_order(job, input, output);
+#endif
+    default:
+        return false;
+    }
+}
