@@ -9,6 +9,8 @@
 
 enum {
     FAST_GROUP_MIN = 16,
+    /* So many rows are picked and then transposed, while they are in the processor's cache. */
+    PICKED_ROWS = 240,
 };
 
 struct spread {
@@ -55,15 +57,20 @@ static bool read_picked(const struct spread *spread, uint64_t first, uint64_t co
     size_t size = stored->size / spread->tiling.matrices;
     uint64_t rows = spread->grid.rows / spread->tiling.matrices;
     g_autofree uint8_t *bytes = g_malloc(size);
+    uint64_t columns = spread->grid.columns;
+    g_autofree float *turned = g_new(float, MIN(count, PICKED_ROWS) * columns);
 
-    for (uint64_t row = first; row < first + count; row++) {
+    for (uint64_t row = first, taken; row < first + count; row += taken) {
         uint64_t within = row % rows;
 
+        taken = MIN(MIN(first + count - row, rows - within), PICKED_ROWS);
         if ((row == first || within == 0) &&
             !qfs_place_read(stored, bytes, size, row / rows * size, error))
             return false;
-        for (uint64_t column = 0; column < spread->grid.columns; column++)
-            *numbers++ = spread->grid.pick(&spread->grid, bytes, within, column);
+        for (uint64_t column = 0; column < columns; column++)
+            spread->grid.pick(&spread->grid, bytes, column, within, taken, turned + column * taken);
+        /* NOLINTNEXTLINE(readability-suspicious-call-argument): its columns were picked as rows */
+        qfs_transpose_words(turned, columns, taken, numbers + (row - first) * columns);
     }
     return true;
 }

@@ -6,11 +6,11 @@
 struct qfs_grid;
 
 /*
- * The number at a row and column of a grid, out of all the `bytes` of its tensor. In a stack,
- * both are those of one matrix.
+ * Writes `count` numbers down a column of a grid, from row `first` on, out of all the `bytes` of
+ * its tensor. In a stack, the rows and the bytes are those of one matrix.
  */
-typedef float qfs_grid_pick_fn(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t row,
-                               uint64_t column);
+typedef void qfs_grid_pick_fn(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t column,
+                              uint64_t first, uint64_t count, float *numbers);
 
 struct qfs_grid {
     const struct qfs_stored *stored;    /* NULL if there is none; not kept, so not for `pick` */

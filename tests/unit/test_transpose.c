@@ -39,10 +39,30 @@ static void every_shape_is_transposed(void **state)
     }
 }
 
+static void squares_of_nibbles_are_transposed(void **state)
+{
+    enum {
+        COLUMNS = 7,
+        STRIDE = 9,
+    };
+    uint32_t from[8][STRIDE];
+    uint32_t to[8][COLUMNS];
+
+    for (size_t i = 0; i < (size_t)8 * STRIDE; i++)
+        from[i / STRIDE][i % STRIDE] = g_random_int();
+    qfs_transpose_nibbles(from, sizeof *from, COLUMNS, to);
+    for (size_t column = 0; column < COLUMNS; column++) {
+        for (size_t i = 0; i < 64; i++)
+            assert_int_equal(to[i / 8][column] >> i % 8 * 4 & 15,
+                             from[i % 8][column] >> i / 8 * 4 & 15);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_shape_is_transposed),
+        cmocka_unit_test(squares_of_nibbles_are_transposed),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

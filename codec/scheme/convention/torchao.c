@@ -78,14 +78,21 @@ static bool read_tiling(const cJSON *description, struct qfs_matrix *matrix, GEr
 }
 
 /* BF16, [matrices, groups, rows], where `parameter` is the rows of one matrix. */
-static float pick_stacked(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t row,
-                          uint64_t column)
+static float stacked_number(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t row,
+                            uint64_t column)
 {
     uint64_t rows = grid->parameter;
     const uint8_t *at = bytes + 2 * ((row / rows * grid->columns + column) * rows + row % rows);
     uint32_t bits = (uint32_t)at[0] << 16 | (uint32_t)at[1] << 24;
 
     return *(float *)memcpy(&(float){0}, &bits, sizeof bits);
+}
+
+static void pick_stacked(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t column,
+                         uint64_t first, uint64_t count, float *numbers)
+{
+    for (uint64_t i = 0; i < count; i++)
+        numbers[i] = stacked_number(grid, bytes, first + i, column);
 }
 
 static bool place_int4_grid(const struct qfs_matrix *matrix, struct qfs_grid *grid, GError **error)

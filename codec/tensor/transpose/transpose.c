@@ -82,27 +82,30 @@ static inline void swap_quarters(vec *rows, unsigned step, uint32_t mask)
     }
 }
 
-static inline void transpose_nibbles(char *words, size_t stride, size_t size)
+static inline void transpose_nibbles(const char *from, size_t from_stride, char *to,
+                                     size_t to_stride, size_t size)
 {
     vec rows[8] = {0};
 
     UNROLL
     for (size_t i = 0; i < 8; i++)
-        memcpy(&rows[i], words + i * stride, size);
+        memcpy(&rows[i], from + i * from_stride, size);
     swap_quarters(rows, 4, 0x0000FFFF);
     swap_quarters(rows, 2, 0x00FF00FF);
     swap_quarters(rows, 1, 0x0F0F0F0F);
     UNROLL
     for (size_t i = 0; i < 8; i++)
-        memcpy(words + i * stride, &rows[i], size);
+        memcpy(to + i * to_stride, &rows[i], size);
 }
 
-void qfs_transpose_nibbles(void *words, size_t columns)
+void qfs_transpose_nibbles(const void *from, size_t from_stride, size_t columns, void *to)
 {
     size_t column = 0;
 
     for (; column + VEC_WORDS <= columns; column += VEC_WORDS)
-        transpose_nibbles((char *)words + 4 * column, 4 * columns, sizeof(vec));
+        transpose_nibbles((const char *)from + 4 * column, from_stride, (char *)to + 4 * column,
+                          4 * columns, sizeof(vec));
     for (; column < columns; column++)
-        transpose_nibbles((char *)words + 4 * column, 4 * columns, 4);
+        transpose_nibbles((const char *)from + 4 * column, from_stride, (char *)to + 4 * column,
+                          4 * columns, 4);
 }

@@ -15,5 +15,5 @@ static inline size_t qfs_transpose_pitch(size_t row_bytes)
 /* Writes the `columns` by `rows` transpose of a dense matrix of 32-bit words. */
 void qfs_transpose_words(const void *from, size_t rows, size_t columns, void *to);
 
-/* In eight dense rows of words, transposes each column as a square of nibbles, lowest first. */
-void qfs_transpose_nibbles(void *words, size_t columns);
+/* Transposes each column of eight rows of words as a square of nibbles, lowest first. */
+void qfs_transpose_nibbles(const void *from, size_t from_stride, size_t columns, void *to);

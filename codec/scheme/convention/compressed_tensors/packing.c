@@ -90,8 +90,8 @@ static uint64_t word_at(const uint8_t *bytes, uint64_t index)
     return word;
 }
 
-static float pick_zero_point(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t row,
-                             uint64_t column)
+static float zero_point(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t row,
+                        uint64_t column)
 {
     uint32_t bits = grid->parameter & PARAMETER_BITS;
     uint32_t rows = grid->parameter >> PARAMETER_ROWS_SHIFT;
@@ -107,6 +107,13 @@ static float pick_zero_point(const struct qfs_grid *grid, const uint8_t *bytes, 
     return (float)((int)(pair >> bit % 32 & ((1U << bits) - 1)) - (1 << (bits - 1)));
 }
 
+static void pick_zero_points(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t column,
+                             uint64_t first, uint64_t count, float *numbers)
+{
+    for (uint64_t i = 0; i < count; i++)
+        numbers[i] = zero_point(grid, bytes, first + i, column);
+}
+
 static bool unpack_zero_points(struct qfs_matrix *matrix, bool has_gaps, GError **error)
 {
     const struct qfs_stored *stored = matrix->offsets.stored;
@@ -117,7 +124,7 @@ static bool unpack_zero_points(struct qfs_matrix *matrix, bool has_gaps, GError 
         stored->values != columns_of_scales * words_for(rows, matrix->code.bits, has_gaps))
         return qfs_fail(error, "its sizes disagree: \"%s\" does not hold a zero point per scale",
                         stored->name);
-    matrix->offsets.pick = pick_zero_point;
+    matrix->offsets.pick = pick_zero_points;
     matrix->offsets.parameter = (uint32_t)rows << PARAMETER_ROWS_SHIFT |
                                 (has_gaps ? PARAMETER_HAS_GAPS : 0) | matrix->code.bits;
     return true;

@@ -13,6 +13,8 @@
 
 enum {
     LINES_AT_ONCE = 128,
+    /* So much of each of those lines stays in the processor's first cache between two steps. */
+    BLOCK_BYTES = 128,
 };
 
 /* The bits of a grid's parameter. */
@@ -25,6 +27,24 @@ enum {
  * A stored line has one nibble of every row. Once each square of eight by eight nibbles is
  * transposed, only whole words have to move.
  */
+static void transpose_lines(const char *lines, uint64_t octets, size_t size, bool has_plain_order,
+                            char *rows, size_t row_bytes)
+{
+    char squares[LINES_AT_ONCE * BLOCK_BYTES];
+
+    for (size_t left = 0; left < size; left += BLOCK_BYTES) {
+        size_t width = MIN(size - left, BLOCK_BYTES);
+
+        for (uint64_t octet = 0; octet < octets; octet++)
+            qfs_transpose_nibbles(lines + octet * 8 * size + left, size, width / 4,
+                                  squares + octet * 8 * width);
+        for (uint64_t row = 0; row < 8; row++)
+            qfs_transpose(&(struct qfs_transposition){
+                4, octets, width / 4, squares + qfs_awq_nibble_of(row, has_plain_order) * width,
+                8 * width, rows + (2 * left + row) * row_bytes, 8 * row_bytes});
+    }
+}
+
 static bool transpose(const struct qfs_derived *derived, struct qfs_strip strip, void *rows,
                       bool has_plain_order, GError **error)
 {
@@ -42,12 +62,8 @@ static bool transpose(const struct qfs_derived *derived, struct qfs_strip strip,
                                   (top + line) * stride + strip.first / 2, stride, taken, error))
             return false;
         memset(stored + taken * piece, 0, (octets * 8 - taken) * piece);
-        for (uint64_t octet = 0; octet < octets; octet++)
-            qfs_transpose_nibbles(stored + octet * 8 * piece, piece / 4);
-        for (uint64_t row = 0; row < 8; row++)
-            qfs_transpose(&(struct qfs_transposition){
-                4, octets, piece / 4, stored + qfs_awq_nibble_of(row, has_plain_order) * piece,
-                8 * piece, (char *)rows + row * strip.size + line / 2, 8 * strip.size});
+        transpose_lines(stored, octets, piece, has_plain_order, (char *)rows + line / 2,
+                        strip.size);
     }
     return true;
 }
@@ -64,12 +80,14 @@ static bool transpose_plain(const struct qfs_derived *derived, struct qfs_strip 
     return transpose(derived, strip, rows, true, error);
 }
 
-static float pick(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t row, uint64_t column)
+static void pick(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t column, uint64_t first,
+                 uint64_t count, float *numbers)
 {
-    uint32_t word = qfs_qweight_word(bytes, (column * grid->rows + row) / 8);
-    uint32_t nibble = word >> 4 * qfs_awq_nibble_of(row, grid->parameter & PLAIN_ORDER) & 15;
+    struct qfs_qweight_nibbles nibbles = {.sign_bit = grid->parameter & SIGN_BIT};
 
-    return (float)nibble - 2 * (float)(nibble & grid->parameter & SIGN_BIT);
+    for (uint32_t row = 0; row < 8; row++)
+        nibbles.order[row] = qfs_awq_nibble_of(row, grid->parameter & PLAIN_ORDER);
+    qfs_qweight_unpack(&nibbles, bytes, column * grid->rows + first, count, numbers);
 }
 
 struct qfs_grid qfs_awq_zeros(const struct qfs_stored *zeros, struct qfs_awq_packing packing)

@@ -1,5 +1,7 @@
 #include "codec/scheme/convention/gptq_awq/gptq_zeros.h"
 
+#include "codec/base/size.h"
+
 enum {
     SAMPLE_WORDS = 128,
     /* With so many zero points, it is no chance that those of the sample are all alike. */
@@ -21,23 +23,36 @@ static inline uint32_t zero_point(const struct qfs_grid *grid, const uint8_t *by
     return field & ((1U << bits) - 1);
 }
 
-static float pick_v2(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t row,
-                     uint64_t column)
+static void pick(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t column, uint64_t first,
+                 uint64_t count, uint32_t carried, float *numbers)
 {
-    return (float)zero_point(grid, bytes, row, column, 0);
+    struct qfs_qweight_nibbles nibbles = {{0, 1, 2, 3, 4, 5, 6, 7}, carried};
+
+    if (grid->parameter == 4)
+        qfs_qweight_unpack(&nibbles, bytes, column * qfs_size_round_up(grid->rows, 8) + first,
+                           count, numbers);
+    for (uint64_t i = 0; grid->parameter != 4 && i < count; i++)
+        numbers[i] = (float)zero_point(grid, bytes, first + i, column, carried);
+}
+
+static void pick_v2(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t column,
+                    uint64_t first, uint64_t count, float *numbers)
+{
+    pick(grid, bytes, column, first, count, 0, numbers);
 }
 
 /*
  * The writer subtracts a word with 1 in every field, so a zero point of 0 borrows from the next.
  * Only at 3 bits, where fields straddle words, does each wrap by itself.
  */
-static float pick_v1(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t row,
-                     uint64_t column)
+static void pick_v1(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t column,
+                    uint64_t first, uint64_t count, float *numbers)
 {
     static const uint32_t ones[] = {[2] = 0x55555555, [4] = 0x11111111, [8] = 0x01010101};
-    uint32_t zero = zero_point(grid, bytes, row, column, ones[grid->parameter]);
 
-    return (float)(grid->parameter == 3 ? (zero + 1) % 8 : zero);
+    pick(grid, bytes, column, first, count, ones[grid->parameter], numbers);
+    for (uint64_t i = 0; grid->parameter == 3 && i < count; i++)
+        numbers[i] = numbers[i] == 7 ? 0 : numbers[i] + 1;
 }
 
 /* Sets `*stored` to the value that the first zero points all have, or to VARIED. */

@@ -80,3 +80,26 @@ bool qfs_qweight_add(struct qfs_plan *plan, const struct qfs_qweight *qweight, c
     matrix->offsets.stored = qweight->zeros;
     return qfs_plan_add_matrix(plan, name, format, matrix, error);
 }
+
+static inline float nibble_number(const struct qfs_qweight_nibbles *nibbles, uint32_t word,
+                                  uint64_t index)
+{
+    uint32_t nibble = (word + nibbles->carried) >> 4 * nibbles->order[index % 8] & 15;
+
+    return (float)((int)(nibble ^ nibbles->sign_bit) - (int)nibbles->sign_bit);
+}
+
+/* Whole words have a loop of their own, which compilers turn into vector code. */
+void qfs_qweight_unpack(const struct qfs_qweight_nibbles *nibbles, const uint8_t *restrict bytes,
+                        uint64_t first, uint64_t count, float *restrict numbers)
+{
+    uint64_t end = first + count;
+    uint64_t words = first % 8 == 0 ? count / 8 : 0;
+
+    for (uint64_t word = first / 8; word < first / 8 + words; word++) {
+        for (uint64_t i = 0; i < 8; i++)
+            *numbers++ = nibble_number(nibbles, qfs_qweight_word(bytes, word), i);
+    }
+    for (uint64_t at = first + 8 * words; at < end; at++)
+        *numbers++ = nibble_number(nibbles, qfs_qweight_word(bytes, at / 8), at);
+}

@@ -44,3 +44,14 @@ static inline uint32_t qfs_qweight_word(const uint8_t *bytes, uint64_t index)
     memcpy(&word, bytes + sizeof word * index, sizeof word);
     return GUINT32_FROM_LE(word);
 }
+
+/* How a word holds eight zero points of 4 bits. */
+struct qfs_qweight_nibbles {
+    uint32_t order[8]; /* the nibble of each, from the lowest up */
+    uint32_t carried;  /* is added to the word first */
+    uint32_t sign_bit; /* 8 if they are signed, or else 0 */
+};
+
+/* Writes `count` zero points, from number `first` on, of those in the words at `bytes`. */
+void qfs_qweight_unpack(const struct qfs_qweight_nibbles *nibbles, const uint8_t *bytes,
+                        uint64_t first, uint64_t count, float *numbers);
