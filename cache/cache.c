@@ -280,8 +280,15 @@ static enum outcome acquire(struct qfs_cache *cache, const struct qfs_cache_requ
 bool qfs_cache_get(struct qfs_cache *cache, const struct qfs_cache_request *request,
                    struct qfs_slot **slot, GError **error)
 {
-    enum outcome outcome = acquire(cache, request, !request->finish_fills, slot);
+    enum outcome outcome =
+        acquire(cache, request, !request->finish_fills && !request->is_busy, slot);
 
+    if (request->is_busy)
+        *request->is_busy = outcome == BUSY;
+    if (outcome == BUSY && request->is_busy) {
+        *slot = NULL;
+        return true;
+    }
     if (outcome == BUSY) {
         request->finish_fills(request->context);
         outcome = acquire(cache, request, true, slot);

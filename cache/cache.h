@@ -41,6 +41,9 @@ struct qfs_cache_request {
      */
     void (*finish_fills)(void *context);
     void *context;
+    /* Unless NULL, it tells if another thread is filling the block, which is then not waited for.
+     */
+    bool *is_busy;
 };
 
 struct qfs_cache_stats {
