@@ -195,6 +195,7 @@ INLINE void codes_add_words(struct codes c, const uint16_t *words, uint16_t *sum
     }
 }
 
+/* Loads are what limits this, so each brings two indexes. */
 INLINE void words_gather(uint16_t *run, const uint16_t *table, const uint16_t *indexes)
 {
     UNROLL
@@ -202,8 +203,13 @@ INLINE void words_gather(uint16_t *run, const uint16_t *table, const uint16_t *i
         uint16_t words __attribute__((vector_size(16))) = {0};
 
         UNROLL
-        for (size_t i = 0; i < 8; i++)
-            words[i] = table[indexes[at + i]];
+        for (size_t i = 0; i < 8; i += 2) {
+            uint32_t pair;
+
+            memcpy(&pair, indexes + at + i, sizeof pair);
+            words[i] = table[(uint16_t)pair];
+            words[i + 1] = table[pair >> 16];
+        }
         memcpy(run + at, &words, sizeof words);
     }
 }

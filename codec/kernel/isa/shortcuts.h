@@ -109,7 +109,10 @@ INLINE void round_row(const struct work *work, uint32_t row, uint32_t groups, ui
     }
 }
 
-/* Outputs `count` values from `at` on. `starts` has where the group of each is in `values`. */
+/*
+ * Outputs `count` values from `at` on. `starts` has where the group of each is in `values`.
+ * Indexes are written a run ahead, so that their store has ended when they are loaded.
+ */
 INLINE void look_up_piece(const struct work *work, uint32_t at, uint32_t count,
                           stream_load_fn *load, const uint16_t *starts, const uint16_t *values)
 {
