@@ -3,6 +3,7 @@
 #include "codec/base/scope.h"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 enum {
     HUGE_PAGE = 2 << 20,
@@ -11,6 +12,8 @@ enum {
     THREADS_MAX = 4,
     /* From Linux 5.14. Where a touch would raise SIGBUS, as past a file's end, this only fails. */
     ADVICE_POPULATE_READ = 22,
+    /* From Linux 6.5, on every architecture. */
+    SYSTEM_CALL_CACHESTAT = 451,
 };
 
 struct piece {
@@ -61,8 +64,20 @@ static bool add(struct piece piece)
     return true;
 }
 
+uint64_t qfs_cached_size(int fd, uint64_t offset, uint64_t size)
+{
+    const uint64_t range[] = {offset, size};
+    uint64_t pages[5] = {0}; /* the first count is of those in the cache */
+
+    syscall(SYSTEM_CALL_CACHESTAT, fd, range, pages, 0);
+    return pages[0] * (uint64_t)getpagesize();
+}
+
+/* A read with RWF_NOWAIT would tell too, but it puts a small page where the huge one should go. */
 void qfs_prefetch(int fd, uint64_t offset, uint64_t size)
 {
+    if (size == 0 || qfs_cached_size(fd, offset, size) >= size)
+        return;
     for (uint64_t at = offset / HUGE_PAGE * HUGE_PAGE; at < offset + size; at += PIECE_SIZE) {
         struct piece piece = {.size = MIN(PIECE_SIZE, offset + size - at)};
 

@@ -9,3 +9,6 @@
 
 /* Returns at once, and `fd` may then be closed. It is a hint, which is dropped if too many wait. */
 void qfs_prefetch(int fd, uint64_t offset, uint64_t size);
+
+/* How much of a range is in the page cache, in whole pages. It is 0 if the kernel does not tell. */
+uint64_t qfs_cached_size(int fd, uint64_t offset, uint64_t size);

@@ -1,7 +1,6 @@
 #include "codec/base/source.h"
 
 #include "codec/base/parallel_for.h"
-#include "codec/base/prefetch.h"
 #include "codec/base/scope.h"
 #include "codec/base/text.h"
 #include "codec/base/write_wait.h"
@@ -372,29 +371,6 @@ static bool verify_if_open(const struct qfs_sources *unused, struct qfs_source *
 bool qfs_sources_verify(const struct qfs_sources *sources, GError **error)
 {
     return for_each_file(sources, sources->files, verify_if_open, error);
-}
-
-/*
- * The kernel silently cuts such a request to a limit of its own, so each is repeated from a little
- * further on. Pages that an earlier call has covered cost next to nothing.
- */
-void qfs_request_pages(int fd, uint64_t offset, uint64_t size)
-{
-    const uint64_t widest = 1 << 20;
-    const uint64_t step = 256 << 10;
-
-    for (uint64_t at = 0; at < size; at += step)
-        posix_fadvise(fd, (off_t)(offset + at), (off_t)MIN(size - at, widest - at % widest),
-                      POSIX_FADV_WILLNEED);
-}
-
-/* Asking for cached pages costs a third of reading them, so the last byte speaks for the rest. */
-void qfs_source_request(const struct qfs_source *source, uint64_t offset, uint64_t size)
-{
-    struct iovec last = {&(char){0}, 1};
-
-    if (size > 0 && preadv2(source->fd, &last, 1, (off_t)(offset + size - 1), RWF_NOWAIT) != 1)
-        qfs_prefetch(source->fd, offset, size);
 }
 
 char *qfs_source_read_text(const struct qfs_source *source, size_t size, uint64_t offset,

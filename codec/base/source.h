@@ -99,12 +99,6 @@ bool qfs_source_fail_rewritten(const struct qfs_source *source, GError **error);
 char *qfs_source_read_text(const struct qfs_source *source, size_t size, uint64_t offset,
                            GError **error);
 
-/* Has the kernel start reading a range of a file into the page cache, and does not wait for it. */
-void qfs_request_pages(int fd, uint64_t offset, uint64_t size);
-
-/* The same for a source, unless that range seems to be cached. */
-void qfs_source_request(const struct qfs_source *source, uint64_t offset, uint64_t size);
-
 /* What tells one state of a file from another, free of padding so that it can be hashed. */
 struct qfs_identity {
     uint64_t device, inode, size;

@@ -1,5 +1,6 @@
 #include "codec/tensor/derived.h"
 
+#include "codec/base/prefetch.h"
 #include "codec/base/size.h"
 #include "codec/tensor/gather.h"
 
@@ -41,14 +42,9 @@ uint64_t qfs_derived_cached_rows(const struct qfs_derived *derived, uint64_t mos
                 : 0;
 }
 
-/* Its end is left out. That tells whether it is cached, and may have come in with the next tensor.
- */
 void qfs_place_request(const struct qfs_place *place)
 {
-    const uint64_t end_bytes = 64 << 10;
-
-    qfs_source_request(place->source, place->offset,
-                       place->size > 2 * end_bytes ? place->size - end_bytes : place->size);
+    qfs_prefetch(place->source->fd, place->offset, place->size);
 }
 
 bool qfs_place_read(const struct qfs_place *place, void *buffer, size_t size, uint64_t offset,

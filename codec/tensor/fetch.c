@@ -1,5 +1,6 @@
 #include "codec/tensor/fetch.h"
 
+#include "codec/base/prefetch.h"
 #include "codec/kernel/cpu.h"
 #include "codec/tensor/gather.h"
 
@@ -102,8 +103,8 @@ static void request_derived(const struct qfs_derived *derived, uint64_t from, ui
     double ratio = (double)stored->size / (double)(derived->rows * derived->row_bytes);
 
     if (!derived->cached_bytes)
-        qfs_source_request(stored->source, stored->offset + (uint64_t)((double)from * ratio),
-                           (uint64_t)((double)(to - from) * ratio));
+        qfs_prefetch(stored->source->fd, stored->offset + (uint64_t)((double)from * ratio),
+                     (uint64_t)((double)(to - from) * ratio));
     else if (from == 0)
         qfs_place_request(stored);
 }
@@ -127,7 +128,7 @@ void qfs_recipe_request(const struct qfs_recipe *recipe, uint64_t start, uint64_
         else if (recipe->transposed_from)
             qfs_place_request(&(struct qfs_place){span->source, span->offset + from, to - from});
         else
-            qfs_source_request(span->source, span->offset + from, to - from);
+            qfs_prefetch(span->source->fd, span->offset + from, to - from);
     }
 }
 

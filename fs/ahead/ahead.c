@@ -1,5 +1,6 @@
 #include "fs/ahead/ahead.h"
 
+#include "codec/base/prefetch.h"
 #include "codec/base/scope.h"
 #include "fs/ahead/pull.h"
 #include "fs/memory/budget.h"
@@ -12,8 +13,6 @@
 enum {
     /* An ordinary user cannot unmount while a thread has a file open, so an idle one closes it. */
     OPENING_IDLE_US = 10 * 1000,
-    /* The same on every architecture, from Linux 6.5. */
-    SYSTEM_CALL_CACHESTAT = 451,
 };
 
 /* A view that readers have open. */
@@ -218,17 +217,17 @@ void qfs_ahead_free(struct qfs_ahead *ahead)
 struct census {
     const char *mount_point;
     const struct qfs_entry *view;
-    uint64_t pages[5]; /* cachestat's counts, of which the first is of those in the cache */
+    uint64_t cached_size;
 };
 
 static void *take_census(void *pointer)
 {
     struct census *census = pointer;
     struct opening opening = {0, -1, {-1}};
-    const uint64_t whole_file[2] = {0};
 
     if (leave_descriptor_table() && opening_open(&opening, census->mount_point, census->view))
-        syscall(SYSTEM_CALL_CACHESTAT, opening.pull.fd, whole_file, census->pages, 0);
+        census->cached_size =
+            qfs_cached_size(opening.pull.fd, 0, (uint64_t)census->view->stat.st_size);
     opening_close(&opening);
     return NULL;
 }
@@ -240,7 +239,7 @@ uint64_t qfs_ahead_cached_size(struct qfs_ahead *ahead, const struct qfs_entry *
 
     if (ahead->thread_count > 0 && pthread_create(&thread, NULL, take_census, &census) == 0)
         pthread_join(thread, NULL);
-    return census.pages[0] * (uint64_t)getpagesize();
+    return census.cached_size;
 }
 
 unsigned qfs_ahead_busy_threads(struct qfs_ahead *ahead)

@@ -28,9 +28,23 @@ static bool rotate(struct qfs_pull *pull, uint64_t end)
     return awaited == 0 || pread(pull->fd, &last, 1, (off_t)awaited - 1) >= 0;
 }
 
+/*
+ * The kernel silently cuts such a request to a limit of its own, so each is repeated from a little
+ * further on. Pages that an earlier call has covered cost next to nothing.
+ */
+static void request_pages(int fd, uint64_t offset, uint64_t size)
+{
+    const uint64_t widest = 1 << 20;
+    const uint64_t step = 256 << 10;
+
+    for (uint64_t at = 0; at < size; at += step)
+        posix_fadvise(fd, (off_t)(offset + at), (off_t)MIN(size - at, widest - at % widest),
+                      POSIX_FADV_WILLNEED);
+}
+
 bool qfs_pull_range(struct qfs_pull *pull, struct qfs_range range)
 {
-    qfs_request_pages(pull->fd, range.offset, range.size);
+    request_pages(pull->fd, range.offset, range.size);
     return rotate(pull, range.offset + range.size);
 }
 

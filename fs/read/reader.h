@@ -31,7 +31,7 @@ bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_view *view, uin
 
 /*
  * Has the kernel start reading the sources of what a stream will want soon after this range. A long
- * read does that itself. Long fills are better off with the kernel's own read-ahead.
+ * read does that itself.
  */
 void qfs_reader_request_ahead(const struct qfs_view *view, uint64_t offset, size_t size);
 
