@@ -8,7 +8,7 @@ enum {
     /* Threads that cannot be told apart count as one, but only for a moment. */
     BETWEEN_UNSEEN_OPENS_MAX_US = G_USEC_PER_SEC,
     /* The kernel does not wait for a release, so the next open may overtake it. */
-    RELEASE_DELAY_US = 5000,
+    RELEASE_DELAY_MS = 20,
 };
 
 uint64_t qfs_loaders_note(struct qfs_loaders *loaders, struct qfs_nodes *nodes,
@@ -43,6 +43,7 @@ bool qfs_loaders_confirm(struct qfs_nodes *nodes, const struct qfs_open *open,
     if (g_file_get_contents(path, &mappings, NULL, NULL))
         return strstr(mappings, column) != NULL;
     /* In a container, qfs may not look at other processes. A first handle that stays must do. */
-    g_usleep(RELEASE_DELAY_US);
+    for (int i = 0; i < RELEASE_DELAY_MS && qfs_nodes_has_handle(nodes, inode, first_handle); i++)
+        g_usleep(1000);
     return qfs_nodes_has_handle(nodes, inode, first_handle);
 }

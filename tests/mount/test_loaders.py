@@ -1,6 +1,7 @@
 """With no options, a loader gets huge pages where that is safe, and other readers cost nothing."""
 
 import contextlib
+import copy
 import os
 import signal
 import subprocess
@@ -9,6 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import transformers
 from safetensors import safe_open
 from safetensors.torch import load, load_file
 
@@ -91,6 +93,22 @@ def test_safetensors_gets_huge_pages(store, mount, name):
     assert status(point)["served_bytes"] < LITTLE
     assert (point / name).stat().st_ino == inode
     assert b"huge pages" in qfs("status", point).stdout
+
+
+def test_transformers_gets_huge_pages(store, mount):
+    config = transformers.LlamaConfig(
+        vocab_size=4096, hidden_size=256, intermediate_size=512, num_hidden_layers=2
+    )
+    original = transformers.LlamaForCausalLM(config).bfloat16()
+    copy.deepcopy(original).float().save_pretrained(store)
+    point = mount()
+    model = transformers.AutoModelForCausalLM.from_pretrained(point / names.folder("model"))
+    assert_same(model.state_dict(), original.state_dict())
+    assert pinned(point) == {names.view("model")}
+
+
+def test_the_pread_back_end_gets_the_same_tensors(source, mount):
+    assert_same(load_file(mount() / names.view("m"), backend="pread"), load(exported(source)))
 
 
 def test_other_readers_decode_next_to_nothing(source, mount):
