@@ -18,7 +18,7 @@ INLINE void f8_e4m3_decode(const struct work *work, uint32_t unit, uint32_t part
     for (uint32_t i = 0; i < OWN_LANES; i++) {
         uint16_t magnitude = run[i] & 0x7F;
 
-        halves[i] = magnitude == 0x7F ? 0x7E00 : (uint16_t)((run[i] & 0x80) << 8 | magnitude << 7);
+        halves[i] = (uint16_t)(magnitude == 0x7F ? 0x7E00 : (run[i] & 0x80) << 8 | magnitude << 7);
     }
     emit_until(work, unit * RUN, work->job->values,
                floats_affine(floats_from_halves(halves), affine_whole(256, NO_OFFSET)));
