@@ -124,11 +124,14 @@ static void multiply_groups(const struct qfs_described *weight, struct qfs_windo
             size_t end = MIN(at + size, row_end);
             float scale = scales[0] * weight->factor;
 
+            if (bins) {
+                for (size_t i = at; i < end; i++)
+                    values[i] *= scales[bins[i]];
+            } else {
 #pragma GCC unroll 4
-            for (size_t i = at; !bins && i < end; i++)
-                values[i] *= scale;
-            for (size_t i = at; bins && i < end; i++)
-                values[i] *= scales[bins[i]];
+                for (size_t i = at; i < end; i++)
+                    values[i] *= scale;
+            }
             scales += weight->bins;
             at = end;
         }
