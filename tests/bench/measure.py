@@ -27,7 +27,7 @@ class Settings:
 
     def rounds_at(self, size: str) -> int:
         """A long load averages its own noise."""
-        return -(-self.rounds // {"0.3": 1, "2": 2, "6": 2, "16": 5}[size])
+        return -(-self.rounds // {"0.3": 1, "2": 1, "6": 3, "16": 5}[size])
 
 
 @dataclass(frozen=True)
