@@ -27,7 +27,7 @@ mkdir -p "$build/packages"
 [ -d "$sysroot" ] || (cd "$build/packages" && fetch_libraries)
 
 libraries=$sysroot/usr/lib/aarch64-linux-gnu:$sysroot/lib/aarch64-linux-gnu
-find "$sysroot" -type l -lname '/*' -printf '%l\0%p\0' |
+find "$sysroot" -type l -lname '/*' ! -lname "$sysroot/*" -printf '%l\0%p\0' |
     while read -rd '' target && read -rd '' link; do ln -sf "$sysroot$target" "$link"; done
 PKG_CONFIG_SYSROOT_DIR=$sysroot PKG_CONFIG_LIBDIR=$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig \
     cmake -S "$root" -B "$build" -DCMAKE_RULE_MESSAGES=OFF -DQFS_WERROR=ON -DQFS_CUDA=OFF \
