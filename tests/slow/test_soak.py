@@ -147,4 +147,10 @@ def test_soak(store, tmp_path, mount, limited):
         key for key, slack in SLACK.items() if quarters[key][3] > quarters[key][1] + slack
     ] == []
     counts = [key for key in SLACK if key.endswith("fds")]
-    wait_until(lambda: all(measure(counters)[key] <= idle[key] for key in counts))
+
+    def holds_only_pins():
+        """Each pin that is kept for the next loader has one file."""
+        pins = sum(row["served_from"] == "huge pages" for row in status(point)["views"])
+        return all(measure(counters)[key] <= idle[key] + pins for key in counts)
+
+    wait_until(holds_only_pins)
