@@ -5,8 +5,8 @@ import statistics
 
 import matplotlib.pyplot as plt
 
-from tests.bench import reading
 from tests.bench.measure import Row, Tables
+from tests.bench.reading import FORMATS
 from tests.support.mount import ROOT
 
 
@@ -26,23 +26,19 @@ def markdown(title: str, rows: list[Row]) -> str:
 def _draw_chart(tables: Tables) -> None:
     """The 2 GB loads. A bar is the median over the four main formats."""
 
-    def median(title: str, column: str) -> float:
-        rows = tables[title]
-        chosen = [row for row in rows if row["View GB"] in ("2", "2.0")]
-        return statistics.median(
-            float(row[column]) for row in chosen if row["Format"] in reading.FORMATS
-        )
+    def median(column: str) -> float:
+        rows = [row for row in tables["First loads"] if row["View GB"] == "2"]
+        return statistics.median(float(row[column]) for row in rows if row["Format"] in FORMATS)
 
-    plain = median("First loads", "plain GB/s")
+    plain = median("plain GB/s")
     bars = {
-        "qfs as root, source cached": plain * median("First loads", "root, cached"),
-        "qfs as root, source on disk": plain * median("First loads", "root, cold"),
+        "qfs as root, source cached": plain * median("root, cached"),
+        "qfs as root, source on disk": plain * median("root, cold"),
         "plain bf16 file, on disk": plain,
-        "qfs as a user, source on disk": plain * median("First loads", "user, cold"),
-        "convert with a script, then load": median("Against conversion scripts", "script GB/s"),
+        "qfs as a user, source on disk": plain * median("user, cold"),
     }
     plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "qfs"}
-    figure, axes = plt.subplots(figsize=(7, 2.3), layout="constrained")
+    figure, axes = plt.subplots(figsize=(7, 2), layout="constrained")
     colours = ["#1f6feb" if name.startswith("qfs") else "#8c959f" for name in bars]
     axes.bar_label(axes.barh(list(bars), list(bars.values()), color=colours), fmt="%.2f", padding=3)
     axes.invert_yaxis()
@@ -60,5 +56,5 @@ def write_docs(tables: Tables) -> None:
         if old:
             text = text.replace(old[0], markdown(title, rows))
     page.write_text(text)
-    if {"First loads", "Against conversion scripts"} <= tables.keys():
+    if tables.get("First loads"):
         _draw_chart(tables)
