@@ -10,6 +10,7 @@ struct node {
     GBytes *record;
     struct qfs_entry *entry; /* NULL until it is needed again; the same for as long as it is busy */
     bool was_used;
+    bool is_inherited;
     unsigned opening;    /* opens that are under way */
     GHashTable *handles; /* a set; NULL if it is not open */
     int watched;         /* of its handles */
@@ -92,7 +93,7 @@ static void inherit(struct qfs_nodes *nodes)
         const struct qfs_ledger_record *record = item->data;
 
         if (record->key.table == QFS_LEDGER_NODE)
-            add(nodes, record->key.number, g_bytes_ref(record->bytes));
+            add(nodes, record->key.number, g_bytes_ref(record->bytes))->is_inherited = true;
     }
     for (const GList *item = records; item; item = item->next) {
         const struct qfs_ledger_key *key = item->data;
@@ -169,7 +170,8 @@ void qfs_nodes_forget(struct qfs_nodes *nodes, uint64_t number, uint64_t lookups
     if (!node)
         return;
     node->lookups -= MIN(lookups, node->lookups);
-    if (node->lookups == 0 && !is_busy(node))
+    /* Its count is too low, and the kernel may still know its other node. Pruning will drop it. */
+    if (node->lookups == 0 && !is_busy(node) && !node->is_inherited)
         drop(nodes, number);
 }
 
