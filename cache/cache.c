@@ -277,39 +277,31 @@ static enum outcome acquire(struct qfs_cache *cache, const struct qfs_cache_requ
     return ADDED;
 }
 
+static void publish(struct qfs_slot *slot)
+{
+    QFS_LOCK_SCOPE(&slot->cache->lock);
+
+    slot->is_published = true;
+    pthread_cond_broadcast(&slot->cache->fill_ended);
+}
+
 bool qfs_cache_get(struct qfs_cache *cache, const struct qfs_cache_request *request,
                    struct qfs_slot **slot, GError **error)
 {
-    enum outcome outcome =
-        acquire(cache, request, !request->finish_fills && !request->is_busy, slot);
+    enum outcome outcome = acquire(cache, request, !request->is_busy, slot);
 
     if (request->is_busy)
         *request->is_busy = outcome == BUSY;
-    if (outcome == BUSY && request->is_busy) {
+    if (outcome == BUSY)
         *slot = NULL;
-        return true;
-    }
-    if (outcome == BUSY) {
-        request->finish_fills(request->context);
-        outcome = acquire(cache, request, true, slot);
-    }
     if (outcome != ADDED)
         return true;
     if (!request->fill(request->context, *slot, error)) {
         qfs_slot_release(g_steal_pointer(slot));
         return false;
     }
-    if (!request->finish_fills)
-        qfs_slot_publish(*slot);
+    publish(*slot);
     return true;
-}
-
-void qfs_slot_publish(struct qfs_slot *slot)
-{
-    QFS_LOCK_SCOPE(&slot->cache->lock);
-
-    slot->is_published = true;
-    pthread_cond_broadcast(&slot->cache->fill_ended);
 }
 
 void qfs_slot_release(struct qfs_slot *slot)

@@ -34,12 +34,6 @@ struct qfs_cache_request {
     bool is_last;
 
     qfs_cache_fill_fn *fill; /* NULL to get the block only if it is there, or is being filled */
-    /*
-     * Unless NULL, `fill` only starts the work, and whoever ends it calls qfs_slot_publish(). This
-     * function ends all such work of the calling thread. It is called before the thread waits for
-     * another, which may be waiting for it in turn.
-     */
-    void (*finish_fills)(void *context);
     void *context;
     /* Unless NULL, it tells if another thread is filling the block, which is then not waited for.
      */
@@ -71,7 +65,6 @@ bool qfs_cache_get(struct qfs_cache *cache, const struct qfs_cache_request *requ
 /* Aligned to the unit's size, up to a page. */
 void *qfs_slot_data(const struct qfs_slot *slot);
 
-void qfs_slot_publish(struct qfs_slot *slot);
 void qfs_slot_release(struct qfs_slot *slot);
 
 /* Empties it and gives back its memory, unless it has been used since the call before. */

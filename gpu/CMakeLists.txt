@@ -1,12 +1,11 @@
 qfs_product_folder()
 include(cuda.cmake)
 
-add_library(qfs_gpu STATIC batch.c choose.c fault.c gpu.c pipeline.c probe.c)
+add_library(qfs_gpu STATIC batch.c choose.c fault.c gpu.c probe.c)
 target_link_libraries(qfs_gpu PUBLIC qfs_kernel Threads::Threads)
 
 qfs_find_nvcc(nvcc)
 if(nvcc)
-    message(STATUS "Building with CUDA, for compute capabilities ${QFS_CUDA_ARCHITECTURES}")
     if(QFS_WERROR)
         list(APPEND nvcc -Werror=all-warnings)
     endif()

@@ -13,10 +13,9 @@ struct qfs_card {
     size_t free_bytes; /* SIZE_MAX if only a context could tell */
 };
 
-/* A queue of work over a pinned buffer and its twin on the card, both aligned to QFS_LINE. */
+/* A queue of work, with a buffer on the card that is aligned to QFS_LINE. */
 struct qfs_stream {
     void *handle;
-    uint8_t *host;
     uint8_t *device;
 };
 
@@ -25,7 +24,7 @@ struct qfs_backend {
     bool (*count)(int *count, struct qfs_fault *fault);
     bool (*describe)(int index, struct qfs_card *card, struct qfs_fault *fault);
 
-    /* Creates the context and loads the kernels. The same thread closes it, even on failure. */
+    /* Creates the context. The same thread closes it, even on failure. */
     bool (*open)(int index, size_t *free_bytes, struct qfs_fault *fault);
     /* Destroys the context with all its streams and buffers. */
     void (*close)(void);
@@ -33,12 +32,21 @@ struct qfs_backend {
     bool (*attach)(int index, struct qfs_fault *fault);
 
     bool (*stream_new)(struct qfs_stream *stream, size_t size, struct qfs_fault *fault);
-    /* These three only queue their work, which runs in order and has ended when wait() returns. */
-    bool (*upload)(const struct qfs_stream *stream, size_t at, size_t size,
+    /*
+     * Lets the card itself read and write some of the caller's memory, none of which is registered
+     * yet. A copy works without that too, but then CUDA makes it through a buffer of its own.
+     */
+    bool (*register_memory)(void *memory, size_t size);
+    void (*unregister_memory)(void *memory);
+
+    /* These four only queue their work, which runs in order and has ended when wait() returns. */
+    bool (*upload)(const struct qfs_stream *stream, size_t to, const void *from, size_t size,
                    struct qfs_fault *fault);
     bool (*launch)(const struct qfs_stream *stream, const struct qfs_launch *launch,
                    struct qfs_fault *fault);
-    bool (*download)(const struct qfs_stream *stream, size_t at, size_t size,
+    bool (*step)(const struct qfs_stream *stream, const struct qfs_step *step,
+                 struct qfs_fault *fault);
+    bool (*download)(const struct qfs_stream *stream, void *to, size_t from, size_t size,
                      struct qfs_fault *fault);
     bool (*wait)(const struct qfs_stream *stream, struct qfs_fault *fault);
 };

@@ -1,6 +1,17 @@
 #include "gpu/batch.h"
 
+#include <assert.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    TABLE_BYTES = QFS_BATCH_JOBS * sizeof(struct qfs_grid_entry),
+};
+
+static_assert((size_t)QFS_JOB_INPUT_MAX <= QFS_UPLOAD_MAX &&
+                  QFS_UPLOAD_MAX + TABLE_BYTES <= QFS_BATCH_PINNED_BYTES,
+              "an empty batch must have room for any job or upload");
 
 static const uint32_t parts_of_unit[QFS_KERNEL_COUNT] = {
 #define KERNEL_PARTS(name, function, unit_values, parts, ...) parts,
@@ -13,97 +24,187 @@ static size_t whole_lines(size_t size)
     return (size + QFS_LINE - 1) / QFS_LINE * QFS_LINE;
 }
 
-static struct qfs_entry *entry_at(const struct qfs_batch *batch, uint32_t index)
+static bool is_sound(const struct qfs_batch *batch)
 {
-    return (struct qfs_entry *)batch->stream.host + index;
+    return batch->fault.kind == QFS_FAULT_NONE;
 }
 
-bool qfs_batch_init(struct qfs_batch *batch, const struct qfs_backend *backend, size_t size,
-                    uint32_t capacity, struct qfs_fault *fault)
+uint32_t qfs_batch_row_blocks(const struct qfs_job *job)
 {
-    *batch = (struct qfs_batch){.backend = backend, .size = size, .capacity = capacity};
-    qfs_batch_clear(batch);
-    return backend->stream_new(&batch->stream, size, fault);
+    return (job->units * parts_of_unit[job->method.kernel] + QFS_BLOCK_PARTS - 1) / QFS_BLOCK_PARTS;
+}
+
+/* The launch for an entry and for all the like ones that follow it. */
+static struct qfs_launch plan_launch(const struct qfs_batch *batch, size_t table, uint32_t first)
+{
+    const struct qfs_job *leader = &batch->entries[first].job;
+    struct qfs_launch launch = {leader->method.kernel, leader->output,
+                                (uint32_t)((QFS_BATCH_WORK_BYTES + table) / QFS_LINE), first};
+
+    launch.row_blocks = 1; /* CUDA refuses an empty grid */
+    for (; first + launch.rows < batch->count; launch.rows++) {
+        const struct qfs_job *job = &batch->entries[first + launch.rows].job;
+
+        if (job->method.kernel != launch.kernel || job->output != launch.output)
+            break;
+        if (qfs_batch_row_blocks(job) > launch.row_blocks)
+            launch.row_blocks = qfs_batch_row_blocks(job);
+    }
+    return launch;
+}
+
+/* Sends what the caller has filled in: an upload, or jobs. Their table follows their inputs. */
+static void send(struct qfs_batch *batch)
+{
+    size_t table = batch->used;
+    size_t end = table + batch->count * sizeof *batch->entries;
+
+    memcpy(batch->pinned + table, batch->entries, end - table);
+    if (is_sound(batch) && end > batch->unsent)
+        batch->backend->upload(&batch->stream, batch->unsent_to, batch->pinned + batch->unsent,
+                               end - batch->unsent, &batch->fault);
+    for (uint32_t first = 0; is_sound(batch) && first < batch->count;) {
+        struct qfs_launch launch = plan_launch(batch, table, first);
+
+        batch->backend->launch(&batch->stream, &launch, &batch->fault);
+        first += launch.rows;
+    }
+    batch->count = 0;
+    batch->unsent = batch->used = whole_lines(end);
+}
+
+/* Even after a fault, since the card may still be at what came before it. */
+bool qfs_batch_wait(struct qfs_batch *batch)
+{
+    send(batch);
+    batch->backend->wait(&batch->stream, &batch->fault);
+    batch->unsent = batch->used = 0;
+    return is_sound(batch);
+}
+
+/* Returns an offset in the pinned memory. */
+static size_t reserve(struct qfs_batch *batch, size_t size)
+{
+    if (batch->used + size + TABLE_BYTES > QFS_BATCH_PINNED_BYTES)
+        qfs_batch_wait(batch);
+    batch->used += size;
+    return batch->used - size;
+}
+
+static void *upload(struct qfs_step_queue *queue, size_t size, uint32_t to)
+{
+    struct qfs_batch *batch = (struct qfs_batch *)queue;
+
+    send(batch);
+
+    size_t at = reserve(batch, size);
+
+    batch->unsent_to = to;
+    return batch->pinned + at;
+}
+
+static void add_step(struct qfs_step_queue *queue, const struct qfs_step *step)
+{
+    struct qfs_batch *batch = (struct qfs_batch *)queue;
+
+    send(batch);
+    if (is_sound(batch))
+        batch->backend->step(&batch->stream, step, &batch->fault);
+}
+
+bool qfs_batch_init(struct qfs_batch *batch, const struct qfs_backend *backend)
+{
+    void *pinned = mmap(NULL, QFS_BATCH_PINNED_BYTES, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    *batch = (struct qfs_batch){{upload, add_step}, backend};
+    if (pinned == MAP_FAILED)
+        return qfs_fault_set(&batch->fault, QFS_FAULT_BUSY, "there is no memory to feed the GPU");
+    /* Huge pages are far quicker to pin than the small ones that CUDA would allocate. */
+    madvise(pinned, QFS_BATCH_PINNED_BYTES, MADV_HUGEPAGE);
+    batch->pinned = pinned;
+    batch->is_pinned = backend->register_memory(pinned, QFS_BATCH_PINNED_BYTES);
+    return backend->stream_new(&batch->stream, QFS_BATCH_WORK_BYTES + QFS_BATCH_PINNED_BYTES,
+                               &batch->fault);
 }
 
 void qfs_batch_clear(struct qfs_batch *batch)
 {
-    batch->count = 0;
-    batch->inputs_end = whole_lines(batch->capacity * sizeof(struct qfs_entry));
-    batch->outputs_start = batch->size;
+    if (batch->is_pinned)
+        batch->backend->unregister_memory(batch->pinned);
+    if (batch->pinned)
+        munmap(batch->pinned, QFS_BATCH_PINNED_BYTES);
+    *batch = (struct qfs_batch){0};
 }
 
-bool qfs_batch_add(struct qfs_batch *batch, const struct qfs_job *job, const void *input)
+void *qfs_batch_add(struct qfs_batch *batch, const struct qfs_job *job, uint32_t codes,
+                    uint32_t output)
 {
-    size_t output_size = whole_lines(qfs_job_output_size(job));
+    uint32_t skipped = codes == QFS_CODES_IN_INPUT ? 0 : job->slices[1].at;
 
-    if (batch->count == batch->capacity ||
-        batch->inputs_end + job->input_size + output_size > batch->outputs_start)
-        return false;
-    batch->outputs_start -= output_size;
-    *entry_at(batch, batch->count++) = (struct qfs_entry){
-        .job = *job,
-        .input_line = (uint32_t)(batch->inputs_end / QFS_LINE),
-        .output_line = (uint32_t)(batch->outputs_start / QFS_LINE),
-    };
-    memcpy(batch->stream.host + batch->inputs_end, input, job->input_size);
-    batch->inputs_end += job->input_size;
-    return true;
+    if (batch->count == 0 || batch->count == QFS_BATCH_JOBS)
+        send(batch);
+
+    size_t at = reserve(batch, job->input_size - skipped);
+    uint32_t rest = (uint32_t)(QFS_BATCH_WORK_BYTES + at);
+    uint32_t input = codes == QFS_CODES_IN_INPUT ? rest : codes;
+    struct qfs_grid_entry *entry = &batch->entries[batch->count++];
+
+    batch->unsent_to = QFS_BATCH_WORK_BYTES + batch->unsent;
+    *entry = (struct qfs_grid_entry){*job, input / QFS_LINE, output / QFS_LINE};
+    /* A kernel finds operand 0 at the start of its input, and the others by their distance. */
+    for (int i = 1; i < QFS_OPERANDS_MAX; i++)
+        entry->job.slices[i].at += rest - skipped - input;
+    return batch->pinned + at;
 }
 
-/* The launch for an entry and for all the like ones that follow it. */
-static struct qfs_launch plan_launch(const struct qfs_batch *batch, uint32_t first)
+void qfs_batch_register(struct qfs_batch *batch, void *memory, size_t size)
 {
-    const struct qfs_job *leader = &entry_at(batch, first)->job;
-    struct qfs_launch launch = {
-        .kernel = leader->method.kernel, .output = leader->output, .first_entry = first};
-    uint32_t units = 1; /* CUDA refuses an empty grid */
+    size_t page = (size_t)getpagesize();
+    size_t skipped = -(uintptr_t)memory % page;
 
-    for (; first + launch.rows < batch->count; launch.rows++) {
-        const struct qfs_job *job = &entry_at(batch, first + launch.rows)->job;
+    if (size < skipped + page)
+        return;
 
-        if (job->method.kernel != launch.kernel || job->output != launch.output)
-            break;
-        units = job->units > units ? job->units : units;
+    uint8_t *pages = (uint8_t *)memory + skipped;
+
+    size = (size - skipped) / page * page;
+    /* The driver would make them too, but for one thread at a time. */
+    madvise(pages, size, MADV_POPULATE_WRITE);
+    if (batch->backend->register_memory(pages, size)) {
+        batch->registered = pages;
+        batch->registered_size = size;
     }
-    uint32_t threads = units * parts_of_unit[launch.kernel] * QFS_RUN_THREADS;
-
-    launch.row_blocks = (threads + QFS_BLOCK_THREADS - 1) / QFS_BLOCK_THREADS;
-    return launch;
 }
 
-bool qfs_batch_launch(const struct qfs_batch *batch, struct qfs_fault *fault)
+/* CUDA refuses a copy that crosses an edge of registered memory. */
+static size_t size_before_edge(const struct qfs_batch *batch, const uint8_t *to, size_t size)
 {
-    for (uint32_t first = 0; first < batch->count;) {
-        struct qfs_launch launch = plan_launch(batch, first);
+    uintptr_t edge = (uintptr_t)batch->registered;
 
-        if (!batch->backend->launch(&batch->stream, &launch, fault))
-            return false;
-        first += launch.rows;
+    if (edge <= (uintptr_t)to)
+        edge += batch->registered_size;
+    return edge > (uintptr_t)to && edge - (uintptr_t)to < size ? edge - (uintptr_t)to : size;
+}
+
+void qfs_batch_download(struct qfs_batch *batch, void *to, uint32_t from, size_t size)
+{
+    send(batch);
+    for (size_t done = 0, piece; is_sound(batch) && done < size; done += piece) {
+        piece = size_before_edge(batch, (uint8_t *)to + done, size - done);
+        batch->backend->download(&batch->stream, (uint8_t *)to + done, from + done, piece,
+                                 &batch->fault);
     }
-    return true;
+    batch->downloaded_bytes += size;
 }
 
-bool qfs_batch_submit(const struct qfs_batch *batch, struct qfs_fault *fault)
+bool qfs_batch_finish(struct qfs_batch *batch)
 {
-    return batch->backend->upload(&batch->stream, 0, batch->inputs_end, fault) &&
-           qfs_batch_launch(batch, fault) &&
-           batch->backend->download(&batch->stream, batch->outputs_start,
-                                    batch->size - batch->outputs_start, fault);
-}
+    bool ok = qfs_batch_wait(batch);
 
-bool qfs_batch_wait(const struct qfs_batch *batch, struct qfs_fault *fault)
-{
-    return batch->backend->wait(&batch->stream, fault);
-}
-
-struct qfs_task qfs_batch_task(const struct qfs_batch *batch, uint32_t index)
-{
-    const struct qfs_entry *entry = entry_at(batch, index);
-
-    return (struct qfs_task){
-        .job = &entry->job,
-        .input = batch->stream.host + entry->input_line * QFS_LINE,
-        .output = batch->stream.host + entry->output_line * QFS_LINE,
-    };
+    if (batch->registered)
+        batch->backend->unregister_memory(batch->registered);
+    batch->registered = NULL;
+    batch->registered_size = 0;
+    return ok;
 }

@@ -1,39 +1,66 @@
 /*
- * Jobs packed into one stream's buffer, so that they need one upload and one download:
+ * One thread's work on its way to the card, which does it in order while the thread goes on. Input
+ * is read straight into pinned memory, and output is downloaded straight to where it is wanted.
  *
- *   | entries | inputs, growing up ->        <- outputs, growing down |
+ * The card's buffer begins with a *work area*, which the caller lays out. The rest mirrors the
+ * pinned memory, and holds jobs and their inputs. After a fault nothing more is sent, so a caller
+ * need only look at how the batch ends.
  */
 #pragma once
 
 #include "gpu/backend.h"
 
-/* Used by one thread at a time. It owns nothing: closing the back end frees its stream. */
-struct qfs_batch {
-    const struct qfs_backend *backend;
-    struct qfs_stream stream;
-    size_t size;
-    uint32_t capacity; /* of the table of entries */
-    uint32_t count;
-    size_t inputs_end;
-    size_t outputs_start;
+enum {
+    QFS_BATCH_WORK_BYTES = 160 << 20,
+    QFS_BATCH_PINNED_BYTES = QFS_UPLOAD_MAX + (1 << 20),
+    QFS_BATCH_JOBS = 256, /* that are sent together */
 };
 
-/* Makes an empty batch of up to `capacity` jobs in `size` bytes, a multiple of QFS_LINE. */
-bool qfs_batch_init(struct qfs_batch *batch, const struct qfs_backend *backend, size_t size,
-                    uint32_t capacity, struct qfs_fault *fault);
+/* In place of a job's `codes`: operand 0 is in its input, as usual. */
+#define QFS_CODES_IN_INPUT UINT32_MAX
 
+struct qfs_batch {
+    struct qfs_step_queue steps; /* whose places are in the work area */
+    const struct qfs_backend *backend;
+    struct qfs_stream stream;
+    struct qfs_fault fault;
+    uint64_t downloaded_bytes;
+    uint8_t *registered; /* the pages that downloads go to, if the card can reach them */
+    size_t registered_size;
+
+    uint8_t *pinned;
+    bool is_pinned;
+    size_t unsent, used; /* the pinned bytes between these have yet to be uploaded */
+    size_t unsent_to;
+    struct qfs_grid_entry entries[QFS_BATCH_JOBS];
+    uint32_t count;
+};
+
+/* Closing the back end frees its stream. Even if this fails, clear the batch before that. */
+bool qfs_batch_init(struct qfs_batch *batch, const struct qfs_backend *backend);
 void qfs_batch_clear(struct qfs_batch *batch);
 
-/* Copies in a job and its input. Returns false if the batch is too full. */
-bool qfs_batch_add(struct qfs_batch *batch, const struct qfs_job *job, const void *input);
+/*
+ * Adds a job whose output goes to a line of the work area, and returns its input, which the caller
+ * fills before its next call. If operand 0 is at a line of the work area already, that is `codes`,
+ * and the input begins with operand 1.
+ */
+void *qfs_batch_add(struct qfs_batch *batch, const struct qfs_job *job, uint32_t codes,
+                    uint32_t output);
 
-/* Queues the upload, kernels and download. Even after a failure, wait before reusing the batch. */
-bool qfs_batch_submit(const struct qfs_batch *batch, struct qfs_fault *fault);
+/*
+ * Lets downloads go straight into this memory, until the batch is finished. Only the pages that lie
+ * wholly in it are registered, so another batch may have the bytes next to it.
+ */
+void qfs_batch_register(struct qfs_batch *batch, void *memory, size_t size);
 
-/* Queues only the kernels: one launch for each series of like jobs. */
-bool qfs_batch_launch(const struct qfs_batch *batch, struct qfs_fault *fault);
+void qfs_batch_download(struct qfs_batch *batch, void *to, uint32_t from, size_t size);
 
-bool qfs_batch_wait(const struct qfs_batch *batch, struct qfs_fault *fault);
+/* Waits for the card. After false, what was to be downloaded is undefined. */
+bool qfs_batch_wait(struct qfs_batch *batch);
 
-/* The batch's own copy of a job and its buffers. The output is there after a successful wait. */
-struct qfs_task qfs_batch_task(const struct qfs_batch *batch, uint32_t index);
+/* Does that, and ends the registration. */
+bool qfs_batch_finish(struct qfs_batch *batch);
+
+/* The blocks of threads that a job needs in its row of a grid. */
+uint32_t qfs_batch_row_blocks(const struct qfs_job *job);

@@ -41,14 +41,11 @@ static bool open_first(const struct qfs_backend *backend, int first, int end, bo
     return false;
 }
 
-bool qfs_choose_card(const struct qfs_backend *backend, int wanted, bool required,
+bool qfs_choose_card(const struct qfs_backend *backend, int count, int wanted, bool required,
                      struct qfs_choice *choice, struct qfs_fault *fault)
 {
     struct qfs_fault kept;
-    int count;
 
-    if (!backend->count(&count, fault))
-        return false;
     if (wanted < QFS_GPU_ANY || wanted >= count)
         return qfs_fault_set(fault, QFS_FAULT_BROKEN,
                              "there is no GPU %d: CUDA shows %d, numbered from 0", wanted, count);

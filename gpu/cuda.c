@@ -38,7 +38,6 @@ static bool cuda_describe(int index, struct qfs_card *card, struct qfs_fault *fa
 {
     const char *action = "describe the GPU";
     struct cudaDeviceProp properties;
-    char address[32];
     int mode;
 
     if (!succeeded(cudaGetDeviceProperties(&properties, index), action, fault) ||
@@ -47,30 +46,13 @@ static bool cuda_describe(int index, struct qfs_card *card, struct qfs_fault *fa
     (void)snprintf(card->name, sizeof card->name, "%.*s", (int)sizeof card->name - 1,
                    properties.name);
     card->exclusive = mode != cudaComputeModeDefault;
-    card->free_bytes = cudaDeviceGetPCIBusId(address, sizeof address, index) == cudaSuccess
-                           ? qfs_nvml_free_bytes(address)
-                           : SIZE_MAX;
+    card->free_bytes = qfs_nvml_free_bytes((const uint8_t *)properties.uuid.bytes);
     return true;
 }
 
 static bool cuda_attach(int index, struct qfs_fault *fault)
 {
     return succeeded(cudaSetDevice(index), "use the GPU", fault);
-}
-
-/* CUDA would otherwise load a kernel, and perhaps compile it, while a reader waits. */
-static bool load_kernels(struct qfs_fault *fault)
-{
-    struct cudaFuncAttributes attributes;
-
-    for (int kernel = 0; kernel < QFS_KERNEL_COUNT; kernel++) {
-        for (int output = 0; output < QFS_OUTPUT_TYPES; output++) {
-            if (!succeeded(cudaFuncGetAttributes(&attributes, qfs_cuda_kernels[kernel][output]),
-                           "load the kernels", fault))
-                return false;
-        }
-    }
-    return true;
 }
 
 static bool cuda_open(int index, size_t *free_bytes, struct qfs_fault *fault)
@@ -86,8 +68,7 @@ static bool cuda_open(int index, size_t *free_bytes, struct qfs_fault *fault)
      */
     (void)cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync);
     (void)cudaDeviceSetLimit(cudaLimitStackSize, 0);
-    return load_kernels(fault) &&
-           succeeded(cudaMemGetInfo(free_bytes, &total_bytes), "measure free memory", fault);
+    return succeeded(cudaMemGetInfo(free_bytes, &total_bytes), "measure free memory", fault);
 }
 
 static void cuda_close(void)
@@ -98,46 +79,69 @@ static void cuda_close(void)
 static bool cuda_stream_new(struct qfs_stream *stream, size_t size, struct qfs_fault *fault)
 {
     cudaStream_t handle;
-    void *host;
     void *device;
 
     if (!succeeded(cudaStreamCreateWithFlags(&handle, cudaStreamNonBlocking), "create a stream",
                    fault) ||
-        !succeeded(cudaMallocHost(&host, size), "pin host memory", fault) ||
         !succeeded(cudaMalloc(&device, size), "allocate GPU memory", fault))
         return false;
-    *stream = (struct qfs_stream){.handle = handle, .host = host, .device = device};
+    *stream = (struct qfs_stream){.handle = handle, .device = device};
     return true;
 }
 
-static bool cuda_upload(const struct qfs_stream *stream, size_t at, size_t size,
+static bool cuda_register_memory(void *memory, size_t size)
+{
+    return cudaHostRegister(memory, size, cudaHostRegisterDefault) == cudaSuccess;
+}
+
+static void cuda_unregister_memory(void *memory)
+{
+    (void)cudaHostUnregister(memory);
+}
+
+static bool cuda_upload(const struct qfs_stream *stream, size_t to, const void *from, size_t size,
                         struct qfs_fault *fault)
 {
-    return succeeded(cudaMemcpyAsync(stream->device + at, stream->host + at, size,
-                                     cudaMemcpyHostToDevice, stream->handle),
-                     "upload", fault);
+    return succeeded(
+        cudaMemcpyAsync(stream->device + to, from, size, cudaMemcpyHostToDevice, stream->handle),
+        "upload", fault);
+}
+
+static bool launch_kernel(const struct qfs_stream *stream, const void *kernel, dim3 grid,
+                          void **arguments, struct qfs_fault *fault)
+{
+    return succeeded(cudaLaunchKernel(kernel, grid, (dim3){QFS_BLOCK_THREADS, 1, 1}, arguments, 0,
+                                      stream->handle),
+                     "launch a kernel", fault);
 }
 
 static bool cuda_launch(const struct qfs_stream *stream, const struct qfs_launch *launch,
                         struct qfs_fault *fault)
 {
-    uint8_t *buffer = stream->device;
-    uint32_t first_entry = launch->first_entry;
-    void *arguments[] = {(void *)&buffer, &first_entry};
-    dim3 grid = {launch->row_blocks, launch->rows, 1};
-    dim3 block = {QFS_BLOCK_THREADS, 1, 1};
+    void *buffer = (void *)&stream->device;
+    void *arguments[] = {buffer, buffer, (void *)&launch->table_line, (void *)&launch->first_entry};
 
-    return succeeded(cudaLaunchKernel(qfs_cuda_kernels[launch->kernel][launch->output], grid, block,
-                                      arguments, 0, stream->handle),
-                     "launch a kernel", fault);
+    return launch_kernel(stream, qfs_cuda_kernels[launch->kernel][launch->output],
+                         (dim3){launch->row_blocks, launch->rows, 1}, arguments, fault);
 }
 
-static bool cuda_download(const struct qfs_stream *stream, size_t at, size_t size,
+static bool cuda_step(const struct qfs_stream *stream, const struct qfs_step *step,
+                      struct qfs_fault *fault)
+{
+    uint32_t threads = qfs_step_threads(step);
+    void *arguments[] = {(void *)&stream->device, (void *)step, &threads};
+
+    return launch_kernel(stream, qfs_cuda_step_kernel,
+                         (dim3){(threads + QFS_BLOCK_THREADS - 1) / QFS_BLOCK_THREADS, 1, 1},
+                         arguments, fault);
+}
+
+static bool cuda_download(const struct qfs_stream *stream, void *to, size_t from, size_t size,
                           struct qfs_fault *fault)
 {
-    return succeeded(cudaMemcpyAsync(stream->host + at, stream->device + at, size,
-                                     cudaMemcpyDeviceToHost, stream->handle),
-                     "download", fault);
+    return succeeded(
+        cudaMemcpyAsync(to, stream->device + from, size, cudaMemcpyDeviceToHost, stream->handle),
+        "download", fault);
 }
 
 static bool cuda_wait(const struct qfs_stream *stream, struct qfs_fault *fault)
@@ -152,8 +156,11 @@ const struct qfs_backend qfs_backend_cuda = {
     .close = cuda_close,
     .attach = cuda_attach,
     .stream_new = cuda_stream_new,
+    .register_memory = cuda_register_memory,
+    .unregister_memory = cuda_unregister_memory,
     .upload = cuda_upload,
     .launch = cuda_launch,
+    .step = cuda_step,
     .download = cuda_download,
     .wait = cuda_wait,
 };

@@ -2,8 +2,8 @@
 # to be enabled for the whole project, and would link a C program as C++.
 
 option(QFS_CUDA "Build the CUDA kernels if a toolkit is found" ON)
-set(QFS_CUDA_ARCHITECTURES "75;80;87;90" CACHE STRING
-    "Compute capabilities to compile for; the first is also kept as PTX, for all later cards")
+set(QFS_CUDA_ARCHITECTURES "75;80;87;90;100;120" CACHE STRING
+    "Compute capabilities to compile for, if nvcc knows them; the first is also kept as PTX")
 
 # Sets `result` to the command that compiles the kernels, or to nothing if there is none.
 function(qfs_find_nvcc result)
@@ -19,11 +19,20 @@ function(qfs_find_nvcc result)
     # The first three flags keep the bits equal to the CPU's; the last spares us the C++ runtime.
     set(nvcc "${CUDAToolkit_NVCC_EXECUTABLE}" -fmad=false -ftz=false -prec-div=true
         -Xcompiler=-fPIC,-fno-exceptions,-fno-threadsafe-statics)
-    list(GET QFS_CUDA_ARCHITECTURES 0 oldest)
-    list(APPEND nvcc -gencode=arch=compute_${oldest},code=compute_${oldest})
+    execute_process(COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" --list-gpu-code OUTPUT_VARIABLE known)
+    set(architectures "")
     foreach(architecture IN LISTS QFS_CUDA_ARCHITECTURES)
-        list(APPEND nvcc -gencode=arch=compute_${oldest},code=sm_${architecture})
+        if(known MATCHES "sm_${architecture}\n")
+            list(APPEND architectures ${architecture})
+            list(APPEND nvcc -gencode=arch=compute_${architecture},code=sm_${architecture})
+        endif()
     endforeach()
+    if(NOT architectures)
+        message(WARNING "${CUDAToolkit_NVCC_EXECUTABLE} knows none of QFS_CUDA_ARCHITECTURES")
+        return()
+    endif()
+    list(GET architectures 0 oldest)
+    list(APPEND nvcc -gencode=arch=compute_${oldest},code=compute_${oldest} --threads=0)
 
     # A toolkit that cannot work with this machine's C++ compiler should not stop the build.
     if(NOT nvcc STREQUAL QFS_WORKING_NVCC)
@@ -37,5 +46,6 @@ function(qfs_find_nvcc result)
         endif()
         set(QFS_WORKING_NVCC "${nvcc}" CACHE INTERNAL "")
     endif()
+    message(STATUS "Building with CUDA, for compute capabilities ${architectures}")
     set(${result} "${nvcc}" PARENT_SCOPE)
 endfunction()

@@ -1,7 +1,11 @@
 /* Why the GPU is not doing the work, and whether it is worth asking again. */
 #pragma once
 
-#include "gpu/task.h"
+#include <stdbool.h>
+
+enum {
+    QFS_GPU_TEXT_MAX = 256,
+};
 
 enum qfs_fault_kind {
     QFS_FAULT_NONE,

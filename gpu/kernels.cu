@@ -3,9 +3,9 @@
 
 #include "codec/kernel/isa/isa.h"
 
-INLINE uint32_t row_thread(void)
+INLINE uint32_t block_thread(void)
 {
-    return blockIdx.x * QFS_BLOCK_THREADS + threadIdx.x;
+    return threadIdx.x;
 }
 
 INLINE float half_to_float(uint16_t half)
@@ -16,13 +16,28 @@ INLINE float half_to_float(uint16_t half)
     return value;
 }
 
+#if __CUDA_ARCH__ >= 800
+#define HAS_PAIR_ROUNDING
+/* The card rounds as float_to_bf16() does, but its NaN is 0x7FFF: the greatest signed number. */
+INLINE uint32_t pair_to_bf16(float low, float high)
+{
+    uint32_t pair;
+
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return __vmins2(pair, BF16_NAN << 16 | BF16_NAN);
+}
+#endif
+
+#include "gpu/steps.h"
 #include "gpu/thread.h"
 
-#define KERNEL(name, type)                                                  \
-    static __global__ void __launch_bounds__(QFS_BLOCK_THREADS)             \
-        name##_to_##type(uint8_t *buffer, uint32_t first_entry)             \
-    {                                                                       \
-        thread_##name(buffer, first_entry + blockIdx.y, QFS_OUTPUT_##type); \
+#define KERNEL(name, type)                                                                     \
+    static __global__ void __launch_bounds__(QFS_BLOCK_THREADS)                                \
+        name##_to_##type(const uint8_t *__restrict__ inputs, uint8_t *__restrict__ outputs,    \
+                         uint32_t table_line, uint32_t first_entry)                            \
+    {                                                                                          \
+        thread_##name(inputs, outputs, entry_at(inputs, table_line, first_entry + blockIdx.y), \
+                      blockIdx.x, QFS_OUTPUT_##type);                                          \
     }
 
 #define KERNEL_PAIR(name, ...) KERNEL(name, BF16) KERNEL(name, F32)
@@ -32,3 +47,13 @@ QFS_KERNEL_LIST(KERNEL_PAIR)
 
 const void *const qfs_cuda_kernels[QFS_KERNEL_COUNT][QFS_OUTPUT_TYPES] = {
     QFS_KERNEL_LIST(KERNEL_HANDLES)};
+
+static __global__ void take_step(uint8_t *buffer, struct qfs_step step, uint32_t threads)
+{
+    uint32_t thread = blockIdx.x * QFS_BLOCK_THREADS + threadIdx.x;
+
+    if (thread < threads)
+        thread_step(buffer, &step, thread);
+}
+
+const void *const qfs_cuda_step_kernel = (const void *)take_step;

@@ -1,7 +1,7 @@
 /*
  * What one GPU thread does: the GPU is one more instruction set over isa/portable.h. This compiles
  * as C too, so that tests can run it without a card. The includer defines half_to_float() and
- * row_thread(), which is the thread's position in its row of the grid.
+ * block_thread(), which is the thread's position in its block.
  */
 #pragma once
 
@@ -23,7 +23,7 @@ struct __attribute__((aligned(16))) four_words {
 
 INLINE uint32_t first_lane(void)
 {
-    return row_thread() % QFS_RUN_THREADS * OWN_LANES;
+    return block_thread() % QFS_RUN_THREADS * OWN_LANES;
 }
 
 /* Four bytes from `word` words past any address, funnelled out of two aligned words. */
@@ -46,13 +46,10 @@ INLINE uint64_t load_u64(const uint8_t *bytes)
 }
 
 /* `out` is aligned to four values at least: a turbo2bit group may be any multiple of that. */
-INLINE void store_octet(uint16_t *out, const uint16_t values[8])
+INLINE void store_octet(uint16_t *out, const uint32_t pairs[4])
 {
-    struct four_words all;
+    struct four_words all = {{pairs[0], pairs[1], pairs[2], pairs[3]}};
 
-    UNROLL
-    for (size_t i = 0; i < 4; i++)
-        all.word[i] = (uint32_t)values[2 * i + 1] << 16 | values[2 * i];
     if ((uintptr_t)out % sizeof all == 0) {
         *(struct four_words *)out = all;
     } else {
@@ -69,25 +66,34 @@ INLINE void store_octet(uint16_t *out, const uint16_t values[8])
 #include "codec/kernel/formats.h"
 
 /* Knowing the alignment, the compiler widens loads and drops the shifts that it does not need. */
-INLINE uint8_t *line_at(uint8_t *buffer, uint32_t line)
+INLINE uint8_t *line_at(const uint8_t *buffer, uint32_t line)
 {
     return (uint8_t *)__builtin_assume_aligned(buffer + line * QFS_LINE, QFS_LINE);
 }
 
-/* Defines thread_NAME(), which does one thread's share of entry `index`. */
-#define THREAD_FUNCTION(name, function, unit_values, parts, block_values, ...)                  \
-    INLINE void thread_##name(uint8_t *buffer, uint32_t index, enum qfs_output type)            \
-    {                                                                                           \
-        uint8_t *start = line_at(buffer, 0);                                                    \
-        const struct qfs_entry *entry = (const struct qfs_entry *)start + index;                \
-        struct work work = work_of(                                                             \
-            &entry->job, line_at(start, entry->input_line), line_at(start, entry->output_line), \
-            type, job_is_scaled(&entry->job, block_values),                                     \
-            HAS_SPANS(unit_values, block_values) ? job_span(&entry->job) : 0);                  \
-        uint32_t call = row_thread() / QFS_RUN_THREADS;                                         \
-                                                                                                \
-        if (call / (parts) < entry->job.units)                                                  \
-            function(&work, call / (parts), call % (parts));                                    \
+INLINE const struct qfs_grid_entry *entry_at(const uint8_t *buffer, uint32_t table_line,
+                                             uint32_t index)
+{
+    return (const struct qfs_grid_entry *)line_at(buffer, table_line) + index;
+}
+
+/* Defines thread_NAME(), which does one thread's share of an entry. */
+#define THREAD_FUNCTION(name, function, unit_values, parts, block_values, ...)                     \
+    INLINE void thread_##name(const uint8_t *inputs, uint8_t *outputs,                             \
+                              const struct qfs_grid_entry *entry, uint32_t block,                  \
+                              enum qfs_output type)                                                \
+    {                                                                                              \
+        const struct qfs_job *job = &entry->job;                                                   \
+        struct work work =                                                                         \
+            work_of(job, line_at(inputs, entry->input_line), line_at(outputs, entry->output_line), \
+                    type, job_is_scaled(job, block_values),                                        \
+                    HAS_SPANS(unit_values, block_values) ? job_span(job) : 0);                     \
+        uint32_t end = job->units * (parts);                                                       \
+        uint32_t part = block * QFS_BLOCK_PARTS + block_thread() / QFS_RUN_THREADS;                \
+                                                                                                   \
+        for (uint32_t i = 0; i < QFS_THREAD_PARTS && part < end;                                   \
+             i++, part += QFS_BLOCK_THREADS / QFS_RUN_THREADS)                                     \
+            function(&work, part / (parts), part % (parts));                                       \
     }
 
 QFS_KERNEL_LIST(THREAD_FUNCTION)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "codec/container/container.h"
+#include "codec/kernel/step.h"
 
 struct qfs_derived;
 
@@ -26,6 +27,18 @@ struct qfs_strip {
 typedef bool qfs_derive_strip_fn(const struct qfs_derived *derived, struct qfs_strip strip,
                                  void *rows, GError **error);
 
+/* Where on a device rows are made. Both places are aligned to 32-bit words. */
+struct qfs_device_rows {
+    struct qfs_step_queue *queue;
+    uint32_t to;    /* for the rows, which take at most QFS_UPLOAD_MAX bytes */
+    uint32_t spare; /* QFS_DEVICE_SPARE_BYTES of scratch memory */
+};
+
+/* As qfs_derive_fn, with the same bits, but it only reads the source and leaves a device the rest.
+ */
+typedef bool qfs_derive_on_fn(const struct qfs_derived *derived, uint64_t first, uint64_t count,
+                              struct qfs_device_rows rows, GError **error);
+
 /* The first member of a struct that has whatever else `derive` needs. */
 struct qfs_derived {
     qfs_derive_fn *derive;
@@ -37,6 +50,7 @@ struct qfs_derived {
     uint64_t repeats;                  /* unless 0: all its rows follow each other so many times */
     qfs_derive_strip_fn *derive_strip; /* only if it is stored column by column */
     uint64_t serial;                   /* if it is cached */
+    qfs_derive_on_fn *derive_on;       /* only if a CPU is slow at it */
 };
 
 enum {
@@ -44,6 +58,7 @@ enum {
     QFS_CACHED_BYTES_USUAL = 4 << 20,
     /* Reading a file in pieces of this size costs little more than reading all of it at once. */
     QFS_PIECE_BYTES = 16 << 10,
+    QFS_DEVICE_SPARE_BYTES = 2 * QFS_UPLOAD_MAX,
 };
 
 /* A number that stands for something in the operand cache. No two calls give the same. */

@@ -49,7 +49,7 @@ static bool read_slice(const struct qfs_recipe *recipe, struct operand operand,
 {
     uint64_t length = recipe->rows.length;
 
-    if (!rate.values || !length || (length == recipe->rows.stride && !recipe->rows.per_head))
+    if (!rate.values || qfs_recipe_is_one_stretch(recipe))
         return read_operand(&operand, slice, size, qfs_rate_offset(rate, recipe->first + at),
                             error);
 
@@ -78,22 +78,30 @@ bool qfs_recipe_verify(const struct qfs_recipe *recipe, GError **error)
     return true;
 }
 
-bool qfs_recipe_fetch(const struct qfs_recipe *recipe, uint64_t at, const struct qfs_job *job,
-                      const struct qfs_derived_cache *cache, void *input, GError **error)
+bool qfs_recipe_fetch_from(const struct qfs_recipe *recipe, uint64_t at, const struct qfs_job *job,
+                           int operand, const struct qfs_derived_cache *cache, void *input,
+                           GError **error)
 {
     const struct qfs_span *spans = recipe->operands;
 
-    for (int i = 0; i < QFS_OPERANDS_MAX && spans[i].source; i++) {
+    for (int i = operand; i < QFS_OPERANDS_MAX && spans[i].source; i++) {
         const struct qfs_slice *slice = &job->slices[i];
+        char *bytes = (char *)input + (slice->at - job->slices[operand].at);
         bool is_last = i + 1 == QFS_OPERANDS_MAX || !spans[i + 1].source;
         uint32_t end = is_last ? job->input_size : job->slices[i + 1].at;
 
-        if (!read_slice(recipe, (struct operand){&spans[i], cache}, job->method.rates[i], at,
-                        (char *)input + slice->at, slice->size, error))
+        if (!read_slice(recipe, (struct operand){&spans[i], cache}, job->method.rates[i], at, bytes,
+                        slice->size, error))
             return false;
-        memset((char *)input + slice->at + slice->size, 0, end - slice->at - slice->size);
+        memset(bytes + slice->size, 0, end - slice->at - slice->size);
     }
     return qfs_recipe_verify(recipe, error);
+}
+
+bool qfs_recipe_fetch(const struct qfs_recipe *recipe, uint64_t at, const struct qfs_job *job,
+                      const struct qfs_derived_cache *cache, void *input, GError **error)
+{
+    return qfs_recipe_fetch_from(recipe, at, job, 0, cache, input, error);
 }
 
 /* Rows that are cached may come from all over their tensor, so the first ask for all of it. */

@@ -14,6 +14,11 @@ struct qfs_job qfs_recipe_job(const struct qfs_recipe *recipe, uint64_t at, uint
 bool qfs_recipe_fetch(const struct qfs_recipe *recipe, uint64_t at, const struct qfs_job *job,
                       const struct qfs_derived_cache *cache, void *input, GError **error);
 
+/* The same, for an input that begins with this operand. */
+bool qfs_recipe_fetch_from(const struct qfs_recipe *recipe, uint64_t at, const struct qfs_job *job,
+                           int operand, const struct qfs_derived_cache *cache, void *input,
+                           GError **error);
+
 /* Fails if the source of any operand has been written to. */
 bool qfs_recipe_verify(const struct qfs_recipe *recipe, GError **error);
 

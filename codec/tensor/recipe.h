@@ -51,6 +51,14 @@ static inline uint32_t qfs_recipe_halves(const struct qfs_recipe *recipe)
     return recipe->pairing ? 2 : 1;
 }
 
+/* Whether its values follow each other in its operands. */
+static inline bool qfs_recipe_is_one_stretch(const struct qfs_recipe *recipe)
+{
+    const struct qfs_rows *rows = &recipe->rows;
+
+    return rows->length == 0 || (rows->length == rows->stride && !rows->per_head);
+}
+
 /* Whether rows of this length share no entry of any operand, and so can be moved. */
 bool qfs_recipe_has_separate_rows(const struct qfs_recipe *recipe, uint64_t length);
 

@@ -3,13 +3,13 @@
 #include "codec/base/size.h"
 #include "codec/tensor/fetch.h"
 #include "codec/tensor/numbers.h"
-#include "fs/read/job_batch.h"
+#include "fs/read/decoder.h"
 
 #include <string.h>
 
 struct qfs_floats {
     struct qfs_reader *reader;
-    struct qfs_job_batch *batch;
+    struct qfs_decoder decoder;
     float scratch[QFS_JOB_VALUES_MAX];
 };
 
@@ -18,14 +18,14 @@ struct qfs_floats *qfs_floats_new(struct qfs_engine *engine)
     struct qfs_floats *floats = g_new(struct qfs_floats, 1);
 
     floats->reader = qfs_reader_new(engine, sizeof floats->scratch);
-    floats->batch = qfs_job_batch_new(engine);
+    floats->decoder = qfs_decoder_make(engine);
     return floats;
 }
 
 void qfs_floats_free(struct qfs_floats *floats)
 {
     qfs_reader_free(floats->reader);
-    qfs_job_batch_free(floats->batch);
+    qfs_decoder_clear(&floats->decoder);
     g_free(floats);
 }
 
@@ -51,13 +51,11 @@ static bool decode(struct qfs_floats *floats, const struct qfs_recipe *recipe, u
         MIN(MIN(qfs_size_round_up(at + *count, unit), start + qfs_job_stride(&recipe->method)),
             recipe->values);
     struct qfs_job job = qfs_recipe_job(recipe, start, (uint32_t)(end - start), QFS_OUTPUT_F32);
-    const void *input = qfs_job_batch_fetch(floats->batch, recipe, start, &job, error);
 
-    if (!input)
+    if (!qfs_decoder_fetch(&floats->decoder, recipe, start, &job, error))
         return false;
     *count = MIN(*count, end - at);
-    qfs_job_batch_add(floats->batch, &job, input, floats->scratch);
-    qfs_job_batch_run(floats->batch);
+    qfs_decoder_run(&floats->decoder, &job, floats->scratch);
     memcpy(values, floats->scratch + (at - start), *count * sizeof *values);
     return true;
 }

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "codec/view/block.h"
-#include "fs/read/job_batch.h"
+#include "fs/read/decoder.h"
 
 struct qfs_block_input {
-    struct qfs_job_batch *batch;
+    struct qfs_decoder *decoder;
     struct qfs_block block;
     union {
         struct qfs_job job;
@@ -17,18 +17,17 @@ struct qfs_block_input {
 };
 
 /*
- * `input` starts as all zeros. The batch must fetch nothing else until the block has been decoded,
- * or is no longer needed.
+ * `input` starts as all zeros. The decoder must fetch nothing else until the block has been
+ * decoded, or is no longer needed.
  */
-bool qfs_block_input_fetch(struct qfs_block_input *input, struct qfs_engine *engine,
-                           struct qfs_job_batch *batch, struct qfs_block block, GError **error);
+bool qfs_block_input_fetch(struct qfs_block_input *input, struct qfs_decoder *decoder,
+                           struct qfs_block block, GError **error);
 void qfs_block_input_clear(struct qfs_block_input *input);
 
 /* Only for an input that has its bytes. */
 struct qfs_key qfs_block_input_key(const struct qfs_block_input *input,
                                    const struct qfs_secret *secret);
 
-/* The output is there once the batch has run. */
 bool qfs_block_input_decode(const struct qfs_block_input *input, void *output, GError **error);
 
 typedef struct qfs_block_input qfs_block_input;

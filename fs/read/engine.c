@@ -16,6 +16,7 @@ struct qfs_engine *qfs_engine_new(const struct qfs_engine_options *options, GErr
     g_autoptr(qfs_engine) engine = g_new0(struct qfs_engine, 1);
 
     engine->cpu = options->cpu;
+    engine->device = options->device;
     engine->threads = options->threads;
     qfs_secret_init(&engine->secret);
     engine->cache = qfs_cache_new(options->cache_size, QFS_BLOCK_BYTES_USUAL);
@@ -53,23 +54,6 @@ void qfs_engine_free(struct qfs_engine *engine)
 void qfs_engine_sweep(struct qfs_engine *engine)
 {
     qfs_cache_sweep(engine->operands.cache);
-}
-
-bool qfs_engine_prefers_gpu(struct qfs_engine *engine, size_t output_bytes)
-{
-    return engine->gpu && qfs_gpu_wants(engine->gpu, output_bytes);
-}
-
-void qfs_engine_decode(struct qfs_engine *engine, const struct qfs_task *tasks, size_t count,
-                       bool on_gpu)
-{
-    if (on_gpu && count > 0)
-        qfs_gpu_decode(engine->gpu, tasks, count);
-    for (size_t i = 0; i < count; i++) {
-        if (!on_gpu)
-            qfs_cpu_run(engine->cpu, tasks[i].job, tasks[i].input, tasks[i].output);
-        engine->decoded_bytes += qfs_job_output_size(tasks[i].job);
-    }
 }
 
 char *qfs_engine_device_name(enum qfs_device device, int cuda_index)

@@ -24,6 +24,7 @@ struct qfs_engine_options {
 
 struct qfs_engine {
     const struct qfs_cpu_level *cpu;
+    enum qfs_device device;
     struct qfs_gpu *gpu;     /* NULL if only the CPU may decode */
     struct qfs_cache *cache; /* of blocks */
     struct qfs_operand_cache operands;
@@ -39,12 +40,6 @@ void qfs_engine_free(struct qfs_engine *engine);
 
 /* Gives back the operand cache's memory, if that was idle since the call before. */
 void qfs_engine_sweep(struct qfs_engine *engine);
-
-/* Whether jobs with this much output should be gathered for the GPU. */
-bool qfs_engine_prefers_gpu(struct qfs_engine *engine, size_t output_bytes);
-
-void qfs_engine_decode(struct qfs_engine *engine, const struct qfs_task *tasks, size_t count,
-                       bool on_gpu);
 
 /* A device as --device spells it. */
 char *qfs_engine_device_name(enum qfs_device device, int cuda_index);

@@ -22,7 +22,7 @@ enum {
 
 struct qfs_reader {
     struct qfs_engine *engine;
-    struct qfs_job_batch *batch;
+    struct qfs_decoder decoder;
     char *scratch; /* has a margin at both ends, so that a trimmed block can be decoded in place */
     char *buffer;  /* where uncached bytes go, as they lie in the view from `buffer_at` on */
     uint64_t buffer_at;
@@ -44,7 +44,7 @@ struct qfs_reader *qfs_reader_new(struct qfs_engine *engine, size_t max_size)
     struct qfs_reader *reader = g_new0(struct qfs_reader, 1);
 
     reader->engine = engine;
-    reader->batch = qfs_job_batch_new(engine);
+    reader->decoder = qfs_decoder_make(engine);
     reader->scratch = g_aligned_alloc(1, max_size + PAGE + (size_t)2 * QFS_BLOCK_MARGIN, PAGE);
     return reader;
 }
@@ -52,7 +52,7 @@ struct qfs_reader *qfs_reader_new(struct qfs_engine *engine, size_t max_size)
 void qfs_reader_free(struct qfs_reader *reader)
 {
     qfs_reader_release(reader);
-    qfs_job_batch_free(reader->batch);
+    qfs_decoder_clear(&reader->decoder);
     g_aligned_free(reader->scratch);
     g_free(reader);
 }
@@ -101,42 +101,31 @@ static bool decode_uncached(struct qfs_reader *reader, const struct qfs_block *w
     g_auto(qfs_block_input) input = {0};
 
     append(reader, in_buffer(reader, start), end - start);
-    return qfs_block_input_fetch(&input, reader->engine, reader->batch, block, error) &&
+    return qfs_block_input_fetch(&input, &reader->decoder, block, error) &&
            qfs_block_input_decode(&input, in_buffer(reader, block.offset), error);
 }
 
 static bool fill_slot(void *context, struct qfs_slot *slot, GError **error)
 {
-    const struct qfs_block_input *input = context;
-
-    if (!qfs_block_input_decode(input, qfs_slot_data(slot), error))
-        return false;
-    qfs_job_batch_publish(input->batch, slot);
-    return true;
-}
-
-static void finish_fills(void *context)
-{
-    qfs_job_batch_run(((const struct qfs_block_input *)context)->batch);
+    return qfs_block_input_decode(context, qfs_slot_data(slot), error);
 }
 
 /*
- * Finds a block by its remembered key, or else by its content, or has the batch fill it. It is only
+ * Finds a block by its remembered key, or else by its content, or fills it. It is only
  * ever cached under the key of the bytes that were really read for it.
  */
 static bool get_block(struct qfs_reader *reader, struct qfs_cache *cache,
                       struct qfs_cache_request request, const struct qfs_block *block,
                       struct qfs_key_memo *memo, struct qfs_slot **slot, GError **error)
 {
-    g_auto(qfs_block_input) input = {reader->batch};
+    g_auto(qfs_block_input) input = {0};
     struct qfs_key known;
 
     *slot = NULL;
-    request.finish_fills = finish_fills;
     request.context = &input;
     if (qfs_key_recall(memo, &request.key) && qfs_cache_get(cache, &request, slot, NULL) && *slot)
         return true;
-    if (!qfs_block_input_fetch(&input, reader->engine, reader->batch, *block, error))
+    if (!qfs_block_input_fetch(&input, &reader->decoder, *block, error))
         return false;
     if (!input.bytes)
         return true;
@@ -266,41 +255,10 @@ static bool read_range(struct qfs_reader *reader, const struct reading *reading,
 {
     bool ok = true;
 
-    qfs_job_batch_begin(reader->batch, size);
+    reader->decoder.stays_on_cpu = !reading->keys;
     for (uint64_t at = offset; ok && at < offset + size;)
         ok = read_piece(reader, reading, &at, offset + size, error);
-    qfs_job_batch_run(reader->batch);
     return ok;
-}
-
-/* One request is too little for a GPU, so it gets a window of jobs, which lands in the cache. */
-static void decode_window(struct qfs_reader *reader, const struct qfs_keyed_view *keyed,
-                          uint64_t start)
-{
-    struct reading reading = {keyed->view, keyed->keys};
-    uint64_t end = MIN(start + WINDOW, keyed->view->size);
-    uint64_t at = MAX(start, g_bytes_get_size(keyed->view->header));
-    char *data;
-
-    if (qfs_cache_capacity(reader->engine->cache) < (uint64_t)8 * WINDOW ||
-        !qfs_job_batch_begin(reader->batch, WINDOW))
-        return;
-    while (at < end) {
-        const struct qfs_extent *extent = qfs_view_find(keyed->view, at);
-
-        if (!qfs_extent_has_blocks(extent) || extent->recipe->transposed_from) {
-            at = extent->offset + extent->size;
-            continue;
-        }
-
-        struct qfs_block block = qfs_block_at(extent, at);
-
-        if (!hold(reader, &reading, &block, at, at, &data, NULL) || !data)
-            break;
-        at = block.offset + block.size;
-    }
-    qfs_job_batch_run(reader->batch);
-    qfs_reader_release(reader);
 }
 
 /*
@@ -314,7 +272,8 @@ static uint64_t window_entered(uint64_t offset, size_t size)
     return start > offset ? start : 0;
 }
 
-void qfs_reader_request_ahead(const struct qfs_view *view, uint64_t offset, size_t size)
+/* Has the kernel start reading the sources of what a stream will want soon after this range. */
+static void request_ahead(const struct qfs_view *view, uint64_t offset, size_t size)
 {
     uint64_t start = offset / WINDOW * WINDOW + WINDOW;
     uint64_t last = window_entered(offset, size);
@@ -329,10 +288,8 @@ bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_keyed_view *key
 {
     struct reading reading = {keyed->view, keyed->keys, size >= STREAMING_MIN};
 
-    if (reading.is_stream && window_entered(offset, size)) {
-        qfs_reader_request_ahead(keyed->view, offset, size);
-        decode_window(reader, keyed, window_entered(offset, size) + WINDOW);
-    }
+    if (reading.is_stream)
+        request_ahead(keyed->view, offset, size);
     use_scratch(reader, offset);
 
     bool ok = read_range(reader, &reading, offset, size, error);

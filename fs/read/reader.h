@@ -23,17 +23,11 @@ bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_keyed_view *key
                      size_t size, struct qfs_pieces *pieces, GError **error);
 
 /*
- * Decodes a range straight into `buffer`, past the block cache. Both its ends must be boundaries;
- * see qfs_block_boundary(). It may be of any length, and needs no release.
+ * Decodes a range on the CPU, straight into `buffer` and past the block cache. Both its ends must
+ * be boundaries; see qfs_block_boundary(). It may be of any length, and needs no release.
  */
 bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_view *view, uint64_t offset,
                      size_t size, void *buffer, GError **error);
-
-/*
- * Has the kernel start reading the sources of what a stream will want soon after this range. A long
- * read does that itself.
- */
-void qfs_reader_request_ahead(const struct qfs_view *view, uint64_t offset, size_t size);
 
 /* As qfs_reader_read(), for a file as it is stored. */
 bool qfs_reader_read_source(struct qfs_reader *reader, const struct qfs_source *source,

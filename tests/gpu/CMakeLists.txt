@@ -14,7 +14,7 @@ target_link_libraries(gpu_support PUBLIC qfs_gpu kernel_harness)
 # GPU threads read and write through wider types than the formats declare.
 set_source_files_properties(host_grid.c PROPERTIES COMPILE_OPTIONS -fno-strict-aliasing)
 
-foreach(name grid lifecycle pipeline card)
+foreach(name grid lifecycle batches card)
     add_executable(check_gpu_${name} check_${name}.c)
     target_link_libraries(check_gpu_${name} PRIVATE gpu_support)
     add_test(NAME gpu_${name} COMMAND check_gpu_${name})
@@ -27,4 +27,9 @@ if(has_cuda)
     find_package(CUDAToolkit REQUIRED QUIET)
     add_executable(bench_gpu bench.c)
     target_link_libraries(bench_gpu PRIVATE gpu_support CUDA::cudart_static)
+endif()
+
+if(TARGET qfs_store)
+    add_executable(bench_gpu_host bench_host.c)
+    target_link_libraries(bench_gpu_host PRIVATE gpu_support qfs_store)
 endif()

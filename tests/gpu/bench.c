@@ -1,24 +1,24 @@
-/*
- * Times the kernels and the pipeline on a real card, beside the limits of its memory and its bus.
- */
+/* Times the kernels on a real card beside its memory, and what limits a fill: bus and pages. */
 #include "codec/kernel/sample.h"
-#include "gpu/pipeline.h"
 #include "tests/gpu/support.h"
 #include "tests/kernels/harness.h"
 
 #include <cuda_runtime_api.h>
-#include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <sys/mman.h>
 
 enum {
     ROUNDS = 5,
     REPEATS = 8,
     /* Far more than any card's cache holds. */
-    LARGE_BATCH_BYTES = 512 << 20,
-    LARGE_BATCH_JOBS = 2048,
-    CALLER_TASKS = 64,
+    HALF = 512 << 20,
+    JOBS_MAX = 2000,
+    TABLE_BYTES = 1 << 20,
+    SHARE = 32 << 20,
 };
+
+static struct qfs_fault fault;
+static struct qfs_stream stream;
 
 /* Returns the bytes that it moved. */
 typedef double round_fn(const void *subject);
@@ -39,157 +39,111 @@ static double best_rate(round_fn *run, const void *subject)
     return best;
 }
 
-static double copy_half(const struct qfs_batch *batch, uint8_t *to, enum cudaMemcpyKind kind)
+static double copy_half(void *to, enum cudaMemcpyKind kind)
 {
-    size_t half = batch->size / 2;
-
     for (int i = 0; i < REPEATS; i++)
-        EXPECT(cudaMemcpyAsync(to, batch->stream.device + half, half, kind, batch->stream.handle) ==
-               cudaSuccess);
-    EXPECT(qfs_batch_wait(batch, &(struct qfs_fault){0}));
-    return (double)half * REPEATS;
+        EXPECT(cudaMemcpyAsync(to, stream.device + HALF, HALF, kind, stream.handle) == cudaSuccess);
+    EXPECT(qfs_backend_cuda.wait(&stream, &fault));
+    return (double)HALF * REPEATS;
 }
 
 /* Counts bytes read and bytes written, as kernel_round() does. */
-static double copy_round(const void *subject)
+static double copy_round(const void *unused)
 {
-    const struct qfs_batch *batch = subject;
-
-    return 2 * copy_half(batch, batch->stream.device, cudaMemcpyDeviceToDevice);
+    return 2 * copy_half(stream.device, cudaMemcpyDeviceToDevice);
 }
 
-static double download_round(const void *subject)
+static double download_round(const void *pinned)
 {
-    const struct qfs_batch *batch = subject;
-
-    return copy_half(batch, batch->stream.host, cudaMemcpyDeviceToHost);
+    return copy_half((void *)pinned, cudaMemcpyDeviceToHost);
 }
+
+/* Gets new huge pages, and registers them share by share if there is a batch. */
+static double pages_round(const void *subject)
+{
+    struct qfs_batch *batch = (struct qfs_batch *)subject;
+    char *pages = mmap(NULL, HALF, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    EXPECT(pages != MAP_FAILED);
+    madvise(pages, HALF, MADV_HUGEPAGE);
+    for (size_t at = 0; batch && at < HALF; at += SHARE) {
+        qfs_batch_register(batch, pages + at, SHARE);
+        EXPECT(batch->registered && qfs_batch_finish(batch));
+    }
+    madvise(pages, HALF, MADV_POPULATE_WRITE);
+    munmap(pages, HALF);
+    return HALF;
+}
+
+struct grid {
+    struct qfs_launch launch;
+    double bytes;
+};
 
 static double kernel_round(const void *subject)
 {
-    const struct qfs_batch *batch = subject;
-    struct qfs_fault fault = {0};
+    const struct grid *grid = subject;
 
     for (int i = 0; i < REPEATS; i++)
-        EXPECT(qfs_batch_launch(batch, &fault));
-    EXPECT(qfs_batch_wait(batch, &fault));
-    return (double)(batch->inputs_end + batch->size - batch->outputs_start) * REPEATS;
+        EXPECT(qfs_backend_cuda.launch(&stream, &grid->launch, &fault));
+    EXPECT(qfs_backend_cuda.wait(&stream, &fault));
+    return grid->bytes * REPEATS;
 }
 
-/* Returns the rate of downloads into pinned memory. */
-static double time_kernels(int index)
+/* Fills the first half with inputs, each in its own place, and the second with their outputs. */
+static double time_kernel(struct qfs_method method)
 {
-    struct qfs_fault fault = {0};
-    struct qfs_sample sample;
-    struct qfs_batch batch;
-    size_t free_bytes;
+    static struct qfs_grid_entry entries[JOBS_MAX];
+    struct load load = load_uniform(method, 1);
+    const struct qfs_job *job = &load.tasks->job;
+    struct grid grid = {{method.kernel, job->output, .row_blocks = qfs_batch_row_blocks(job)}};
 
-    EXPECT(qfs_backend_cuda.open(index, &free_bytes, &fault));
-    EXPECT(qfs_batch_init(&batch, &qfs_backend_cuda, LARGE_BATCH_BYTES, LARGE_BATCH_JOBS, &fault));
-    double copy = best_rate(copy_round, &batch);
-    double download = best_rate(download_round, &batch);
-
-    printf("\nKernels, in GB/s read plus written\n%-16s%8.0f\n", "device copy", copy);
-    for (size_t i = 0; qfs_sample_get(i, &sample); i++) {
-        struct load load = load_uniform(sample.method, 1);
-
-        qfs_batch_clear(&batch);
-        while (qfs_batch_add(&batch, load.tasks->job, load.tasks->input))
-            continue;
-        EXPECT(qfs_batch_submit(&batch, &fault) && qfs_batch_wait(&batch, &fault));
-        double rate = best_rate(kernel_round, &batch);
-
-        printf("%-16s%8.0f%6.0f%%\n", sample.name, rate, 100 * rate / copy);
-        load_free(&load);
+    for (size_t i = 0, at = TABLE_BYTES; i < JOBS_MAX && at + job->input_size <= HALF;
+         i++, at += job->input_size) {
+        entries[grid.launch.rows++] = (struct qfs_grid_entry){
+            *job, (uint32_t)(at / QFS_LINE), (uint32_t)((HALF + i * load.size) / QFS_LINE)};
+        grid.bytes += (double)(job->input_size - QFS_INPUT_SLACK + load.size);
+        EXPECT(qfs_backend_cuda.upload(&stream, at, load.tasks->input, job->input_size, &fault));
     }
-    qfs_backend_cuda.close();
-    return download;
-}
+    EXPECT(qfs_backend_cuda.upload(&stream, 0, entries, sizeof entries, &fault));
 
-struct caller {
-    pthread_t thread;
-    struct qfs_gpu *gpu; /* NULL for the CPU alone */
-    const struct load *load;
-};
+    double rate = best_rate(kernel_round, &grid);
 
-struct team {
-    struct qfs_gpu *gpu;
-    const struct load *loads;
-    size_t count;
-};
-
-static void *call_repeatedly(void *argument)
-{
-    const struct caller *caller = argument;
-
-    for (int i = 0; i < REPEATS; i++) {
-        if (caller->gpu)
-            qfs_gpu_decode(caller->gpu, caller->load->tasks, caller->load->count);
-        else
-            qfs_tasks_run_on_cpu(qfs_cpu_select(NULL), caller->load->tasks, caller->load->count);
-    }
-    return NULL;
-}
-
-/* With a GPU, only the bytes that came from it count. */
-static double team_round(const void *subject)
-{
-    const struct team *team = subject;
-    struct caller callers[QFS_PIPELINE_BATCHES];
-    uint64_t before = team->gpu ? qfs_gpu_status(team->gpu).decoded_bytes : 0;
-
-    for (size_t i = 0; i < team->count; i++) {
-        callers[i] = (struct caller){.gpu = team->gpu, .load = &team->loads[i]};
-        EXPECT(pthread_create(&callers[i].thread, NULL, call_repeatedly, &callers[i]) == 0);
-    }
-    for (size_t i = 0; i < team->count; i++)
-        EXPECT(pthread_join(callers[i].thread, NULL) == 0);
-    if (team->gpu)
-        return (double)(qfs_gpu_status(team->gpu).decoded_bytes - before);
-    return (double)(team->loads->output_bytes * team->count * REPEATS);
-}
-
-static void time_pipeline(double download)
-{
-    enum {
-        CALLERS = QFS_PIPELINE_BATCHES / 2
-    };
-    struct qfs_gpu *gpu = real_gpu_or_skip();
-    struct qfs_sample sample;
-    struct load loads[CALLERS];
-
-    printf("Pipeline, in GB/s of bf16, beside the CPU's %s\n%-16s%8.1f\n%-16s",
-           qfs_cpu_select(NULL)->name, "pinned download", download, "");
-    printf("%12d caller%8s%11d callers%8s\n", 1, "CPU", CALLERS, "CPU");
-    for (size_t i = 0; qfs_sample_get(i, &sample); i++) {
-        for (size_t k = 0; k < CALLERS; k++)
-            loads[k] = load_uniform(sample.method, CALLER_TASKS);
-        printf("%-16s", sample.name);
-        for (size_t count = 1; count <= CALLERS; count *= CALLERS) {
-            EXPECT(qfs_gpu_require(gpu));
-            double rate = best_rate(team_round, &(struct team){gpu, loads, count});
-
-            printf("%12.1f%6.0f%%%8.1f", rate, 100 * rate / download,
-                   best_rate(team_round, &(struct team){NULL, loads, count}));
-        }
-        printf("\n");
-        for (size_t k = 0; k < CALLERS; k++)
-            load_free(&loads[k]);
-    }
-    qfs_gpu_free(gpu);
+    load_free(&load);
+    return rate;
 }
 
 int main(void)
 {
     double start = harness_now();
     struct qfs_gpu *gpu = real_gpu_or_skip();
+    double opened = harness_now();
     int index = qfs_gpu_status(gpu).index;
+    struct qfs_sample sample;
+    struct qfs_batch batch;
+    size_t free_bytes;
+    void *pinned;
 
-    printf("Starting took %.2f s\n", harness_now() - start);
     qfs_gpu_free(gpu);
-    double download = time_kernels(index);
+    printf("Starting took %.2f s, and closing %.2f s\n", opened - start, harness_now() - opened);
+    EXPECT(qfs_backend_cuda.open(index, &free_bytes, &fault));
+    EXPECT(qfs_backend_cuda.stream_new(&stream, (size_t)2 * HALF, &fault));
+    EXPECT(qfs_batch_init(&batch, &qfs_backend_cuda) &&
+           cudaMallocHost(&pinned, HALF) == cudaSuccess);
+    printf("\nLimits of a fill, in GB/s on one thread\n");
+    printf("%-24s%8.1f\n", "pinned download", best_rate(download_round, pinned));
+    printf("%-24s%8.1f\n", "new pages", best_rate(pages_round, NULL));
+    printf("%-24s%8.1f\n", "new pages, registered", best_rate(pages_round, &batch));
 
-    printf("\n");
-    time_pipeline(download);
+    double copy = best_rate(copy_round, NULL);
+
+    printf("\nKernels, in GB/s read plus written\n%-24s%8.0f\n", "device copy", copy);
+    for (size_t i = 0; qfs_sample_get(i, &sample); i++) {
+        double rate = time_kernel(sample.method);
+
+        printf("%-24s%8.0f%6.0f%%\n", sample.name, rate, 100 * rate / copy);
+    }
+    qfs_batch_clear(&batch);
+    qfs_backend_cuda.close();
     return 0;
 }

@@ -1,5 +1,4 @@
 /* Holds the GPU kernels' per-thread code against scalar C, over the grid that a card would run. */
-#include "gpu/batch.h"
 #include "tests/gpu/host_grid.h"
 #include "tests/gpu/support.h"
 #include "tests/kernels/harness.h"
@@ -12,40 +11,27 @@ enum {
     FENCE = 4 * QFS_LINE,
 };
 
-static bool fenced_stream_new(struct qfs_stream *stream, size_t size, struct qfs_fault *fault)
-{
-    stream->host = poisoned_memory(size + FENCE);
-    return true;
-}
-
-static bool launch_in_place(const struct qfs_stream *stream, const struct qfs_launch *launch,
-                            struct qfs_fault *fault)
-{
-    host_grid_launch(stream->host, launch);
-    return true;
-}
-
+/* The buffer has the entry, the input, and the output between two fences. */
 static void run_on_grid(const void *context, const struct qfs_job *job, const void *input,
                         void *output)
 {
-    static const struct qfs_backend backend = {.stream_new = fenced_stream_new,
-                                               .launch = launch_in_place};
     size_t size = qfs_job_output_size(job);
-    size_t lines = (sizeof(struct qfs_entry) + job->input_size + size + FENCE) / QFS_LINE + 2;
-    struct qfs_fault fault = {0};
-    struct qfs_batch batch;
+    struct qfs_grid_entry entry = {*job, sizeof entry / QFS_LINE + 1};
 
-    EXPECT(qfs_batch_init(&batch, &backend, lines * QFS_LINE, 1, &fault));
-    EXPECT(qfs_batch_add(&batch, job, input));
-    EXPECT(qfs_batch_launch(&batch, &fault));
-    struct qfs_task task = qfs_batch_task(&batch, 0);
-    const uint8_t *result = task.output;
+    entry.output_line = entry.input_line + (job->input_size + FENCE) / (uint32_t)QFS_LINE;
 
-    EXPECT(memcmp(task.input, input, job->input_size) == 0);
+    uint8_t *buffer = poisoned_memory(entry.output_line * QFS_LINE + size + FENCE);
+    const uint8_t *result = buffer + entry.output_line * QFS_LINE;
+
+    memcpy(buffer, &entry, sizeof entry);
+    memcpy(buffer + entry.input_line * QFS_LINE, input, job->input_size);
+    host_grid_launch(buffer, &(struct qfs_launch){job->method.kernel, job->output, .rows = 1,
+                                                  .row_blocks = qfs_batch_row_blocks(job)});
+    EXPECT(memcmp(buffer + entry.input_line * QFS_LINE, input, job->input_size) == 0);
     for (ptrdiff_t i = 0; i < FENCE; i++)
         EXPECT(result[-1 - i] == POISON && result[(ptrdiff_t)size + i] == POISON);
     memcpy(output, result, size);
-    free(batch.stream.host);
+    free(buffer);
 }
 
 int main(void)

@@ -3,28 +3,39 @@
 #include "tests/gpu/host_grid.h"
 #include "tests/gpu/support.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     STREAMS_MAX = 16,
-    STEPS_MAX = 128,
+    WORK_MAX = 1024,
+    REGIONS_MAX = 2 * STREAMS_MAX,
+    POISONED_BYTES = 1 << 20,
 };
 
-/* A copy, or a launch if `to` is NULL. */
-struct step {
+struct work {
+    enum call call;
     uint8_t *to;
     const uint8_t *from;
     size_t size;
     struct qfs_launch launch;
+    struct qfs_step step;
 };
+
+static struct region {
+    uintptr_t start, end;
+} regions[REGIONS_MAX];
+static pthread_mutex_t regions_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t queues_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Unguarded on purpose: ThreadSanitizer then reports a stream that two callers share. */
 struct queue {
     struct qfs_stream stream;
     size_t size;
-    struct step steps[STEPS_MAX];
+    struct work work[WORK_MAX];
     size_t count;
 };
 
@@ -86,10 +97,10 @@ static bool double_open(int index, size_t *free_bytes, struct qfs_fault *fault)
 static void double_close(void)
 {
     EXPECT(the_double.open && is_opener && streams_busy == 0);
-    for (; queue_count > 0; queue_count--) {
-        free(queues[queue_count - 1].stream.host);
+    for (; queue_count > 0; queue_count--)
         free(queues[queue_count - 1].stream.device);
-    }
+    for (size_t i = 0; i < REGIONS_MAX; i++)
+        EXPECT(regions[i].end == 0);
     the_double.buffer_bytes = 0;
     the_double.open = false;
 }
@@ -103,65 +114,124 @@ static bool double_attach(int index, struct qfs_fault *fault)
 
 static bool double_stream_new(struct qfs_stream *stream, size_t size, struct qfs_fault *fault)
 {
-    EXPECT(the_double.open && attached && queue_count < STREAMS_MAX);
+    void *device;
+
+    EXPECT(the_double.open && attached);
     if (!answer(CALL_STREAM_NEW, fault))
         return false;
+    pthread_mutex_lock(&queues_lock);
+    EXPECT(queue_count < STREAMS_MAX);
     struct queue *queue = &queues[queue_count++];
 
-    *stream = (struct qfs_stream){queue, poisoned_memory(size), poisoned_memory(size)};
+    pthread_mutex_unlock(&queues_lock);
+    EXPECT(posix_memalign(&device, QFS_LINE, size) == 0);
+    *stream = (struct qfs_stream){queue, memset(device, POISON, POISONED_BYTES)};
     queue->stream = *stream;
     queue->size = size;
     the_double.buffer_bytes += size;
     return true;
 }
 
-static bool enqueue(const struct qfs_stream *stream, enum call call, size_t end, struct step step,
+/* The region that holds the memory, or NULL. None may hold only some of it. */
+static struct region *find_region(const void *memory, size_t size)
+{
+    uintptr_t start = (uintptr_t)memory;
+    struct region *found = NULL;
+
+    pthread_mutex_lock(&regions_lock);
+    for (struct region *region = regions; region < regions + REGIONS_MAX; region++) {
+        if (start < region->end && start + size > region->start) {
+            EXPECT(start >= region->start && start + size <= region->end);
+            found = region;
+        }
+    }
+    pthread_mutex_unlock(&regions_lock);
+    return found;
+}
+
+static bool double_register_memory(void *memory, size_t size)
+{
+    struct region *region = regions;
+
+    EXPECT(the_double.open && attached && !find_region(memory, size));
+    EXPECT(((uintptr_t)memory | size) % (size_t)getpagesize() == 0);
+    if (!answer(CALL_REGISTER, &(struct qfs_fault){0}))
+        return false;
+    pthread_mutex_lock(&regions_lock);
+    while (region->end)
+        EXPECT(++region < regions + REGIONS_MAX);
+    *region = (struct region){(uintptr_t)memory, (uintptr_t)memory + size};
+    pthread_mutex_unlock(&regions_lock);
+    return true;
+}
+
+static void double_unregister_memory(void *memory)
+{
+    struct region *region = find_region(memory, 1);
+
+    EXPECT(the_double.open && region && region->start == (uintptr_t)memory);
+    pthread_mutex_lock(&regions_lock);
+    *region = (struct region){0};
+    pthread_mutex_unlock(&regions_lock);
+}
+
+static bool enqueue(const struct qfs_stream *stream, size_t end, struct work work,
                     struct qfs_fault *fault)
 {
     struct queue *queue = stream->handle;
 
-    EXPECT(the_double.open && attached && end <= queue->size && queue->count < STEPS_MAX);
-    if (!answer(call, fault))
+    EXPECT(the_double.open && attached && end <= queue->size && queue->count < WORK_MAX);
+    if (!answer(work.call, fault))
         return false;
-    if (queue->count == 0) {
-        unsigned busy = ++streams_busy;
-
-        if (busy > the_double.most_streams_busy)
-            the_double.most_streams_busy = busy;
-    }
-    queue->steps[queue->count++] = step;
+    if (queue->count == 0)
+        streams_busy++;
+    queue->work[queue->count++] = work;
     return true;
 }
 
-static bool double_upload(const struct qfs_stream *stream, size_t at, size_t size,
+static bool double_upload(const struct qfs_stream *stream, size_t to, const void *from, size_t size,
                           struct qfs_fault *fault)
 {
-    struct step step = {.to = stream->device + at, .from = stream->host + at, .size = size};
-
-    return enqueue(stream, CALL_UPLOAD, at + size, step, fault);
+    the_double.unregistered_bytes += find_region(from, size) ? 0 : size;
+    return enqueue(stream, to + size, (struct work){CALL_UPLOAD, stream->device + to, from, size},
+                   fault);
 }
 
 static bool double_launch(const struct qfs_stream *stream, const struct qfs_launch *launch,
                           struct qfs_fault *fault)
 {
     EXPECT(launch->rows > 0 && launch->row_blocks > 0);
-    return enqueue(stream, CALL_LAUNCH, 0, (struct step){.launch = *launch}, fault);
+    return enqueue(stream, 0, (struct work){CALL_LAUNCH, .launch = *launch}, fault);
 }
 
-static bool double_download(const struct qfs_stream *stream, size_t at, size_t size,
+static bool double_step(const struct qfs_stream *stream, const struct qfs_step *step,
+                        struct qfs_fault *fault)
+{
+    EXPECT(qfs_step_threads(step) > 0);
+    return enqueue(stream, 0, (struct work){CALL_STEP, .step = *step}, fault);
+}
+
+static bool double_download(const struct qfs_stream *stream, void *to, size_t from, size_t size,
                             struct qfs_fault *fault)
 {
-    struct step step = {.to = stream->host + at, .from = stream->device + at, .size = size};
-
-    return enqueue(stream, CALL_DOWNLOAD, at + size, step, fault);
+    the_double.unregistered_bytes += find_region(to, size) ? 0 : size;
+    return enqueue(stream, from + size,
+                   (struct work){CALL_DOWNLOAD, to, stream->device + from, size}, fault);
 }
 
 static void run_launch(uint8_t *buffer, const struct qfs_launch *launch)
 {
-    const struct qfs_entry *last =
-        (const struct qfs_entry *)buffer + launch->first_entry + launch->rows - 1;
+    const struct qfs_grid_entry *first =
+        (const struct qfs_grid_entry *)(buffer + launch->table_line * QFS_LINE) +
+        launch->first_entry;
+    const struct qfs_grid_entry *last = first + launch->rows - 1;
 
-    host_grid_launch(buffer, launch);
+    if (!the_double.uses_cpu_kernels)
+        host_grid_launch(buffer, launch);
+    for (const struct qfs_grid_entry *entry = first; the_double.uses_cpu_kernels && entry <= last;
+         entry++)
+        qfs_cpu_run(qfs_cpu_select(NULL), &entry->job, buffer + entry->input_line * QFS_LINE,
+                    buffer + entry->output_line * QFS_LINE);
     if (launch->kernel == the_double.wrong_kernel && launch->output == the_double.wrong_output)
         buffer[last->output_line * QFS_LINE + qfs_job_output_size(&last->job) - 1] ^= 1;
 }
@@ -173,13 +243,15 @@ static bool double_wait(const struct qfs_stream *stream, struct qfs_fault *fault
     bool succeeded = answer(CALL_WAIT, fault);
 
     EXPECT(the_double.open && attached);
-    for (size_t i = 0; succeeded && i < queue->count; i++) {
-        const struct step *step = &queue->steps[i];
+    for (size_t i = 0; succeeded && !the_double.takes_no_time && i < queue->count; i++) {
+        const struct work *work = &queue->work[i];
 
-        if (step->to)
-            memcpy(step->to, step->from, step->size);
+        if (work->call == CALL_LAUNCH)
+            run_launch(stream->device, &work->launch);
+        else if (work->call == CALL_STEP)
+            host_grid_step(stream->device, &work->step);
         else
-            run_launch(stream->device, &step->launch);
+            memcpy(work->to, work->from, work->size);
     }
     if (queue->count > 0)
         streams_busy--;
@@ -194,8 +266,11 @@ const struct qfs_backend double_backend = {
     .close = double_close,
     .attach = double_attach,
     .stream_new = double_stream_new,
+    .register_memory = double_register_memory,
+    .unregister_memory = double_unregister_memory,
     .upload = double_upload,
     .launch = double_launch,
+    .step = double_step,
     .download = double_download,
     .wait = double_wait,
 };

@@ -14,8 +14,10 @@ enum call {
     CALL_OPEN,
     CALL_ATTACH,
     CALL_STREAM_NEW,
+    CALL_REGISTER,
     CALL_UPLOAD,
     CALL_LAUNCH,
+    CALL_STEP,
     CALL_DOWNLOAD,
     CALL_WAIT,
     CALLS,
@@ -37,12 +39,15 @@ struct double_state {
     /* Launches of this kernel and output type get one bit wrong. */
     uint32_t wrong_kernel;
     uint32_t wrong_output;
+    bool uses_cpu_kernels; /* which is far quicker than playing each thread of a grid */
+    bool takes_no_time;    /* and does no work */
 
     /* What a test may observe. */
     atomic_uint calls[CALLS];
     atomic_bool open;
     atomic_size_t buffer_bytes;
-    atomic_uint most_streams_busy;
+    atomic_size_t
+        unregistered_bytes; /* that were copied to or from memory that is not registered */
 };
 
 extern struct double_state the_double;

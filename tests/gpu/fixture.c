@@ -19,7 +19,7 @@ static void remember(const char *sentence)
 void fixture_make(int index, int64_t idle_ms, int64_t retry_ms)
 {
     struct qfs_gpu_options options = {.index = index, .cpu = qfs_cpu_select(NULL), .log = remember};
-    struct qfs_gpu_setup setup = {&double_backend, idle_ms, retry_ms};
+    struct qfs_gpu_setup setup = {&double_backend, idle_ms, retry_ms, COST_MS};
 
     log_lines = 0;
     gpu = qfs_gpu_new_with(&options, &setup);
@@ -29,7 +29,7 @@ void fixture_make(int index, int64_t idle_ms, int64_t retry_ms)
 void fixture_run(void)
 {
     fixture_make(QFS_GPU_ANY, NEVER_MS, NEVER_MS);
-    EXPECT(settle());
+    EXPECT(qfs_gpu_require(gpu));
 }
 
 void fixture_stop(void)
@@ -41,7 +41,8 @@ void fixture_stop(void)
 
 bool settle(void)
 {
-    (void)qfs_gpu_wants(gpu, LARGE);
+    qfs_gpu_unclaim(gpu, CLAIMER, false);
+    qfs_gpu_claim(gpu, CLAIMER, NEVER_MS);
     EVENTUALLY(!state_has("starting CUDA"));
     return qfs_gpu_status(gpu).index != QFS_GPU_ANY;
 }

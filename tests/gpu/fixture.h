@@ -5,7 +5,7 @@
 #include "tests/gpu/support.h"
 
 enum {
-    LARGE = 16 << 20, /* bytes of output that are worth a GPU */
+    COST_MS = 1000, /* of a card, until it has been timed */
     NEVER_MS = 3600 * 1000,
 };
 
@@ -15,13 +15,13 @@ extern atomic_uint log_lines;
 
 void fixture_make(int index, int64_t idle_ms, int64_t retry_ms);
 
-/* Makes an instance that never idles or retries, and starts it. */
+/* Makes an instance that never idles or retries, and requires its card. */
 void fixture_run(void);
 
 /* Expects the card to have been released. The double keeps its settings and counts. */
 void fixture_stop(void);
 
-/* Asks for a background start and waits for its outcome. Returns whether the GPU is in use. */
+/* Claims the card for CLAIMER, and waits for the outcome. Returns whether the GPU is in use. */
 bool settle(void);
 
 bool state_has(const char *text);

@@ -1,13 +1,14 @@
 #include "tests/gpu/support.h"
 
 #include "codec/kernel/sample.h"
-#include "gpu/pipeline.h"
 
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+
+const char CLAIMER[] = "loads";
 
 void expectation_failed(const char *condition, const char *file, int line)
 {
@@ -33,28 +34,29 @@ uint8_t *poisoned_memory(size_t size)
 
 static struct load load_new(size_t capacity)
 {
-    struct load load = {
-        .tasks = calloc(capacity, sizeof *load.tasks),
-        .jobs = calloc(capacity, sizeof *load.jobs),
-        .expected = (uint8_t **)calloc(capacity, sizeof *load.expected),
-    };
+    struct load load = {.tasks = calloc(capacity, sizeof *load.tasks)};
 
-    EXPECT(load.tasks && load.jobs && load.expected);
+    EXPECT(load.tasks);
     return load;
 }
 
 static void load_add(struct load *load, struct qfs_job job)
 {
-    size_t i = load->count++;
-    size_t size = qfs_job_output_size(&job);
-    uint8_t *input = poisoned_memory(job.input_size);
+    struct task *task = &load->tasks[load->count++];
 
-    qfs_sample_fill_tame(&job, input, i);
-    load->jobs[i] = job;
-    load->tasks[i] = (struct qfs_task){&load->jobs[i], input, poisoned_memory(size)};
-    load->expected[i] = poisoned_memory(size);
-    load->output_bytes += size;
-    qfs_cpu_run(qfs_cpu_select("scalar"), &job, input, load->expected[i]);
+    *task = (struct task){job, poisoned_memory(job.input_size), load->size};
+    qfs_sample_fill_tame(&job, task->input, load->count);
+    load->size += (qfs_job_output_size(&job) + QFS_LINE - 1) / QFS_LINE * QFS_LINE;
+}
+
+static struct load load_complete(struct load load)
+{
+    load.output = poisoned_memory(load.size);
+    load.expected = poisoned_memory(load.size);
+    for (const struct task *task = load.tasks; task < load.tasks + load.count; task++)
+        qfs_cpu_run(qfs_cpu_select("scalar"), &task->job, task->input,
+                    load.expected + task->offset);
+    return load;
 }
 
 struct load load_uniform(struct qfs_method method, size_t count)
@@ -64,7 +66,7 @@ struct load load_uniform(struct qfs_method method, size_t count)
 
     for (uint64_t i = 0; i < count; i++)
         load_add(&load, qfs_job_cut(&method, i * stride, stride, QFS_OUTPUT_BF16));
-    return load;
+    return load_complete(load);
 }
 
 struct load load_mixed(size_t count)
@@ -82,34 +84,38 @@ struct load load_mixed(size_t count)
         EXPECT(qfs_sample_get(i / 3 % samples, &sample));
         load_add(&load, qfs_job_cut(&sample.method, 0, lengths[i % 5], output));
     }
-    return load;
+    return load_complete(load);
 }
 
-uint64_t load_decode(const struct load *load, struct qfs_gpu *gpu)
+bool load_decode(const struct load *load, struct qfs_gpu *gpu)
 {
-    uint64_t before = qfs_gpu_status(gpu).decoded_bytes;
+    const struct task *end = load->tasks + load->count;
+    struct qfs_batch *batch = qfs_gpu_batch_get(gpu, CLAIMER);
 
-    for (size_t i = 0; i < load->count; i++)
-        memset(load->tasks[i].output, POISON, qfs_job_output_size(&load->jobs[i]));
-    qfs_gpu_decode(gpu, load->tasks, load->count);
-    for (size_t i = 0; i < load->count; i++) {
-        size_t size = qfs_job_output_size(&load->jobs[i]);
-
-        EXPECT(memcmp(load->tasks[i].output, load->expected[i], size) == 0);
-    }
-    return qfs_gpu_status(gpu).decoded_bytes - before;
+    if (!batch)
+        return false;
+    qfs_batch_register(batch, memset(load->output, POISON, load->size), load->size);
+    for (const struct task *task = load->tasks; task < end; task++)
+        qfs_gpu_check(gpu, batch, &task->job.method, task->job.output);
+    for (const struct task *task = load->tasks; task < end; task++)
+        memcpy(qfs_batch_add(batch, &task->job, QFS_CODES_IN_INPUT, (uint32_t)task->offset),
+               task->input, task->job.input_size);
+    qfs_batch_download(batch, load->output, 0, load->size);
+    if (!qfs_gpu_batch_put(gpu, batch))
+        return false;
+    for (const struct task *task = load->tasks; task < end; task++)
+        EXPECT(memcmp(load->output + task->offset, load->expected + task->offset,
+                      qfs_job_output_size(&task->job)) == 0);
+    return true;
 }
 
 void load_free(struct load *load)
 {
-    for (size_t i = 0; i < load->count; i++) {
-        free((void *)load->tasks[i].input);
-        free(load->tasks[i].output);
-        free(load->expected[i]);
-    }
+    for (size_t i = 0; i < load->count; i++)
+        free(load->tasks[i].input);
     free(load->tasks);
-    free(load->jobs);
-    free((void *)load->expected);
+    free(load->output);
+    free(load->expected);
 }
 
 struct caller {
@@ -117,25 +123,25 @@ struct caller {
     struct qfs_gpu *gpu;
     struct load load;
     int rounds;
+    unsigned refused;
 };
 
 static void *call_repeatedly(void *argument)
 {
     struct caller *caller = argument;
 
-    for (int round = 0; round < caller->rounds; round++) {
-        (void)qfs_gpu_wants(caller->gpu, SIZE_MAX);
-        load_decode(&caller->load, caller->gpu);
-    }
+    for (int round = 0; round < caller->rounds; round++)
+        caller->refused += !load_decode(&caller->load, caller->gpu);
     return NULL;
 }
 
-void decode_in_crowd(struct qfs_gpu *gpu, int rounds)
+unsigned decode_in_crowd(struct qfs_gpu *gpu, int rounds)
 {
     enum {
-        CALLERS = QFS_PIPELINE_BATCHES + 2
+        CALLERS = QFS_GPU_BATCHES + 2
     };
     struct caller callers[CALLERS];
+    unsigned refused = 0;
 
     for (size_t i = 0; i < CALLERS; i++)
         callers[i] = (struct caller){.gpu = gpu, .load = load_mixed(1 + 8 * i), .rounds = rounds};
@@ -144,7 +150,9 @@ void decode_in_crowd(struct qfs_gpu *gpu, int rounds)
     for (size_t i = 0; i < CALLERS; i++) {
         EXPECT(pthread_join(callers[i].thread, NULL) == 0);
         load_free(&callers[i].load);
+        refused += callers[i].refused;
     }
+    return refused;
 }
 
 struct qfs_gpu *real_gpu_or_skip(void)

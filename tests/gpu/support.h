@@ -25,13 +25,21 @@ void sleep_ms(long milliseconds);
 /* Poisoned memory, aligned for a job's input, to be passed to free(). */
 uint8_t *poisoned_memory(size_t size);
 
-/* Tasks that own their jobs and buffers, with the bytes that scalar C makes of each. */
+/* Stands for the work of all that decode loads. */
+extern const char CLAIMER[];
+
+struct task {
+    struct qfs_job job;
+    uint8_t *input;
+    size_t offset; /* of its output, which begins a line */
+};
+
+/* Jobs with their inputs, and the bytes that scalar C makes of them. */
 struct load {
     size_t count;
-    struct qfs_task *tasks;
-    struct qfs_job *jobs;
-    uint8_t **expected;
-    size_t output_bytes;
+    struct task *tasks;
+    uint8_t *output, *expected;
+    size_t size;
 };
 
 /* Full bf16 jobs of one method, as a tensor gives. */
@@ -40,13 +48,15 @@ struct load load_uniform(struct qfs_method method, size_t count);
 /* Jobs of every sample in turn, three at a time, in assorted lengths and both output types. */
 struct load load_mixed(size_t count);
 
-/* Decodes over poison and expects the right bytes. Returns how far the GPU's count advanced. */
-uint64_t load_decode(const struct load *load, struct qfs_gpu *gpu);
+/* Decodes over poison, in one batch. Returns whether the GPU did, and then expects the right bytes.
+ */
+bool load_decode(const struct load *load, struct qfs_gpu *gpu);
 
 void load_free(struct load *load);
 
-/* Has more threads than the pipeline has batches decode mixed loads, `rounds` times each. */
-void decode_in_crowd(struct qfs_gpu *gpu, int rounds);
+/* Has more threads than there are batches decode mixed loads, `rounds` times each. Counts those
+ * that the GPU did not. */
+unsigned decode_in_crowd(struct qfs_gpu *gpu, int rounds);
 
 /* For tests that need a real card: starts it, or exits as skipped if the machine has none. */
 struct qfs_gpu *real_gpu_or_skip(void);

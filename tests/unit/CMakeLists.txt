@@ -1,7 +1,7 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-add_library(unit_support STATIC ledgers.c models.c support.c)
-target_link_libraries(unit_support PUBLIC qfs_store PkgConfig::CMOCKA)
+add_library(unit_support STATIC card.c ledgers.c models.c support.c)
+target_link_libraries(unit_support PUBLIC qfs_store gpu_support PkgConfig::CMOCKA)
 
 file(GLOB tests CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS tests)
@@ -13,6 +13,6 @@ foreach(source IN LISTS tests)
     set_tests_properties(${name} PROPERTIES TIMEOUT 300
                          ENVIRONMENT "G_SLICE=always-malloc;G_DEBUG=fatal-warnings")
 endforeach()
-target_link_libraries(test_reader PRIVATE gpu_support)
+target_compile_definitions(test_whole_view PRIVATE FIXTURES="${QFS_ROOT}/tests/schemes/fixtures")
 
 add_test(NAME no_cycles COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/no_cycles.sh" "${PROJECT_BINARY_DIR}")

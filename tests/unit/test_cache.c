@@ -193,34 +193,6 @@ static void the_place_of_a_failed_fill_is_reused_first(void **state)
     qfs_cache_free(cache);
 }
 
-static bool start_fill(void *context, struct qfs_slot *slot, GError **error)
-{
-    *(struct qfs_slot **)context = slot;
-    return true;
-}
-
-static void finish_fill(void *context)
-{
-    qfs_slot_publish(g_steal_pointer((struct qfs_slot **)context));
-}
-
-static void a_thread_finishes_its_own_fills_before_it_waits(void **state)
-{
-    struct qfs_cache *cache = qfs_cache_new(UNIT, UNIT);
-    struct qfs_slot *started = NULL;
-    struct qfs_cache_request request = {
-        {1, 1}, UNIT, .fill = start_fill, .finish_fills = finish_fill, .context = &started};
-    struct qfs_slot *first;
-    struct qfs_slot *second;
-
-    assert_true(qfs_cache_get(cache, &request, &first, NULL));
-    assert_ptr_equal(started, first);
-    assert_true(qfs_cache_get(cache, &request, &second, NULL));
-    assert_null(started);
-    assert_ptr_equal(second, first);
-    qfs_cache_free(cache);
-}
-
 static void a_block_is_spent_only_once_all_of_it_has_been_used(void **state)
 {
     const size_t size = (size_t)30 * UNIT;
@@ -384,7 +356,6 @@ int main(void)
         cmocka_unit_test(the_place_of_a_failed_fill_is_reused_first),
         cmocka_unit_test(a_long_block_displaces_only_what_it_must),
         cmocka_unit_test(a_block_is_spent_only_once_all_of_it_has_been_used),
-        cmocka_unit_test(a_thread_finishes_its_own_fills_before_it_waits),
         cmocka_unit_test(one_waiter_takes_over_a_failed_fill_and_the_rest_hit),
         cmocka_unit_test(blocks_of_any_size_never_overlap),
         cmocka_unit_test(keys_depend_on_secret_description_and_data),

@@ -1,8 +1,6 @@
 #include "codec/tensor/rearrange.h"
 #include "codec/view/block.h"
-#include "gpu/setup.h"
-#include "tests/gpu/double.h"
-#include "tests/unit/models.h"
+#include "tests/unit/card.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -90,6 +88,11 @@ static void assert_view_reads_as(const struct qfs_keyed_view *keyed, GHashTable 
         assert_int_equal(trial.wrong, 0);
         assert_fills_as(engine, fresh->view, whole);
     }
+
+    g_autoptr(qfs_engine) with_card = card_engine(QFS_DEVICE_CUDA, 0);
+
+    assert_decodes_whole(with_card, keyed, whole);
+    assert_int_equal(qfs_gpu_status(with_card->gpu).decoded_bytes, with_card->decoded_bytes);
 }
 
 static void assert_ranges_equal_the_whole(const char *file, const struct tensor *tensors)
@@ -317,34 +320,22 @@ static void the_even_rows_of_each_head_come_first(void **state)
     }
 }
 
-static void a_stream_reaches_the_gpu_in_batches_and_a_small_read_does_not(void **state)
+static void reads_use_the_gpu_only_if_it_is_required(void **state)
 {
-    enum {
-        REQUEST = 128 << 10
-    };
+    write_model("m.gguf", TENSORS({"a", "Q4_K", {600, 4096}}, {"b", "BF16", {999}}));
 
-    write_model("m.gguf", TENSORS({"a", "Q4_K", {5000, 4096}}, {"b", "BF16", {999}}));
+    for (int is_required = 0; is_required < 2; is_required++) {
+        g_autoptr(qfs_opened) opened = open_model("m.gguf");
+        g_autoptr(GByteArray) whole = read_view(opened->keyed);
+        g_autoptr(qfs_engine) engine =
+            card_engine(is_required ? QFS_DEVICE_CUDA : QFS_DEVICE_AUTO, 0);
+        g_autoptr(qfs_reader) reader = qfs_reader_new(engine, whole->len);
+        g_autoptr(GByteArray) bytes = read_range(reader, opened->keyed, 0, whole->len, NULL);
 
-    g_autoptr(qfs_opened) opened = open_model("m.gguf");
-    g_autoptr(GByteArray) whole = read_view(opened->keyed);
-    g_autoptr(qfs_engine) engine = cpu_engine(LARGE_CACHE);
-    g_autoptr(qfs_reader) reader = qfs_reader_new(engine, REQUEST);
-
-    double_reset();
-    engine->gpu = qfs_gpu_new_with(&(struct qfs_gpu_options){QFS_GPU_ANY, engine->cpu},
-                                   &(struct qfs_gpu_setup){&double_backend, INT32_MAX, INT32_MAX});
-    assert_true(qfs_gpu_require(engine->gpu));
-    g_byte_array_unref(read_range(reader, opened->keyed, (8 << 20) - 2048, 4096, NULL));
-    assert_int_equal(qfs_gpu_status(engine->gpu).decoded_bytes, 0);
-
-    for (guint at = 0; at < whole->len; at += REQUEST) {
-        g_autoptr(GByteArray) part =
-            read_range(reader, opened->keyed, at, MIN(REQUEST, whole->len - at), NULL);
-
-        assert_memory_equal(part->data, whole->data + at, part->len);
+        assert_memory_equal(bytes->data, whole->data, whole->len);
+        assert_int_equal(the_double.calls[CALL_COUNT], is_required);
+        assert_int_equal(qfs_gpu_status(engine->gpu).decoded_bytes, is_required * 600 * 4096 * 2);
     }
-    assert_in_range(qfs_gpu_status(engine->gpu).decoded_bytes, whole->len / 2, whole->len);
-    assert_int_equal(engine->decoded_bytes, 5000 * 4096 * 2);
 }
 
 int main(void)
@@ -358,7 +349,7 @@ int main(void)
         scratch_test(each_matrix_of_a_stack_is_transposed),
         scratch_test(two_tensors_give_a_value_each_in_turn),
         scratch_test(the_even_rows_of_each_head_come_first),
-        scratch_test(a_stream_reaches_the_gpu_in_batches_and_a_small_read_does_not),
+        scratch_test(reads_use_the_gpu_only_if_it_is_required),
         scratch_test(a_truncated_source_fails_every_read),
     };
 

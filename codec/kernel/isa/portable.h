@@ -221,13 +221,20 @@ INLINE struct floats floats_transform(const struct quad *const quads[8])
     return x;
 }
 
+#ifndef HAS_PAIR_ROUNDING
+INLINE uint32_t pair_to_bf16(float low, float high)
+{
+    return (uint32_t)float_to_bf16(high) << 16 | float_to_bf16(low);
+}
+#endif
+
 INLINE void floats_store_bf16(uint16_t *run, struct floats x)
 {
-    uint16_t rounded[OWN_LANES];
+    uint32_t pairs[OWN_LANES / 2];
 
-    for (uint32_t i = 0; i < OWN_LANES; i++)
-        rounded[i] = float_to_bf16(x.v[i]);
+    for (size_t i = 0; i < OWN_LANES / 2; i++)
+        pairs[i] = pair_to_bf16(x.v[2 * i], x.v[2 * i + 1]);
     UNROLL
     for (uint32_t i = 0; i < OCTETS; i++)
-        store_octet(run + octet_lane(i), rounded + (size_t)8 * i);
+        store_octet(run + octet_lane(i), pairs + (size_t)4 * i);
 }

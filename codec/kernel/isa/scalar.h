@@ -4,9 +4,9 @@
 #include "codec/kernel/isa/soft_half.h"
 #include "codec/kernel/isa/whole_run.h"
 
-INLINE void store_octet(uint16_t *out, const uint16_t values[8])
+INLINE void store_octet(uint16_t *out, const uint32_t pairs[4])
 {
-    memcpy(out, values, 8 * sizeof *values);
+    memcpy(out, pairs, 4 * sizeof *pairs);
 }
 
 #include "codec/kernel/isa/portable.h"

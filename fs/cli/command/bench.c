@@ -2,6 +2,7 @@
 #include "fs/cli/bench_load.h"
 #include "fs/cli/command.h"
 #include "fs/output/report.h"
+#include "fs/read/decoder.h"
 
 #include <stdio.h>
 
@@ -15,29 +16,27 @@ static uint64_t time_kernel(struct qfs_engine *engine, const struct qfs_method *
 {
     struct qfs_job job = qfs_job_cut(method, 0, qfs_job_stride(method), QFS_OUTPUT_BF16);
     size_t size = qfs_job_output_size(&job);
-    void *input = g_aligned_alloc(1, job.input_size, QFS_SLICE_ALIGNMENT);
+    struct qfs_decoder decoder = qfs_decoder_make(engine);
     void *output = g_aligned_alloc(1, size, QFS_SLICE_ALIGNMENT);
-    struct qfs_task tasks[BATCH];
     gint64 best = G_MAXINT64;
 
-    qfs_sample_fill_tame(&job, input, 1);
-    for (int i = 0; i < BATCH; i++)
-        tasks[i] = (struct qfs_task){&job, input, output};
+    qfs_sample_fill_tame(&job, decoder.input, 1);
     for (int round = 0; round < ROUNDS; round++) {
         gint64 start = g_get_monotonic_time();
 
-        qfs_engine_decode(engine, tasks, BATCH, qfs_engine_prefers_gpu(engine, BATCH * size));
+        for (int i = 0; i < BATCH; i++)
+            qfs_decoder_run(&decoder, &job, output);
 
         gint64 taken = g_get_monotonic_time() - start + 1;
 
         best = MIN(best, taken);
     }
-    g_aligned_free(input);
+    qfs_decoder_clear(&decoder);
     g_aligned_free(output);
     return BATCH * size * G_USEC_PER_SEC / (uint64_t)best;
 }
 
-/* With --device auto this times the CPU: a card would come into use halfway down the list. */
+/* With --device auto single jobs are the CPU's. */
 static bool time_kernels(struct qfs_engine_options options, cJSON *report, GError **error)
 {
     if (options.device == QFS_DEVICE_AUTO)

@@ -1,14 +1,9 @@
-#include "codec/base/parallel_for.h"
 #include "codec/base/scope.h"
-#include "codec/base/size.h"
-#include "codec/view/block.h"
 #include "fs/catalog/opened.h"
 #include "fs/cli/command.h"
 #include "fs/output/file.h"
 #include "fs/output/progress.h"
-#include "fs/read/reader.h"
-
-#include <stdatomic.h>
+#include "fs/read/whole_view.h"
 
 enum {
     CHUNK_SIZE = 1 << 20,
@@ -18,8 +13,6 @@ static char *output_path;
 
 /* Threads decode chunks side by side, and take turns to write them in order. */
 struct copy {
-    struct qfs_engine *engine;
-    const struct qfs_view *view;
     struct qfs_output_file *output;
 
     pthread_mutex_t lock;
@@ -29,66 +22,24 @@ struct copy {
     bool has_failed;
 };
 
-/* Each thread's own. */
-struct scratch {
-    struct qfs_reader *reader;
-    char *chunk;
-};
-
-/* `chunk` is NULL if decoding it has failed. After another's failure it does nothing. */
-static bool write_in_turn(struct copy *copy, uint64_t start, uint64_t end, const char *chunk,
-                          GError **error)
+/* After another's failure it does nothing. */
+static bool write_in_turn(void *context, struct qfs_range share, const char *chunk, GError **error)
 {
+    struct copy *copy = context;
     QFS_LOCK_SCOPE(&copy->lock);
 
-    while (copy->written != start && !copy->has_failed)
+    while (copy->written != share.offset && !copy->has_failed)
         pthread_cond_wait(&copy->turn_ended, &copy->lock);
 
     bool ok =
-        chunk && (copy->has_failed || qfs_output_write(copy->output, chunk, end - start, error));
+        chunk && (copy->has_failed || qfs_output_write(copy->output, chunk, share.size, error));
 
     copy->has_failed |= !ok;
     if (!copy->has_failed)
-        copy->written = end;
+        copy->written += share.size;
     qfs_progress_update(&copy->progress, copy->written);
     pthread_cond_broadcast(&copy->turn_ended);
     return ok;
-}
-
-/* Chunks meet where blocks do, so beside a long block some are empty. */
-static bool export_chunk(void *context, void *pointer, uint64_t index, GError **error)
-{
-    struct copy *copy = context;
-    const struct scratch *scratch = pointer;
-    uint64_t start = qfs_block_boundary(copy->view, index * CHUNK_SIZE);
-    uint64_t end = qfs_block_boundary(copy->view, (index + 1) * CHUNK_SIZE);
-
-    if (start == end)
-        return true;
-    qfs_reader_request_ahead(copy->view, start, end - start);
-
-    bool is_decoded =
-        qfs_reader_fill(scratch->reader, copy->view, start, end - start, scratch->chunk, error);
-
-    return write_in_turn(copy, start, end, is_decoded ? scratch->chunk : NULL, error);
-}
-
-static void *scratch_new(void *context)
-{
-    struct scratch scratch = {
-        qfs_reader_new(((struct copy *)context)->engine, 0),
-        g_aligned_alloc(1, CHUNK_SIZE + QFS_BLOCK_BYTES_MAX, QFS_SLICE_ALIGNMENT)};
-
-    return g_memdup2(&scratch, sizeof scratch);
-}
-
-static void scratch_free(void *pointer)
-{
-    struct scratch *scratch = pointer;
-
-    qfs_reader_free(scratch->reader);
-    g_aligned_free(scratch->chunk);
-    g_free(scratch);
 }
 
 static bool run(const struct qfs_arguments *arguments, GError **error)
@@ -105,20 +56,14 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
         return false;
 
     struct copy copy = {
-        .engine = engine,
-        .view = opened->keyed->view,
         .output = output,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .turn_ended = PTHREAD_COND_INITIALIZER,
         .progress = qfs_progress_begin(opened->keyed->view->size),
     };
-    struct qfs_parallel_loop loop = {qfs_size_divide_up(copy.view->size, CHUNK_SIZE),
-                                     engine->threads,
-                                     &copy,
-                                     export_chunk,
-                                     scratch_new,
-                                     scratch_free};
-    bool ok = qfs_parallel_for(&loop, error);
+    struct qfs_whole_view whole = {engine, opened->keyed->view, CHUNK_SIZE,
+                                   NULL,   write_in_turn,       &copy};
+    bool ok = qfs_whole_view_decode(&whole, error);
 
     qfs_progress_end(&copy.progress, copy.written);
     return ok && qfs_output_commit(output, error);

@@ -1,4 +1,4 @@
-"""Described tensors. Rotation is left out: it is a matrix product, and far slower than the rest."""
+"""Described tensors. Rotation stands apart: it is a matrix product, and far slower than the rest."""
 
 import json
 import math
@@ -77,6 +77,11 @@ def _pruned(name, rows, columns):
     yield _indices(name + ".mask", (rows, columns), 2)
 
 
+def _rotated(name, rows, columns):
+    yield from _int(name, rows, columns)
+    yield Stored(name + ".rotation_Q", "F32", (columns, columns))
+
+
 def _layout(store, value_repr, **more):
     def metadata(shapes):
         settings = {"value_repr": value_repr, "group_size": 128, **more}
@@ -99,3 +104,4 @@ LAYOUTS = {
     "described-outlier": _layout(_outliers, "outlier"),
     "described-prune": _layout(_pruned, "prune"),
 }
+ROTATED = _layout(_rotated, "int", has_rotation=True)

@@ -82,6 +82,33 @@ static bool derive(const struct qfs_derived *derived, uint64_t first, uint64_t c
     return qfs_source_verify(rotated->rotation.source, error);
 }
 
+static bool derive_on(const struct qfs_derived *derived, uint64_t first, uint64_t count,
+                      struct qfs_device_rows rows, GError **error)
+{
+    const struct rotated *rotated = (const struct rotated *)derived;
+    struct qfs_step_queue *queue = rows.queue;
+    uint32_t row_bytes = (uint32_t)derived->row_bytes;
+    uint32_t length = row_bytes / sizeof(float);
+    uint32_t strip = rows.spare + QFS_UPLOAD_MAX;
+
+    if (!qfs_derived_read(rotated->values, queue->upload(queue, count * row_bytes, rows.spare),
+                          count * row_bytes, first * row_bytes, error))
+        return false;
+    for (uint32_t top = 0, taken; top < length; top += taken) {
+        taken = MIN(length - top, QFS_UPLOAD_MAX / row_bytes);
+
+        size_t size = (size_t)taken * row_bytes;
+
+        if (!qfs_place_read(&rotated->rotation, queue->upload(queue, size, strip), size,
+                            (uint64_t)top * row_bytes, error))
+            return false;
+        queue->add(queue, &(struct qfs_step){QFS_STEP_MULTIPLY, (uint32_t)count, length, rows.spare,
+                                             row_bytes, rows.to + top * (uint32_t)sizeof(float),
+                                             row_bytes, strip, taken});
+    }
+    return qfs_source_verify(rotated->rotation.source, error);
+}
+
 const struct qfs_derived *qfs_described_rotated(struct qfs_plan *plan,
                                                 const struct qfs_derived *values,
                                                 const struct qfs_stored *rotation)
@@ -91,7 +118,8 @@ const struct qfs_derived *qfs_described_rotated(struct qfs_plan *plan,
                                .stored = values->stored,
                                .rows = values->rows / length,
                                .row_bytes = length * sizeof(float),
-                               .cached_bytes = QFS_CACHED_BYTES_USUAL},
+                               .cached_bytes = QFS_CACHED_BYTES_USUAL,
+                               .derive_on = derive_on},
                               values,
                               qfs_place_of(rotation)};
 

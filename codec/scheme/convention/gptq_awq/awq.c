@@ -80,6 +80,43 @@ static bool transpose_plain(const struct qfs_derived *derived, struct qfs_strip 
     return transpose(derived, strip, rows, true, error);
 }
 
+static bool transpose_on(const struct qfs_derived *derived, uint64_t first, uint64_t count,
+                         struct qfs_device_rows rows, bool has_plain_order, GError **error)
+{
+    uint32_t piece = (uint32_t)count / 2;
+    uint32_t row_bytes = (uint32_t)derived->row_bytes;
+    size_t stride = derived->rows / 2;
+    size_t lines = derived->stored.size / stride;
+    char *stored = rows.queue->upload(rows.queue, count * row_bytes, rows.spare);
+    struct qfs_step step = {QFS_STEP_TRANSPOSE_NIBBLES,
+                            2 * row_bytes,
+                            (uint32_t)count,
+                            rows.spare,
+                            piece,
+                            rows.to,
+                            row_bytes};
+
+    if (!qfs_place_read_strip(&derived->stored, stored, piece, first / 2, stride, lines, error))
+        return false;
+    memset(stored + lines * piece, 0, (step.rows - lines) * piece);
+    for (uint32_t row = 0; row < 8; row++)
+        step.parameter |= qfs_awq_nibble_of(row, has_plain_order) << 4 * row;
+    rows.queue->add(rows.queue, &step);
+    return true;
+}
+
+static bool transpose_usual_on(const struct qfs_derived *derived, uint64_t first, uint64_t count,
+                               struct qfs_device_rows rows, GError **error)
+{
+    return transpose_on(derived, first, count, rows, false, error);
+}
+
+static bool transpose_plain_on(const struct qfs_derived *derived, uint64_t first, uint64_t count,
+                               struct qfs_device_rows rows, GError **error)
+{
+    return transpose_on(derived, first, count, rows, true, error);
+}
+
 static void pick(const struct qfs_grid *grid, const uint8_t *bytes, uint64_t column, uint64_t first,
                  uint64_t count, float *numbers)
 {
@@ -108,6 +145,8 @@ bool qfs_awq_check_shapes(const struct qfs_qweight *qweight, GError **error)
 bool qfs_awq_add(struct qfs_plan *plan, const struct qfs_qweight *qweight, const char *format,
                  uint64_t group, struct qfs_awq_packing packing, GError **error)
 {
+    static const struct qfs_qweight_unpacker usual = {transpose_usual, transpose_usual_on};
+    static const struct qfs_qweight_unpacker plain = {transpose_plain, transpose_plain_on};
     struct qfs_matrix matrix = {
         .shape = {2, {qweight->rows, qweight->codes->shape.dims[0]}},
         .tiling = {.block_rows = 1, .block_columns = group},
@@ -115,8 +154,8 @@ bool qfs_awq_add(struct qfs_plan *plan, const struct qfs_qweight *qweight, const
         .offsets = qfs_awq_zeros(qweight->zeros, packing),
     };
 
-    return qfs_qweight_add(plan, qweight, format, &matrix,
-                           packing.has_plain_order ? transpose_plain : transpose_usual, error);
+    return qfs_qweight_add(plan, qweight, format, &matrix, packing.has_plain_order ? plain : usual,
+                           error);
 }
 
 /* A symmetric layer has zero points of 8, unless its codes are signed, as only Quark's are. */

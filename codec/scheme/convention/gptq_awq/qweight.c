@@ -61,7 +61,8 @@ static bool derive_whole_rows(const struct qfs_derived *derived, uint64_t first,
 }
 
 bool qfs_qweight_add(struct qfs_plan *plan, const struct qfs_qweight *qweight, const char *format,
-                     struct qfs_matrix *matrix, qfs_derive_strip_fn *derive, GError **error)
+                     struct qfs_matrix *matrix, struct qfs_qweight_unpacker unpacker,
+                     GError **error)
 {
     g_autofree char *name = g_strconcat(qweight->layer, ".weight", NULL);
     struct qfs_derived unpacked = {
@@ -71,7 +72,8 @@ bool qfs_qweight_add(struct qfs_plan *plan, const struct qfs_qweight *qweight, c
         .row_bytes = 4 * qfs_size_divide_up(matrix->shape.dims[1] * matrix->code.bits, 32),
         .granule = GRANULE,
         .cached_bytes = qweight->codes->shape.dims[0] * QFS_PIECE_BYTES,
-        .derive_strip = derive,
+        .derive_strip = unpacker.derive_strip,
+        .derive_on = unpacker.derive_on,
     };
 
     matrix->codes = qweight->codes;

@@ -29,12 +29,16 @@ bool qfs_qweight_is_awq(const struct qfs_plan *plan, const char *layer);
 bool qfs_qweight_claim(struct qfs_plan *plan, struct qfs_qweight *qweight, const char *codes,
                        const char *zeros, const char *scales, GError **error);
 
-/*
- * Adds the layer's weight. `matrix` has its shape, tiling, code and zero points; `derive` makes
- * rows of codes that are padded to whole words.
- */
+/* How a packing's codes become rows that are padded to whole words. */
+struct qfs_qweight_unpacker {
+    qfs_derive_strip_fn *derive_strip;
+    qfs_derive_on_fn *derive_on;
+};
+
+/* Adds the layer's weight. `matrix` has its shape, tiling, code and zero points. */
 bool qfs_qweight_add(struct qfs_plan *plan, const struct qfs_qweight *qweight, const char *format,
-                     struct qfs_matrix *matrix, qfs_derive_strip_fn *derive, GError **error);
+                     struct qfs_matrix *matrix, struct qfs_qweight_unpacker unpacker,
+                     GError **error);
 
 /* Word number `index` of a tensor. */
 static inline uint32_t qfs_qweight_word(const uint8_t *bytes, uint64_t index)
