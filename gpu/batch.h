@@ -11,7 +11,7 @@
 #include "gpu/backend.h"
 
 enum {
-    QFS_BATCH_WORK_BYTES = 160 << 20,
+    QFS_BATCH_WORK_BYTES = 208 << 20,
     QFS_BATCH_PINNED_BYTES = QFS_UPLOAD_MAX + (1 << 20),
     QFS_BATCH_JOBS = 256, /* that are sent together */
 };

@@ -30,11 +30,13 @@ typedef bool qfs_derive_strip_fn(const struct qfs_derived *derived, struct qfs_s
 /* Where on a device rows are made. Both places are aligned to 32-bit words. */
 struct qfs_device_rows {
     struct qfs_step_queue *queue;
-    uint32_t to;    /* for the rows, which take at most QFS_UPLOAD_MAX bytes */
+    uint32_t to;    /* for the rows */
     uint32_t spare; /* QFS_DEVICE_SPARE_BYTES of scratch memory */
 };
 
-/* As qfs_derive_fn, with the same bits, but it only reads the source and leaves a device the rest.
+/*
+ * As qfs_derive_fn, with the same bits, but it only reads the source and leaves a device the rest.
+ * The rows must fit one upload; if there is a `derive_strip`, only a word of each must.
  */
 typedef bool qfs_derive_on_fn(const struct qfs_derived *derived, uint64_t first, uint64_t count,
                               struct qfs_device_rows rows, GError **error);

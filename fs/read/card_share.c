@@ -6,16 +6,21 @@
 
 /* The batch's work area. */
 enum {
+    OUTPUT_BYTES = 56 << 20,
+    CODES_BYTES = 64 << 20,
+
     OUTPUT = 0,
-    UPRIGHT = OUTPUT + QFS_CARD_SHARE_MAX, /* a matrix that has yet to be transposed */
-    CODES = UPRIGHT + QFS_CARD_SHARE_MAX,  /* rows of operand 0 that the card has derived */
-    SPARE = CODES + QFS_UPLOAD_MAX,
+    UPRIGHT = OUTPUT + OUTPUT_BYTES, /* a matrix that has yet to be transposed */
+    CODES = UPRIGHT + OUTPUT_BYTES,  /* rows of operand 0 that the card has derived */
+    SPARE = CODES + CODES_BYTES,
 };
 
 G_STATIC_ASSERT(SPARE + QFS_DEVICE_SPARE_BYTES <= QFS_BATCH_WORK_BYTES);
 
 enum {
     USUAL_SHARE = 32 << 20,
+    /* What the most codes of four bits become. */
+    LONGEST_SHARE = 4 * CODES_BYTES,
     /* The CPU decodes less than this in the time that the calls for it would take. */
     WORTHWHILE_BYTES = 64 << 10,
     /* So many units fill whole lines, both as values and as codes. */
@@ -34,9 +39,10 @@ struct stretch {
     const struct qfs_extent *extent;
     uint64_t at, end;
     uint32_t to;
+    char *destination; /* unless NULL: they only pass through OUTPUT, on their way here */
 };
 
-uint64_t qfs_card_share_end(const struct qfs_view *view, uint64_t start)
+uint64_t qfs_card_share_end(const struct qfs_view *view, uint64_t start, bool needs_buffer)
 {
     uint64_t end = qfs_block_boundary(view, start + USUAL_SHARE);
 
@@ -47,9 +53,13 @@ uint64_t qfs_card_share_end(const struct qfs_view *view, uint64_t start)
 
     if (extent->offset > start)
         return extent->offset;
-    return extent->offset + extent->size - start <= QFS_CARD_SHARE_MAX
-               ? extent->offset + extent->size
-               : end;
+
+    /* Any part of a matrix that is stored column by column takes reads from all over it. */
+    const struct qfs_derived *derived = extent->recipe->operands[0].derived;
+    uint64_t most =
+        derived && derived->derive_strip && !needs_buffer ? LONGEST_SHARE : OUTPUT_BYTES;
+
+    return MIN(extent->offset + extent->size, qfs_block_boundary(view, start + most));
 }
 
 static uint32_t job_stride(const struct qfs_method *method)
@@ -80,8 +90,11 @@ static uint64_t derivable_values(const struct qfs_recipe *recipe, uint64_t at)
 
     /* Both ends are widened to whole granules, and the start is moved to suit a line. */
     uint64_t margin = 2 * (MAX(derived->granule, 1) * derived->row_bytes + QFS_LINE);
+    uint64_t most = derived->derive_strip
+                        ? MIN(derived->row_bytes / 4 * QFS_UPLOAD_MAX, CODES_BYTES)
+                        : QFS_UPLOAD_MAX;
 
-    return margin < QFS_UPLOAD_MAX ? (QFS_UPLOAD_MAX - margin) / job_bytes * stride : 0;
+    return margin < most ? (most - margin) / job_bytes * stride : 0;
 }
 
 /* Has the card make a stretch's codes, and sets `*codes` to the line at which they begin. */
@@ -104,39 +117,48 @@ static bool derive_codes(struct share *share, struct stretch stretch, uint32_t *
         (struct qfs_device_rows){&share->batch->steps, *codes - skipped, SPARE}, error);
 }
 
-static bool add_jobs(struct share *share, struct stretch stretch, uint32_t codes, GError **error)
+/* Advances the stretch to its end. */
+static bool add_jobs(struct share *share, struct stretch *stretch, uint32_t codes, GError **error)
 {
-    const struct qfs_recipe *recipe = stretch.recipe;
+    const struct qfs_recipe *recipe = stretch->recipe;
     uint32_t stride = job_stride(&recipe->method);
     int first_operand = codes == QFS_CODES_IN_INPUT ? 0 : 1;
 
-    for (uint64_t at = stretch.at; at < stretch.end; at += stride) {
-        struct qfs_job job = qfs_recipe_job(recipe, at, (uint32_t)MIN(stride, stretch.end - at),
-                                            stretch.extent->output);
-        void *input = qfs_batch_add(share->batch, &job, codes, stretch.to);
+    while (stretch->at < stretch->end) {
+        struct qfs_job job =
+            qfs_recipe_job(recipe, stretch->at, (uint32_t)MIN(stride, stretch->end - stretch->at),
+                           stretch->extent->output);
+        uint32_t size = (uint32_t)qfs_job_output_size(&job);
+        void *input = qfs_batch_add(share->batch, &job, codes, stretch->to);
 
-        if (!qfs_recipe_fetch_from(recipe, at, &job, first_operand,
+        if (!qfs_recipe_fetch_from(recipe, stretch->at, &job, first_operand,
                                    &share->engine->operands.derived, input, error))
             return false;
         share->source_bytes += job.input_size;
-        stretch.to += (uint32_t)qfs_job_output_size(&job);
+        stretch->at += job.values;
+        stretch->to += size;
         if (first_operand > 0)
             codes += (uint32_t)qfs_rate_offset(recipe->method.rates[0], stride);
+        if (stretch->destination &&
+            (stretch->at == stretch->end || stretch->to + size > OUTPUT + OUTPUT_BYTES)) {
+            qfs_batch_download(share->batch, stretch->destination, OUTPUT, stretch->to - OUTPUT);
+            stretch->destination += stretch->to - OUTPUT;
+            stretch->to = OUTPUT;
+        }
     }
     return true;
 }
 
 static bool decode(struct share *share, struct stretch stretch, GError **error)
 {
-    for (uint64_t end = stretch.end; stretch.at < end; stretch.at = stretch.end) {
+    for (uint64_t end = stretch.end; stretch.at < end;) {
         uint64_t derivable = derivable_values(stretch.recipe, stretch.at);
         uint32_t codes = QFS_CODES_IN_INPUT;
 
         stretch.end = derivable ? MIN(end, stretch.at + derivable) : end;
         if ((derivable && !derive_codes(share, stretch, &codes, error)) ||
-            !add_jobs(share, stretch, codes, error))
+            !add_jobs(share, &stretch, codes, error))
             return false;
-        stretch.to += (uint32_t)((stretch.end - stretch.at) * stretch.extent->type->block_bytes);
     }
     return true;
 }
@@ -177,17 +199,18 @@ static bool add_piece(struct share *share, const struct qfs_extent *extent, stru
     const struct qfs_recipe *recipe = extent->recipe;
     uint64_t skipped = piece.offset - extent->offset;
     uint64_t size = extent->type->block_bytes;
-    struct stretch upright = {recipe, extent, skipped / size, (skipped + piece.size) / size,
-                              OUTPUT};
 
+    share->decoded_bytes += piece.size;
     for (uint32_t half = 0; half < qfs_recipe_halves(recipe); half++)
         qfs_gpu_check(share->engine->gpu, share->batch, &recipe[half].method, extent->output);
-    if (recipe->transposed_from ? !decode_transposed(share, extent, error)
-                                : !decode(share, upright, error))
+    if (!recipe->transposed_from)
+        return decode(share,
+                      (struct stretch){recipe, extent, skipped / size,
+                                       (skipped + piece.size) / size, OUTPUT, buffer},
+                      error);
+    if (!decode_transposed(share, extent, error))
         return false;
-    qfs_batch_download(share->batch, buffer,
-                       OUTPUT + (recipe->transposed_from ? (uint32_t)skipped : 0), piece.size);
-    share->decoded_bytes += piece.size;
+    qfs_batch_download(share->batch, buffer, OUTPUT + (uint32_t)skipped, piece.size);
     return true;
 }
 
@@ -199,7 +222,7 @@ static bool suits_card(const struct qfs_engine *engine, const struct qfs_extent 
         (size < WORTHWHILE_BYTES && engine->device != QFS_DEVICE_CUDA))
         return false;
     return !extent->recipe->transposed_from ||
-           (extent->size <= QFS_CARD_SHARE_MAX && size >= extent->size / 2);
+           (extent->size <= OUTPUT_BYTES && size >= extent->size / 2);
 }
 
 bool qfs_card_share_fill(struct qfs_engine *engine, struct qfs_batch *batch,

@@ -6,16 +6,14 @@
 
 #include "fs/read/reader.h"
 
-enum {
-    QFS_CARD_SHARE_MAX = 56 << 20,
-};
-
-/* Where a share that begins at a boundary should end: at another, and between matrices if it can.
+/*
+ * Where a share that begins at a boundary should end: at another, and between matrices if it can.
+ * One that `needs_buffer` is kept smaller.
  */
-uint64_t qfs_card_share_end(const struct qfs_view *view, uint64_t start);
+uint64_t qfs_card_share_end(const struct qfs_view *view, uint64_t start, bool needs_buffer);
 
 /*
- * As qfs_reader_fill(), for a range of at most QFS_CARD_SHARE_MAX. Puts the batch back. The reader
+ * As qfs_reader_fill(), but it also puts the batch back. The reader
  * makes what a card would be no quicker at, and all of it if the card fails.
  */
 bool qfs_card_share_fill(struct qfs_engine *engine, struct qfs_batch *batch,

@@ -69,8 +69,8 @@ static struct qfs_range take_share(struct run *run, bool for_card, struct qfs_ra
     uint64_t start = run->cursor;
 
     if (start < whole->view->size)
-        run->cursor =
-            for_card ? qfs_card_share_end(whole->view, start) : cpu_share_end(whole, start);
+        run->cursor = for_card ? qfs_card_share_end(whole->view, start, !whole->memory)
+                               : cpu_share_end(whole, start);
     if (run->cursor == whole->view->size || (for_card && !run->card_runs))
         pthread_cond_broadcast(&run->changed);
     run->card_runs |= for_card;

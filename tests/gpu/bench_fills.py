@@ -22,10 +22,12 @@ DEVICES = ("cpu", "auto", "cuda")
 ROUNDS = 3
 
 
-def _shapes(gigabytes: float) -> synthetic.Shapes:
-    """The layers of Llama 3 8B, as many as it takes."""
-    shapes = synthetic.llama_shapes(max(round(gigabytes / 0.436), 1), 4096, 14336, 1)
-    return {name: shape for name, shape in shapes.items() if name.startswith("model.layers.")}
+def _shapes(name: str, gigabytes: float) -> synthetic.Shapes:
+    """As many layers as it takes, with the widths of Llama 3 8B or of gpt-oss's experts."""
+    hidden, wide = (2880, 5760) if name.startswith("gpt-oss") else (4096, 14336)
+    layers = round(gigabytes * 1e9 / (hidden * (5 * hidden + 6 * wide)))
+    shapes = synthetic.llama_shapes(max(layers, 1), hidden, wide, 1)
+    return {key: shape for key, shape in shapes.items() if key.startswith("model.layers.")}
 
 
 def _fill(model: Path, device: str) -> float:
@@ -33,10 +35,9 @@ def _fill(model: Path, device: str) -> float:
     if not can_mount():
         return timed(partial(qfs, "export", "--device", device, model, "-o", os.devnull))
     point = model.parent.with_name("mnt")
-    with mounted(model.parent, point, ["--device", device, "--pin", "*"]):
-        with awaiting_exit(point):
-            seconds = timed(lambda: (point / "m-bf16.safetensors").open("rb").close())
-            qfs("unmount", point)
+    with mounted(model.parent, point, ["--device", device, "--pin", "*"]), awaiting_exit(point):
+        seconds = timed(lambda: (point / "m-bf16.safetensors").open("rb").close())
+        qfs("unmount", point)
     return seconds
 
 
@@ -46,7 +47,7 @@ def main(cases: list[str]) -> None:
     with tempfile.TemporaryDirectory() as work:
         for case in cases:
             name, gigabytes = case.split(":")
-            shapes = _shapes(float(gigabytes))
+            shapes = _shapes(name, float(gigabytes))
             model = write_model(Path(work) / name, name, shapes)
             size = json.loads(qfs("inspect", "--json", model).stdout)["view_bytes"]
             for cores in (every_core[:2], every_core):

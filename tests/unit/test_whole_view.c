@@ -1,4 +1,6 @@
 /* Fills and exports, with the double of a GPU: their bytes, and when there is a context. */
+#include "codec/view/block.h"
+#include "fs/read/card_share.h"
 #include "fs/read/pace.h"
 #include "fs/read/whole_view.h"
 #include "tests/unit/card.h"
@@ -40,7 +42,7 @@ static void the_card_equals_the_cpu_on_what_libraries_wrote(void **state)
     globfree(&found);
 }
 
-/* Its codes take two uploads, and the second begins within a row. */
+/* Its codes take two uploads, and as F32 its values two downloads. */
 static void large_codes_are_transposed_in_parts(void **state)
 {
     enum {
@@ -53,7 +55,38 @@ static void large_codes_are_transposed_in_parts(void **state)
     write_model("m.safetensors",
                 TENSORS({"l.qweight", "I32", {COLUMNS / 4, ROWS}},
                         {"l.qzeros", "I32", {1, ROWS / 4}}, {"l.scales", "F16", {1, ROWS}}));
-    assert_int_equal(assert_card_equals_cpu("m.safetensors", QFS_OUTPUT_BF16), 2);
+    assert_int_equal(assert_card_equals_cpu("m.safetensors", QFS_OUTPUT_F32), 2);
+}
+
+static void codes_may_be_transposed_from_within_a_row(void **state)
+{
+    enum {
+        ROWS = 1096,
+        COLUMNS = 328,
+    };
+
+    write_text("config.json", "{\"quantization_config\": {\"quant_method\": \"awq\", \"bits\": 4, "
+                              "\"group_size\": 8}}");
+    write_model("m.safetensors", TENSORS({"l.qweight", "I32", {COLUMNS, ROWS / 8}},
+                                         {"l.qzeros", "I32", {COLUMNS / 8, ROWS / 8}},
+                                         {"l.scales", "F16", {COLUMNS / 8, ROWS}}));
+
+    g_autoptr(qfs_opened) opened = open_model("m.safetensors");
+    g_autoptr(GByteArray) expected = read_view(opened->keyed);
+    g_autoptr(qfs_engine) engine = card_engine(QFS_DEVICE_CUDA, 0);
+    g_autoptr(qfs_reader) reader = qfs_reader_new(engine, 0);
+    const struct qfs_view *view = opened->keyed->view;
+
+    for (uint64_t start = 0, end; start < view->size; start = end) {
+        end = qfs_block_boundary(view, start + SMALL_SHARE + 4096);
+
+        g_autofree char *bytes = g_malloc(end - start);
+
+        assert_true(qfs_card_share_fill(engine, qfs_gpu_batch_get(engine->gpu, NULL), reader, view,
+                                        (struct qfs_range){start, end - start}, bytes, NULL));
+        assert_memory_equal(bytes, expected->data + start, end - start);
+    }
+    assert_int_equal(the_double.calls[CALL_STEP], 3);
 }
 
 static void a_rotation_is_multiplied_on_the_card(void **state)
@@ -205,6 +238,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(the_card_equals_the_cpu_on_what_libraries_wrote),
         scratch_test(large_codes_are_transposed_in_parts),
+        scratch_test(codes_may_be_transposed_from_within_a_row),
         scratch_test(a_rotation_is_multiplied_on_the_card),
         scratch_test(the_cpu_redoes_the_share_of_a_card_that_fails),
         scratch_test(a_truncated_source_fails_the_fill_and_not_the_card),

@@ -1,4 +1,4 @@
-"""Described tensors. Rotation stands apart: it is a matrix product, and far slower than the rest."""
+"""Described tensors. Rotation stands apart: it is a matrix product, and far slower."""
 
 import json
 import math

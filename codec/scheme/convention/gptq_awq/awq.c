@@ -83,26 +83,11 @@ static bool transpose_plain(const struct qfs_derived *derived, struct qfs_strip 
 static bool transpose_on(const struct qfs_derived *derived, uint64_t first, uint64_t count,
                          struct qfs_device_rows rows, bool has_plain_order, GError **error)
 {
-    uint32_t piece = (uint32_t)count / 2;
-    uint32_t row_bytes = (uint32_t)derived->row_bytes;
-    size_t stride = derived->rows / 2;
-    size_t lines = derived->stored.size / stride;
-    char *stored = rows.queue->upload(rows.queue, count * row_bytes, rows.spare);
-    struct qfs_step step = {QFS_STEP_TRANSPOSE_NIBBLES,
-                            2 * row_bytes,
-                            (uint32_t)count,
-                            rows.spare,
-                            piece,
-                            rows.to,
-                            row_bytes};
+    struct qfs_step step = {QFS_STEP_TRANSPOSE_NIBBLES};
 
-    if (!qfs_place_read_strip(&derived->stored, stored, piece, first / 2, stride, lines, error))
-        return false;
-    memset(stored + lines * piece, 0, (step.rows - lines) * piece);
     for (uint32_t row = 0; row < 8; row++)
         step.parameter |= qfs_awq_nibble_of(row, has_plain_order) << 4 * row;
-    rows.queue->add(rows.queue, &step);
-    return true;
+    return qfs_qweight_transpose_on(derived, first, count, rows, step, error);
 }
 
 static bool transpose_usual_on(const struct qfs_derived *derived, uint64_t first, uint64_t count,

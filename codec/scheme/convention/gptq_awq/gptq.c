@@ -43,17 +43,9 @@ static bool transpose(const struct qfs_derived *derived, struct qfs_strip strip,
 static bool transpose_on(const struct qfs_derived *derived, uint64_t first, uint64_t count,
                          struct qfs_device_rows rows, GError **error)
 {
-    uint32_t piece = (uint32_t)count * 4;
-    uint32_t lines = (uint32_t)derived->row_bytes / 4;
-    void *stored = rows.queue->upload(rows.queue, (size_t)lines * piece, rows.spare);
-
-    if (!qfs_place_read_strip(&derived->stored, stored, piece, first * 4, derived->rows * 4, lines,
-                              error))
-        return false;
-    rows.queue->add(rows.queue,
-                    &(struct qfs_step){QFS_STEP_TRANSPOSE_32, lines, (uint32_t)count, rows.spare,
-                                       piece, rows.to, lines * 4, .parameter = 4});
-    return true;
+    return qfs_qweight_transpose_on(derived, first, count, rows,
+                                    (struct qfs_step){QFS_STEP_TRANSPOSE_32, .parameter = 4},
+                                    error);
 }
 
 static bool fits_bits(const struct qfs_qweight *qweight, const struct qfs_stored *groups,

@@ -60,6 +60,37 @@ static bool derive_whole_rows(const struct qfs_derived *derived, uint64_t first,
                                  rows, error);
 }
 
+bool qfs_qweight_transpose_on(const struct qfs_derived *derived, uint64_t first, uint64_t count,
+                              struct qfs_device_rows rows, struct qfs_step step, GError **error)
+{
+    /* So many stored lines give a word of each row. */
+    uint64_t per_word = step.kind == QFS_STEP_TRANSPOSE_NIBBLES ? 8 : 1;
+    uint64_t piece = count * 4 / per_word;
+    uint64_t stride = derived->rows * 4 / per_word;
+    uint64_t words = derived->row_bytes / 4;
+
+    step.columns = (uint32_t)count;
+    step.from = rows.spare;
+    step.from_stride = (uint32_t)piece;
+    step.to_stride = (uint32_t)derived->row_bytes;
+    for (uint64_t word = 0, taken; word < words; word += taken) {
+        taken = MIN(words - word, QFS_UPLOAD_MAX / 4 / count);
+        step.rows = (uint32_t)(taken * per_word);
+        step.to = rows.to + (uint32_t)word * 4;
+
+        uint64_t top = word * per_word;
+        uint64_t lines = MIN(step.rows, derived->stored.size / stride - top);
+        char *stored = rows.queue->upload(rows.queue, step.rows * piece, step.from);
+
+        if (!qfs_place_read_strip(&derived->stored, stored, piece,
+                                  top * stride + first * 4 / per_word, stride, lines, error))
+            return false;
+        memset(stored + lines * piece, 0, (step.rows - lines) * piece);
+        rows.queue->add(rows.queue, &step);
+    }
+    return true;
+}
+
 bool qfs_qweight_add(struct qfs_plan *plan, const struct qfs_qweight *qweight, const char *format,
                      struct qfs_matrix *matrix, struct qfs_qweight_unpacker unpacker,
                      GError **error)

@@ -35,6 +35,10 @@ struct qfs_qweight_unpacker {
     qfs_derive_on_fn *derive_on;
 };
 
+/* A qfs_derive_on_fn, given the kind and parameter of the step that transposes the stored lines. */
+bool qfs_qweight_transpose_on(const struct qfs_derived *derived, uint64_t first, uint64_t count,
+                              struct qfs_device_rows rows, struct qfs_step step, GError **error);
+
 /* Adds the layer's weight. `matrix` has its shape, tiling, code and zero points. */
 bool qfs_qweight_add(struct qfs_plan *plan, const struct qfs_qweight *qweight, const char *format,
                      struct qfs_matrix *matrix, struct qfs_qweight_unpacker unpacker,
