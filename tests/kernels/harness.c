@@ -4,6 +4,7 @@
 #include "codec/kernel/method.h"
 #include "codec/kernel/sample.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,6 +64,77 @@ static void fill_groups(const struct qfs_job *job, void *input, uint64_t seed)
         groups[i] %= job->method.rates[1].bytes / (uint32_t)sizeof(float) + 1;
 }
 
+/*
+ * Sets F16s that are `stride` bytes apart to each end of their range in turn, `repeats` at a time,
+ * and leaves every twelfth turn as it is. The seed says which comes first.
+ */
+static void set_extreme_halves(uint8_t *first, size_t count, size_t stride, size_t repeats,
+                               uint64_t seed)
+{
+    static const uint16_t extremes[] = {0x0000, 0x8000, 0x0001, 0x83FF, 0x0400, 0x7BFF,
+                                        0xFBFF, 0x7C00, 0xFC00, 0x7C01, 0xFFFF};
+    const size_t kinds = sizeof extremes / sizeof *extremes;
+
+    for (size_t i = 0; i < count; i++) {
+        size_t kind = (i / repeats + seed) % (kinds + 1);
+
+        if (kind < kinds)
+            memcpy(first + i * stride, &extremes[kind], sizeof *extremes);
+    }
+}
+
+/* A block begins with its scale and its minimum. */
+static void fill_q4_k(const struct qfs_job *job, void *input, uint64_t seed)
+{
+    size_t stride = job->method.rates[0].bytes;
+
+    qfs_sample_fill_wild(job, input, seed);
+    set_extreme_halves(input, job->units, stride, job->units, seed);
+    set_extreme_halves((uint8_t *)input + sizeof(uint16_t), job->units, stride, 1, seed);
+}
+
+/* A block ends with its scale. */
+static void fill_q6_k(const struct qfs_job *job, void *input, uint64_t seed)
+{
+    size_t stride = job->method.rates[0].bytes;
+
+    qfs_sample_fill_wild(job, input, seed);
+    set_extreme_halves((uint8_t *)input + stride - sizeof(uint16_t), job->units, stride, 1, seed);
+}
+
+static void fill_turbo2(const struct qfs_job *job, void *input, uint64_t seed)
+{
+    qfs_sample_fill_wild(job, input, seed);
+    set_extreme_halves((uint8_t *)input + job->slices[1].at, job->units, sizeof(uint16_t), 1, seed);
+}
+
+/* Scales at the ends of F32's range and of the shortcut's. Most seeds give no code that is NaN. */
+static void fill_e4m3(const struct qfs_job *job, void *input, uint64_t seed)
+{
+    static const float extremes[] = {
+        0.0F,          -0.0F,        0x1p-149F,       -0x1.234p-130F,   0x1.234p-126F,
+        0x1.235p-120F, 0x1p-100F,    0x1.01p0F,       0x1.000002p-100F, -0x1.FFFFFEp99F,
+        0x1p100F,      0x1.234p120F, 0x1.FFFFFEp127F, INFINITY,         -INFINITY,
+        NAN,           -0x1.03p-7F};
+    uint8_t *codes = input;
+    float *scales = (float *)(codes + job->slices[1].at);
+
+    qfs_sample_fill_wild(job, input, seed);
+    for (size_t i = 0; seed % 4 && i < job->values; i++)
+        codes[i] = (codes[i] & 0x7F) == 0x7F ? codes[i] - 1 : codes[i];
+    for (size_t i = 0; i < job->slices[1].size / sizeof *scales; i++)
+        scales[i] = extremes[(i + seed) % (sizeof extremes / sizeof *extremes)];
+}
+
+static struct qfs_sample stored_type(const char *name)
+{
+    struct qfs_sample sample = {name};
+
+    if (!qfs_method_for_type(name, &sample.method))
+        abort();
+    return sample;
+}
+
 static bool check_job(const struct contestant *contestant, const char *name,
                       const struct qfs_job *job, fill_fn *fill, unsigned seed)
 {
@@ -120,13 +192,14 @@ static bool check_method(const struct contestant *contestant, const struct qfs_s
     return true;
 }
 
-/* Random bytes and odd lengths seldom make the jobs that codec/kernel/isa/shortcuts.h is for. */
+/* Random bytes and odd lengths seldom make the jobs that shortcuts take, or hand back. */
 static void check_shortcuts(const struct contestant *contestant, struct harness_tally *tally)
 {
     const struct qfs_code two = {QFS_CODE_UNSIGNED, 2};
     const struct qfs_code three = {QFS_CODE_UNSIGNED, 3};
     const struct qfs_code four = {QFS_CODE_SIGNED, 4};
     const struct qfs_code e2m1 = {QFS_CODE_E2M1, 4};
+    const struct qfs_code e4m3 = {QFS_CODE_E4M3, 8};
     const struct {
         struct qfs_sample sample;
         fill_fn *fill;
@@ -138,14 +211,22 @@ static void check_shortcuts(const struct contestant *contestant, struct harness_
         {{"E2M1/32 by E8M0", qfs_method_matrix(e2m1, 4, 32, QFS_OFFSET_NONE)}, fill_powers_of_two},
         {{"act-order/4", qfs_method_act_order(four, 4, 896, 7)}, fill_groups},
         {{"act-order/3", qfs_method_act_order(three, 3, 1056, 66)}, fill_groups},
+        {stored_type("Q4_K"), fill_q4_k},
+        {stored_type("Q6_K"), fill_q6_k},
+        {{"E4M3/128", qfs_method_matrix(e4m3, 8, 128, QFS_OFFSET_NONE)}, fill_e4m3},
+        {{"E4M3/384", qfs_method_matrix(e4m3, 8, 384, QFS_OFFSET_NONE)}, fill_e4m3},
+        {{"turbo2bit", qfs_method_turbo2(128, 128)}, fill_turbo2},
     };
 
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        const struct qfs_method *method = &cases[i].sample.method;
+        /* A stored type has only whole blocks. */
+        uint32_t step = method->rates[1].bytes ? 64 : method->unit_values;
         bool ok = true;
 
         for (uint32_t seed = 0; ok && seed < 12; seed++) {
-            struct qfs_job job = qfs_job_cut(&cases[i].sample.method, (uint64_t)seed * 128,
-                                             seed % 5 ? 8192 : 8192 + 64, QFS_OUTPUT_BF16);
+            struct qfs_job job = qfs_job_cut(method, (uint64_t)seed * 2 * step,
+                                             seed % 5 ? 8192 : 8192 + step, QFS_OUTPUT_BF16);
 
             ok = check_job(contestant, cases[i].sample.name, &job, cases[i].fill, seed);
         }

@@ -57,8 +57,8 @@ INLINE struct q4_k_scales q4_k_scales_of(const struct fit *fit)
         const int *factors = row ? fit->minimum_factors : fit->factors;
 
         for (uint32_t i = 0; i < 4; i++) {
-            scales.factors[row][i] = (uint8_t)(factors[i] | factors[i + 4] >> 4 << 6);
-            scales.factors[2][i] |= (uint8_t)((factors[i + 4] & 15) << 4 * row);
+            scales.factors[row] |= (uint32_t)(factors[i] | factors[i + 4] >> 4 << 6) << 8 * i;
+            scales.factors[2] |= (uint32_t)(factors[i + 4] & 15) << (8 * i + 4 * row);
         }
     }
     return scales;

@@ -3,10 +3,10 @@
  *
  *   value = (scale * run's factor) * code - minimum * run's minimum factor
  *
- *   bit             7 6         5 4 3 2 1 0
- *   factors[0][i]   f(i+4) 5-4  f(i)             f: factor, m: minimum factor
- *   factors[1][i]   m(i+4) 5-4  m(i)
- *   factors[2][i]   m(i+4) 3-0 | f(i+4) 3-0
+ *   bit of byte i   7 6         5 4 3 2 1 0
+ *   factors[0]      f(i+4) 5-4  f(i)             f: factor, m: minimum factor
+ *   factors[1]      m(i+4) 5-4  m(i)
+ *   factors[2]      m(i+4) 3-0 | f(i+4) 3-0
  */
 #pragma once
 
@@ -15,7 +15,7 @@
 struct q4_k_scales {
     uint16_t scale;   /* F16 */
     uint16_t minimum; /* F16 */
-    uint8_t factors[3][4];
+    uint32_t factors[3];
 };
 
 struct q4_k_block {
@@ -23,13 +23,18 @@ struct q4_k_block {
     uint8_t nibbles[4][32]; /* run r: nibble r % 2 of nibbles[r / 2] */
 };
 
-/* A run's factor (`row` 0) or minimum factor (`row` 1). */
+/* The factors (`row` 0) or minimum factors (`row` 1) of runs 0-3 or 4-7, a byte each. */
+INLINE uint32_t q4_k_factors(const struct q4_k_scales *scales, uint32_t row, bool upper)
+{
+    uint32_t own = scales->factors[row];
+
+    return upper ? (scales->factors[2] >> 4 * row & 0x0F0F0F0F) | (own >> 2 & 0x30303030)
+                 : own & 0x3F3F3F3F;
+}
+
 INLINE float q4_k_factor(const struct q4_k_scales *scales, uint32_t row, uint32_t run)
 {
-    int own = scales->factors[row][run % 4];
-    int shared = scales->factors[2][run % 4];
-
-    return (float)(run < 4 ? own & 63 : (shared >> 4 * row & 15) | own >> 6 << 4);
+    return (float)(uint8_t)(q4_k_factors(scales, row, run >= 4) >> run % 4 * 8);
 }
 
 INLINE struct affine q4_k_affine(const struct q4_k_scales *scales, uint32_t run)

@@ -33,6 +33,7 @@
 
 enum {
     TURBO2_ZEROS = 256,
+    TURBO2_USUAL = 128, /* size and width of a group */
 };
 
 /* The four levels of each possible byte after strides 1 and 2, worked out by the compiler. */
@@ -62,23 +63,34 @@ INLINE void turbo2_butterfly(struct floats *low, struct floats *high)
     }
 }
 
-/* Decodes a group, of which `kept` values are in the job, using `runs` entries of `x`. */
-INLINE void turbo2_group(const struct work *work, uint32_t unit, uint32_t size, uint32_t kept,
-                         struct floats *x, uint32_t runs)
+/* The strides from 32 on. */
+INLINE void turbo2_join(struct floats *x, uint32_t runs)
 {
-    const struct qfs_settings *settings = &work->job->method.settings;
-    const uint8_t *codes = (const uint8_t *)work_operand(work, 0) + (size_t)unit * (size / 4);
-    float scale = half_to_float(((const uint16_t *)work_operand(work, 1))[unit]);
-
-    UNROLL
-    for (uint32_t run = 0; run < runs; run++)
-        x[run] = turbo2_run(codes, size, run);
     for (uint32_t stride = 1; stride < runs; stride *= 2) {
         for (uint32_t run = 0; run < runs; run++) {
             if (!(run & stride))
                 turbo2_butterfly(&x[run], &x[run + stride]);
         }
     }
+}
+
+INLINE uint16_t turbo2_scale(const struct work *work, uint32_t unit)
+{
+    return ((const uint16_t *)work_operand(work, 1))[unit];
+}
+
+/* Decodes a group, of which `kept` values are in the job, using `runs` entries of `x`. */
+INLINE void turbo2_group(const struct work *work, uint32_t unit, uint32_t size, uint32_t kept,
+                         struct floats *x, uint32_t runs)
+{
+    const struct qfs_settings *settings = &work->job->method.settings;
+    const uint8_t *codes = (const uint8_t *)work_operand(work, 0) + (size_t)unit * (size / 4);
+    float scale = half_to_float(turbo2_scale(work, unit));
+
+    UNROLL
+    for (uint32_t run = 0; run < runs; run++)
+        x[run] = turbo2_run(codes, size, run);
+    turbo2_join(x, runs);
     UNROLL
     for (uint32_t run = 0; run < runs; run++) {
         struct floats values;
@@ -100,10 +112,10 @@ INLINE void turbo2_decode(const struct work *work, uint32_t unit, uint32_t part)
     uint32_t left = work->job->values - unit * size;
 
     /* With the usual size as a constant, the loops unroll and the group stays in registers. */
-    if (__builtin_expect(size == 128 && width == 128 && left >= 128, 1)) {
-        struct floats x[128 / RUN];
+    if (__builtin_expect(size == TURBO2_USUAL && width == size && left >= size, 1)) {
+        struct floats x[TURBO2_USUAL / RUN];
 
-        turbo2_group(work, unit, 128, 128, x, 128 / RUN);
+        turbo2_group(work, unit, TURBO2_USUAL, TURBO2_USUAL, x, TURBO2_USUAL / RUN);
     } else {
         struct floats x[QFS_TRANSFORM_MAX / RUN];
 

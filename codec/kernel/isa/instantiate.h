@@ -2,27 +2,14 @@
 #pragma once
 
 #include "codec/kernel/formats.h"
+#include "codec/kernel/isa/prefetch.h"
 #include "codec/kernel/isa/shortcuts.h"
 #include "codec/kernel/job.h"
-
-enum {
-    CACHE_LINE = 64,
-    PREFETCH_DISTANCE = 4096,
-};
 
 /* What a unit takes of operand 0. Where that is the method's to say, it is about half a line. */
 INLINE size_t unit_bytes(size_t unit_values, size_t block_values, size_t block_bytes)
 {
     return block_values ? unit_values / block_values * block_bytes : CACHE_LINE / 2;
-}
-
-/*
- * On input that has left the cache, the processor's own prefetching leaves a kernel at half speed.
- */
-INLINE void prefetch_unit(const void *input, uint32_t unit, size_t bytes)
-{
-    for (size_t at = 0; at < bytes; at += CACHE_LINE)
-        __builtin_prefetch((const char *)input + unit * bytes + at + PREFETCH_DISTANCE);
 }
 
 #define PRAGMA(text) _Pragma(#text)

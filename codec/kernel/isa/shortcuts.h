@@ -6,14 +6,13 @@
 #pragma once
 
 #include "codec/kernel/formats.h"
+#include "codec/kernel/isa/prefetch.h"
 
 #ifdef HAS_PALETTE
 enum {
     LONG_SPAN = 4 * RUN,
     EXPONENT_SHIFT = 23,
     EXPONENTS_MAX = 64,
-    /* Input is asked for so many bytes before it is needed; see prefetch_unit(). */
-    SHORTCUT_AHEAD = 4096,
 };
 
 INLINE void store_run(const struct work *work, uint32_t at, struct palette palette, bool is_nibbles)
@@ -26,6 +25,11 @@ INLINE void store_run(const struct work *work, uint32_t at, struct palette palet
         palette_store(run, palette, stream_load_small(work, at));
 }
 
+INLINE struct palette palette_at(const struct work *work, uint32_t at, unsigned traits)
+{
+    return matrix_palette(work, matrix_terms_of(work, traits, work_group(work, at)));
+}
+
 /* A matrix whose groups are a multiple of 128 values, as GPTQ's and AWQ's mostly are. */
 INLINE bool decode_long_groups(const struct work *work, bool is_nibbles, unsigned traits)
 {
@@ -33,11 +37,15 @@ INLINE bool decode_long_groups(const struct work *work, bool is_nibbles, unsigne
 
     if (((1U << job->group_shift) | job->values | job->slices[1].phase) % LONG_SPAN != 0)
         return false;
-    for (uint32_t at = 0; at < job->values; at += LONG_SPAN) {
-        struct palette palette =
-            matrix_palette(work, matrix_terms_of(work, traits, work_group(work, at)));
 
-        __builtin_prefetch(nibbles_at(work, at) + SHORTCUT_AHEAD);
+    struct palette next = palette_at(work, 0, traits);
+
+    for (uint32_t at = 0; at < job->values; at += LONG_SPAN) {
+        struct palette palette = next;
+
+        /* A palette is a long chain of steps, so it is begun a span before it is needed. */
+        next = palette_at(work, at + LONG_SPAN < job->values ? at + LONG_SPAN : at, traits);
+        __builtin_prefetch(nibbles_at(work, at) + PREFETCH_DISTANCE);
         UNROLL
         for (uint32_t i = 0; i < LONG_SPAN; i += RUN)
             store_run(work, at + i, palette, is_nibbles);
@@ -73,7 +81,7 @@ INLINE bool decode_powers_of_two(const struct work *work)
             work, (struct matrix_terms){NO_OFFSET, float_from_bits(exponent << EXPONENT_SHIFT),
                                         NO_OFFSET});
     for (uint32_t i = 0; i < runs; i += 2) {
-        __builtin_prefetch(nibbles_at(work, i * RUN) + SHORTCUT_AHEAD);
+        __builtin_prefetch(nibbles_at(work, i * RUN) + PREFETCH_DISTANCE);
         UNROLL
         for (uint32_t run = i; run < i + 2; run++)
             store_run(work, run * RUN, palettes[(scales[run] >> EXPONENT_SHIFT) - least], true);
@@ -175,6 +183,12 @@ SHORTCUT(try_levels, decode_long_groups(&work, false, 0))
 #ifdef HAS_WORD_GATHER
 SHORTCUT(try_act_order, decode_shuffled_rows(&work))
 #endif
+#ifdef HAS_AVX2_SHORTCUTS
+SHORTCUT(try_q4_k, decode_blocks(&work, sizeof(struct q4_k_block), q4_k_quickly, q4_k_decode))
+SHORTCUT(try_q6_k, decode_blocks(&work, sizeof(struct q6_k_block), q6_k_quickly, q6_k_decode))
+SHORTCUT(try_e4m3, decode_e4m3(&work))
+SHORTCUT(try_turbo2, decode_turbo2(&work))
+#endif
 
 /* Returns whether it has decoded the job. */
 static bool take_shortcut(const struct qfs_job *job, const void *input, void *output)
@@ -193,6 +207,16 @@ static bool take_shortcut(const struct qfs_job *job, const void *input, void *ou
 #ifdef HAS_WORD_GATHER
     case QFS_KERNEL_ACT_ORDER:
         return try_act_order(job, input, output);
+#endif
+#ifdef HAS_AVX2_SHORTCUTS
+    case QFS_KERNEL_Q4_K:
+        return try_q4_k(job, input, output);
+    case QFS_KERNEL_Q6_K:
+        return try_q6_k(job, input, output);
+    case QFS_KERNEL_MATRIX_FP8:
+        return try_e4m3(job, input, output);
+    case QFS_KERNEL_TURBO2:
+        return try_turbo2(job, input, output);
 #endif
     default:
         return false;
