@@ -85,18 +85,18 @@ static void handle_release(fuse_req_t request, fuse_ino_t node, struct fuse_file
     fuse_reply_err(request, 0);
 }
 
-static bool read_pieces(const struct qfs_entry *entry, struct qfs_range range,
+static bool read_pieces(const struct qfs_entry *entry, struct qfs_range range, bool is_direct,
                         struct qfs_pieces *pieces, GError **error)
 {
     const struct qfs_source *first = entry->version->sources->files->pdata[0];
 
     if (!qfs_quarantine_enter(first, error))
         return false;
-    return entry->kind == QFS_ENTRY_VIEW
-               ? qfs_reader_read(qfs_thread_reader, qfs_entry_keyed_view(entry), range.offset,
-                                 range.size, pieces, error)
-               : qfs_reader_read_source(qfs_thread_reader, first, range.offset, range.size, pieces,
-                                        error);
+    if (entry->kind != QFS_ENTRY_VIEW)
+        return qfs_reader_read_source(qfs_thread_reader, first, range.offset, range.size, pieces,
+                                      error);
+    return (is_direct ? qfs_reader_read_direct : qfs_reader_read)(
+        qfs_thread_reader, qfs_entry_keyed_view(entry), range.offset, range.size, pieces, error);
 }
 
 static void reply_with_failure(fuse_req_t request, struct qfs_version *version, const char *problem)
@@ -111,13 +111,13 @@ static void reply_with_failure(fuse_req_t request, struct qfs_version *version, 
 
 /* The kernel takes a short reply for the end of the file and fills in zeros: it is all or EIO. */
 static void reply_with_bytes(fuse_req_t request, const struct qfs_entry *entry,
-                             struct qfs_range range)
+                             struct qfs_range range, bool is_direct)
 {
     struct qfs_server *server = fuse_req_userdata(request);
     g_autoptr(GError) error = NULL;
     struct qfs_pieces pieces;
 
-    if (read_pieces(entry, range, &pieces, &error)) {
+    if (read_pieces(entry, range, is_direct, &pieces, &error)) {
         server->served_bytes += range.size;
         fuse_reply_iov(request, pieces.iov, pieces.count);
     } else {
@@ -148,9 +148,11 @@ static void handle_read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t
     } else if (entry->version->problem) {
         reply_with_failure(request, entry->version, entry->version->problem);
     } else {
-        if ((file->fh & QFS_HANDLE_WATCHED) && !(file->flags & O_DIRECT))
+        bool is_direct = file->flags & O_DIRECT;
+
+        if ((file->fh & QFS_HANDLE_WATCHED) && !is_direct)
             qfs_ahead_note(server->ahead, entry, range);
-        reply_with_bytes(request, entry, range);
+        reply_with_bytes(request, entry, range, is_direct);
     }
 }
 

@@ -37,6 +37,7 @@ struct reading {
     const struct qfs_view *view;
     struct qfs_key_memo *keys; /* NULL if no block is to be cached */
     bool is_stream;
+    bool caches_only_bands;
 };
 
 struct qfs_reader *qfs_reader_new(struct qfs_engine *engine, size_t max_size)
@@ -166,7 +167,8 @@ static bool hold(struct qfs_reader *reader, const struct reading *reading,
     struct qfs_slot *slot;
 
     *data = NULL;
-    if (!reading->keys || reader->held_count == HELD_MAX)
+    if (!reading->keys || reader->held_count == HELD_MAX ||
+        (reading->caches_only_bands && !qfs_block_is_band(block)))
         return true;
 
     struct qfs_cache_request request = request_for(reading, block, start, end);
@@ -290,6 +292,23 @@ bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_keyed_view *key
 
     if (reading.is_stream)
         request_ahead(keyed->view, offset, size);
+    use_scratch(reader, offset);
+
+    bool ok = read_range(reader, &reading, offset, size, error);
+
+    *pieces = (struct qfs_pieces){reader->iov, reader->iov_count};
+    return ok;
+}
+
+bool qfs_reader_read_direct(struct qfs_reader *reader, const struct qfs_keyed_view *keyed,
+                            uint64_t offset, size_t size, struct qfs_pieces *pieces, GError **error)
+{
+    struct reading reading = {keyed->view, keyed->keys, .is_stream = true,
+                              .caches_only_bands = true};
+
+    if (size < STREAMING_MIN || keyed->view->size <= qfs_cache_capacity(reader->engine->cache))
+        return qfs_reader_read(reader, keyed, offset, size, pieces, error);
+    qfs_reader_request_ahead(keyed->view, offset, size);
     use_scratch(reader, offset);
 
     bool ok = read_range(reader, &reading, offset, size, error);

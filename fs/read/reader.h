@@ -23,6 +23,14 @@ bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_keyed_view *key
                      size_t size, struct qfs_pieces *pieces, GError **error);
 
 /*
+ * The same for O_DIRECT, where nothing hides the time that hashing and filling the block cache
+ * take. So a stream goes past the cache if its view could not stay there for a second pass.
+ */
+bool qfs_reader_read_direct(struct qfs_reader *reader, const struct qfs_keyed_view *keyed,
+                            uint64_t offset, size_t size, struct qfs_pieces *pieces,
+                            GError **error);
+
+/*
  * Decodes a range on the CPU, straight into `buffer` and past the block cache. Both its ends must
  * be boundaries; see qfs_block_boundary(). It may be of any length, and needs no release.
  */

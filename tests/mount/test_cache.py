@@ -21,6 +21,11 @@ def data_size(content):
     return len(content) - handmade.split_safetensors(content)[1]
 
 
+def read_in_pieces(view, size):
+    with reader(view, "direct") as read:
+        return b"".join(read(at, size) for at in range(0, view.stat().st_size, size))
+
+
 def test_listing_stat_and_open_decode_nothing(model, mount):
     point = mount()
     assert all((point / name).stat() for name in os.listdir(point))
@@ -80,11 +85,29 @@ def test_equal_bytes_of_different_types_do_not(store, mount):
 @pytest.mark.parametrize(("option", "size"), [("0", 0), ("512K", 1 << 19), ("0.75MiB", 3 << 18)])
 def test_cache_size_is_a_bound(model, mount, option, size):
     point = mount("--cache-size", option)
-    contents = [read_direct(point / names.view("m")) for _ in range(2)]
+    contents = [read_in_pieces(point / names.view("m"), 32 << 10) for _ in range(2)]
     counters = status(point)
     assert contents == [exported(model)] * 2
     assert counters["cache_used_bytes"] == counters["cache_capacity_bytes"] == size
     assert counters["decoded_bytes"] >= 2 * data_size(contents[0]) - size
+
+
+def test_direct_stream_goes_past_a_cache_that_cannot_hold_its_view(model, mount):
+    point, content = mount("--cache-size", 4 * BLOCK), exported(model)
+    view, size, end = point / names.view("m"), BLOCK // 2, 6 * BLOCK
+    with reader(view, "direct") as read:
+        assert b"".join(read(at, size) for at in range(0, end, size)) == content[:end]
+        counters = status(point)
+        assert (counters["cache_misses"], counters["cache_used_bytes"]) == (0, 0)
+        assert counters["decoded_bytes"] == data_size(content[:end])
+        assert read(BLOCK + 50_000, 100) == content[BLOCK + 50_000 :][:100]
+    assert status(point)["cache_misses"] == 1
+
+
+def test_second_direct_stream_of_a_view_that_fits_decodes_nothing(model, mount):
+    point, content = mount(), exported(model)
+    assert [read_direct(point / names.view("m")) for _ in range(2)] == [content] * 2
+    assert status(point)["decoded_bytes"] == data_size(content)
 
 
 def test_page_cache_serves_the_next_open(model, mount):
