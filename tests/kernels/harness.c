@@ -108,22 +108,53 @@ static void fill_turbo2(const struct qfs_job *job, void *input, uint64_t seed)
     set_extreme_halves((uint8_t *)input + job->slices[1].at, job->units, sizeof(uint16_t), 1, seed);
 }
 
-/* Scales at the ends of F32's range and of the shortcut's. Most seeds give no code that is NaN. */
+/* The ends of F32's range and of the FP8 shortcut's, and two ties. Three at the end are not finite.
+ */
+static const float extreme_floats[] = {0.0F,
+                                       -0.0F,
+                                       0x1p-149F,
+                                       -0x1.234p-130F,
+                                       0x1.234p-126F,
+                                       0x1.235p-120F,
+                                       0x1p-100F,
+                                       0x1.000002p-100F,
+                                       0x1.01p0F,
+                                       -0x1.03p-7F,
+                                       -0x1.FFFFFEp99F,
+                                       0x1p100F,
+                                       0x1.234p120F,
+                                       0x1.FFFFFEp127F,
+                                       INFINITY,
+                                       -INFINITY,
+                                       NAN};
+
+/* Makes each F32 of an operand one of those, as its own bits choose. */
+static void set_extreme_floats(const struct qfs_job *job, void *input, int operand, bool are_finite)
+{
+    size_t kinds = sizeof extreme_floats / sizeof *extreme_floats - (are_finite ? 3 : 0);
+    uint32_t *words = (uint32_t *)((char *)input + job->slices[operand].at);
+
+    for (size_t i = 0; i < job->slices[operand].size / sizeof *words; i++)
+        memcpy(&words[i], &extreme_floats[(words[i] >> 8) % kinds], sizeof *words);
+}
+
+/* Most seeds give no code that is NaN. */
 static void fill_e4m3(const struct qfs_job *job, void *input, uint64_t seed)
 {
-    static const float extremes[] = {
-        0.0F,          -0.0F,        0x1p-149F,       -0x1.234p-130F,   0x1.234p-126F,
-        0x1.235p-120F, 0x1p-100F,    0x1.01p0F,       0x1.000002p-100F, -0x1.FFFFFEp99F,
-        0x1p100F,      0x1.234p120F, 0x1.FFFFFEp127F, INFINITY,         -INFINITY,
-        NAN,           -0x1.03p-7F};
     uint8_t *codes = input;
-    float *scales = (float *)(codes + job->slices[1].at);
 
     qfs_sample_fill_wild(job, input, seed);
     for (size_t i = 0; seed % 4 && i < job->values; i++)
         codes[i] = (codes[i] & 0x7F) == 0x7F ? codes[i] - 1 : codes[i];
-    for (size_t i = 0; i < job->slices[1].size / sizeof *scales; i++)
-        scales[i] = extremes[(i + seed) % (sizeof extremes / sizeof *extremes)];
+    set_extreme_floats(job, input, 1, false);
+}
+
+/* By its seed, the scales are finite, or the offsets, or both. */
+static void fill_extreme_groups(const struct qfs_job *job, void *input, uint64_t seed)
+{
+    fill_groups(job, input, seed);
+    set_extreme_floats(job, input, 1, seed % 3 != 1);
+    set_extreme_floats(job, input, 2, seed % 3 != 2);
 }
 
 static struct qfs_sample stored_type(const char *name)
@@ -198,6 +229,7 @@ static void check_shortcuts(const struct contestant *contestant, struct harness_
     const struct qfs_code two = {QFS_CODE_UNSIGNED, 2};
     const struct qfs_code three = {QFS_CODE_UNSIGNED, 3};
     const struct qfs_code four = {QFS_CODE_SIGNED, 4};
+    const struct qfs_code biased = {QFS_CODE_UNSIGNED, 4, 130};
     const struct qfs_code e2m1 = {QFS_CODE_E2M1, 4};
     const struct qfs_code e4m3 = {QFS_CODE_E4M3, 8};
     const struct {
@@ -210,6 +242,8 @@ static void check_shortcuts(const struct contestant *contestant, struct harness_
         {{"E2M1/128", qfs_method_matrix(e2m1, 4, 128, QFS_OFFSET_NONE)}, qfs_sample_fill_wild},
         {{"E2M1/32 by E8M0", qfs_method_matrix(e2m1, 4, 32, QFS_OFFSET_NONE)}, fill_powers_of_two},
         {{"act-order/4", qfs_method_act_order(four, 4, 896, 7)}, fill_groups},
+        {{"act-order/4", qfs_method_act_order(four, 4, 416, 5)}, fill_extreme_groups},
+        {{"act-order/4 biased", qfs_method_act_order(biased, 4, 416, 5)}, fill_groups},
         {{"act-order/3", qfs_method_act_order(three, 3, 1056, 66)}, fill_groups},
         {stored_type("Q4_K"), fill_q4_k},
         {stored_type("Q6_K"), fill_q6_k},

@@ -7,7 +7,6 @@
 #define HAS_LINEAR_STORE
 #define HAS_SMALL_GATHER
 #define HAS_NIBBLE_STORE
-#define HAS_WORD_GATHER
 
 enum {
     VEC_LANES = 8,
@@ -215,38 +214,6 @@ INLINE void palette_store_nibbles(uint16_t *run, struct palette palette, const u
     __m256i words = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load_128(bytes)), places);
 
     palette_store_crossed(run, palette, spread_words(words, high_first).bytes);
-}
-
-INLINE void codes_add_words(struct codes c, const uint16_t *words, uint16_t *sums)
-{
-    UNROLL
-    for (size_t half = 0; half < 2; half++) {
-        __m128i own = half ? _mm256_extracti128_si256(c.bytes, 1) : _mm256_castsi256_si128(c.bytes);
-
-        _mm256_storeu_si256(
-            (void *)(sums + 16 * half),
-            _mm256_add_epi16(_mm256_cvtepu8_epi16(own),
-                             _mm256_loadu_si256((const void *)(words + 16 * half))));
-    }
-}
-
-/* Loads are what limits this, so each brings two indexes. */
-INLINE void words_gather(uint16_t *run, const uint16_t *table, const uint16_t *indexes)
-{
-    UNROLL
-    for (size_t at = 0; at < RUN; at += 8) {
-        uint16_t words __attribute__((vector_size(16))) = {0};
-
-        UNROLL
-        for (size_t i = 0; i < 8; i += 2) {
-            uint32_t pair;
-
-            memcpy(&pair, indexes + at + i, sizeof pair);
-            words[i] = table[(uint16_t)pair];
-            words[i + 1] = table[pair >> 16];
-        }
-        memcpy(run + at, &words, sizeof words);
-    }
 }
 
 /* Each step looks into 8 entries, for the lanes whose index is not below them. */

@@ -36,11 +36,6 @@
  *
  *   palette_store_nibbles(p, palette, bytes, high_first)    of codes_paired_nibbles()
  *
- * If loading one bf16 for each lane beats its gathers of floats, it defines HAS_WORD_GATHER and:
- *
- *   codes_add_words(c, words, sums)      each code plus its own of 32 uint16_t
- *   words_gather(p, table, indexes)      writes table[index], for 32 indexes
- *
  * One that gains from choosing its own order of lanes defines HAS_LINEAR_STORE and:
  *
  *   linear_store(p, c, bias, affine)     floats_from_codes(), the affine and floats_store_bf16()

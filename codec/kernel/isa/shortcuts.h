@@ -90,81 +90,6 @@ INLINE bool decode_powers_of_two(const struct work *work)
 }
 #endif
 
-#ifdef HAS_WORD_GATHER
-enum {
-    ROW_LEVELS = 16,
-    ROW_GROUPS_MAX = 1024,
-    ROW_COLUMNS_MAX = 32 << 10,
-};
-
-CONSTANT uint8_t each_code_twice[RUN] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15,
-                                         0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-
-/* Rounds the 16 values of each group of a row, two groups to a run. */
-INLINE void round_row(const struct work *work, uint32_t row, uint32_t groups, uint16_t *values)
-{
-    const float *scales = (const float *)work_operand(work, 1) + (size_t)row * groups;
-    const float *offsets = (const float *)work_operand(work, 2) + (size_t)row * groups;
-    struct floats levels = stream_integers(work, codes_load(each_code_twice));
-
-    for (size_t low = 0; low < groups; low += 2) {
-        size_t high = low + 1 < groups ? low + 1 : low;
-
-        floats_store_bf16(
-            values + low * ROW_LEVELS,
-            matrix_apply(levels, (struct matrix_terms){-offsets[low], scales[low], NO_OFFSET},
-                         (struct matrix_terms){-offsets[high], scales[high], NO_OFFSET}));
-    }
-}
-
-/*
- * Outputs `count` values from `at` on. `starts` has where the group of each is in `values`.
- * Indexes are written a run ahead, so that their store has ended when they are loaded.
- */
-INLINE void look_up_piece(const struct work *work, uint32_t at, uint32_t count,
-                          stream_load_fn *load, const uint16_t *starts, const uint16_t *values)
-{
-    uint16_t indexes[2][RUN];
-
-    codes_add_words(load(work, at), starts, indexes[0]);
-    for (uint32_t i = 0; i < count; i += RUN) {
-        if (i + RUN < count)
-            codes_add_words(load(work, at + i + RUN), starts + i + RUN, indexes[(i / RUN + 1) % 2]);
-        words_gather((uint16_t *)work->output + at + i, values, indexes[i / RUN % 2]);
-    }
-}
-
-/* Act-order: one look-up among all that a row can hold, and not two and a rounding, per value. */
-INLINE bool decode_shuffled_rows(const struct work *work)
-{
-    const struct qfs_job *job = work->job;
-    const uint32_t *group_of = work_operand(work, 3);
-    uint32_t columns = job->method.rates[1].values;
-    uint32_t groups = job->method.rates[1].bytes / (uint32_t)sizeof(float);
-    uint32_t column = job->slices[1].phase;
-    uint16_t starts[ROW_COLUMNS_MAX];
-    uint16_t values[ROW_GROUPS_MAX * ROW_LEVELS];
-
-    if (job->method.settings.code_bits > 4 || columns > ROW_COLUMNS_MAX ||
-        groups > ROW_GROUPS_MAX || groups * ROW_LEVELS > columns || job->values < columns ||
-        (columns | column | job->values) % RUN != 0)
-        return false;
-    for (uint32_t i = 0; i < columns; i++)
-        starts[i] = (uint16_t)((group_of[i] < groups ? group_of[i] : groups - 1) * ROW_LEVELS);
-    for (uint32_t at = 0, row = 0; at < job->values; row++, column = 0) {
-        uint32_t count = columns - column < job->values - at ? columns - column : job->values - at;
-
-        round_row(work, row, groups, values);
-        if (job->method.settings.code_bits == 4)
-            look_up_piece(work, at, count, stream_load_nibbles, starts + column, values);
-        else
-            look_up_piece(work, at, count, stream_load_any, starts + column, values);
-        at += count;
-    }
-    return true;
-}
-#endif
-
 #define SHORTCUT(name, expression)                                                        \
     static bool name(const struct qfs_job *given, const void *restrict input,             \
                      void *restrict output)                                               \
@@ -180,10 +105,8 @@ SHORTCUT(try_scaled_nibbles,
          decode_long_groups(&work, true, MATRIX_NO_OFFSETS) || decode_powers_of_two(&work))
 SHORTCUT(try_levels, decode_long_groups(&work, false, 0))
 #endif
-#ifdef HAS_WORD_GATHER
-SHORTCUT(try_act_order, decode_shuffled_rows(&work))
-#endif
 #ifdef HAS_AVX2_SHORTCUTS
+SHORTCUT(try_act_order, decode_shuffled_rows(&work))
 SHORTCUT(try_q4_k, decode_blocks(&work, sizeof(struct q4_k_block), q4_k_quickly, q4_k_decode))
 SHORTCUT(try_q6_k, decode_blocks(&work, sizeof(struct q6_k_block), q6_k_quickly, q6_k_decode))
 SHORTCUT(try_e4m3, decode_e4m3(&work))
@@ -204,11 +127,9 @@ static bool take_shortcut(const struct qfs_job *job, const void *input, void *ou
     case QFS_KERNEL_MATRIX_LEVELS:
         return try_levels(job, input, output);
 #endif
-#ifdef HAS_WORD_GATHER
+#ifdef HAS_AVX2_SHORTCUTS
     case QFS_KERNEL_ACT_ORDER:
         return try_act_order(job, input, output);
-#endif
-#ifdef HAS_AVX2_SHORTCUTS
     case QFS_KERNEL_Q4_K:
         return try_q4_k(job, input, output);
     case QFS_KERNEL_Q6_K:
