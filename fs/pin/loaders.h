@@ -8,6 +8,9 @@
 
 #include <fuse_lowlevel.h>
 
+/* Why a view is not pinned, if nothing else is against it. */
+#define QFS_NO_LOADER "no loader has opened it"
+
 /* An open that has its handle, and has not been answered. */
 struct qfs_open {
     fuse_req_t request;

@@ -12,7 +12,7 @@ static bool check_worthwhile(const struct qfs_pin_order *order, GError **error)
     if (!order->first_handle)
         return true;
     if (!qfs_loaders_confirm(context->nodes, &order->cause, order->first_handle))
-        return qfs_fail_as(error, ECANCELED, "no loader has opened it");
+        return qfs_fail_as(error, ECANCELED, QFS_NO_LOADER);
     return qfs_ahead_cached_size(context->ahead, order->view) <
                (uint64_t)order->view->stat.st_size / 2 ||
            qfs_fail_as(error, ECANCELED, "most of it was there already");

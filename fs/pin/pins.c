@@ -2,9 +2,9 @@
 
 #include "codec/base/scope.h"
 #include "fs/output/log.h"
-#include "fs/output/report.h"
 #include "fs/pin/order.h"
 #include "fs/pin/passthrough.h"
+#include "fs/pin/rows.h"
 #include "fs/pin/table.h"
 
 #include <fnmatch.h>
@@ -346,47 +346,22 @@ uint64_t qfs_pins_size(struct qfs_pins *pins)
     return size;
 }
 
-static void add_row(cJSON *rows, const char *path, uint64_t size, const char *memory,
-                    const char *why)
+static const char *why_not_pinned(const void *context, const struct qfs_entry *view)
 {
-    cJSON *row = qfs_report_row(rows);
-
-    qfs_json_add_text(row, "view", path);
-    qfs_json_add_count(row, "size_bytes", size);
-    qfs_json_add_text(row, "served_from", memory);
-    qfs_json_add_text(row, "why", why);
-}
-
-static const char *why_not_pinned(const struct qfs_pins *pins, const struct qfs_entry *view)
-{
+    const struct qfs_pins *pins = context;
     const char *failure = g_hash_table_lookup(pins->failures, key_of(view));
 
     if (g_hash_table_contains(pins->attempts, key_of(view)))
         return "it is still being pinned";
     if (failure)
         return failure;
-    return obstacle(pins, view) ? obstacle(pins, view) : "no loader has opened it";
+    return obstacle(pins, view) ? obstacle(pins, view) : QFS_NO_LOADER;
 }
 
 cJSON *qfs_pins_describe(struct qfs_pins *pins)
 {
     g_autoptr(GPtrArray) views = qfs_nodes_open_views(pins->context.nodes);
     QFS_LOCK_SCOPE(&pins->lock);
-    g_autoptr(GList) pinned = g_hash_table_get_values(pins->table.pins);
-    cJSON *rows = cJSON_CreateArray();
 
-    for (const GList *item = pinned; item; item = item->next) {
-        const struct qfs_pin *pin = item->data;
-
-        add_row(rows, pin->path, pin->facts.size, "huge pages",
-                pin->facts.is_automatic ? "a loader opened it" : "it matches --pin");
-    }
-    for (guint i = 0; i < views->len; i++) {
-        const struct qfs_entry *view = views->pdata[i];
-
-        if (!qfs_pin_table_find(&pins->table, view->stat.st_ino))
-            add_row(rows, view->path, (uint64_t)view->stat.st_size, "page cache",
-                    why_not_pinned(pins, view));
-    }
-    return rows;
+    return qfs_pin_rows(&pins->table, views, why_not_pinned, pins);
 }
