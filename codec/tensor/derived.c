@@ -1,6 +1,5 @@
 #include "codec/tensor/derived.h"
 
-#include "codec/base/prefetch.h"
 #include "codec/base/size.h"
 #include "codec/tensor/gather.h"
 
@@ -40,11 +39,6 @@ uint64_t qfs_derived_cached_rows(const struct qfs_derived *derived, uint64_t mos
 
     return most ? qfs_size_even_share(qfs_size_divide_up(derived->rows, granule), most) * granule
                 : 0;
-}
-
-void qfs_place_request(const struct qfs_place *place)
-{
-    qfs_prefetch(place->source->fd, place->offset, place->size);
 }
 
 bool qfs_place_read(const struct qfs_place *place, void *buffer, size_t size, uint64_t offset,

@@ -81,9 +81,6 @@ bool qfs_derived_read(const struct qfs_derived *derived, void *buffer, size_t si
 /* How many rows to cache together, in at most `most_bytes`; 0 if even one granule is too long. */
 uint64_t qfs_derived_cached_rows(const struct qfs_derived *derived, uint64_t most_bytes);
 
-/* Has the kernel start reading all of a stored tensor, unless it seems to be cached. */
-void qfs_place_request(const struct qfs_place *place);
-
 /* Reads `size` bytes at `offset` within a stored tensor. */
 bool qfs_place_read(const struct qfs_place *place, void *buffer, size_t size, uint64_t offset,
                     GError **error);

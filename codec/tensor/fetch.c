@@ -114,7 +114,7 @@ static void request_derived(const struct qfs_derived *derived, uint64_t from, ui
         qfs_prefetch(stored->source->fd, stored->offset + (uint64_t)((double)from * ratio),
                      (uint64_t)((double)(to - from) * ratio));
     else if (from == 0)
-        qfs_place_request(stored);
+        qfs_prefetch(stored->source->fd, stored->offset, stored->size);
 }
 
 void qfs_recipe_request(const struct qfs_recipe *recipe, uint64_t start, uint64_t end)
@@ -133,8 +133,6 @@ void qfs_recipe_request(const struct qfs_recipe *recipe, uint64_t start, uint64_
 
         if (span->derived)
             request_derived(span->derived, from, to);
-        else if (recipe->transposed_from)
-            qfs_place_request(&(struct qfs_place){span->source, span->offset + from, to - from});
         else
             qfs_prefetch(span->source->fd, span->offset + from, to - from);
     }
