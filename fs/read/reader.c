@@ -308,7 +308,7 @@ bool qfs_reader_read_direct(struct qfs_reader *reader, const struct qfs_keyed_vi
 
     if (size < STREAMING_MIN || keyed->view->size <= qfs_cache_capacity(reader->engine->cache))
         return qfs_reader_read(reader, keyed, offset, size, pieces, error);
-    qfs_reader_request_ahead(keyed->view, offset, size);
+    request_ahead(keyed->view, offset, size);
     use_scratch(reader, offset);
 
     bool ok = read_range(reader, &reading, offset, size, error);
