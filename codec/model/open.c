@@ -178,6 +178,7 @@ static struct qfs_model *read_model(struct qfs_sources *sources, const char *fil
     model->tensors = qfs_scheme_plan(model->container, model->quantization, &quantized, error);
     if (!model->tensors)
         return NULL;
+    model->is_quantized = quantized || !name.type->is_loadable;
     model->needs_view =
         !name.type->is_loadable || decodes_anything(model->tensors, model->float_type);
     if (!qfs_mapping_apply(model, options, error) || !qfs_tokenizer_identify(model, error) ||

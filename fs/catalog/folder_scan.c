@@ -17,6 +17,7 @@ struct scan {
     struct qfs_catalog *catalog;
     const struct qfs_snapshot *snapshot;
     enum qfs_check check;
+    bool takes_plain;
     GHashTable *indexed; /* the names of the shards that an index stands for */
     GPtrArray *families; /* each an array of names, as in a snapshot */
     _Atomic bool is_outdated;
@@ -134,6 +135,7 @@ static bool scan_family(void *context, void *unused, uint64_t index, GError **er
     struct scan *scan = context;
     const GPtrArray *files = scan->families->pdata[index];
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct qfs_found_model));
+    g_autoptr(GArray) plain = g_array_new(FALSE, FALSE, sizeof(struct qfs_found_model));
     bool ok = true;
 
     for (guint i = 0; ok && i < files->len; i++) {
@@ -144,13 +146,14 @@ static bool scan_family(void *context, void *unused, uint64_t index, GError **er
         struct qfs_model_name name;
 
         ok = version != NULL;
-        if (ok && version->kind != QFS_VERSION_PLAIN &&
+        if (ok &&
+            (version->kind != QFS_VERSION_PLAIN || (scan->takes_plain && !version->is_left_over)) &&
             qfs_sources_first_present(version->sources) &&
             qfs_model_name_parse(version->file, &name)) {
             struct qfs_found_model model = {.label = qfs_model_name_label(version->file, &name)};
 
             model.version = g_steal_pointer(&version);
-            g_array_append_val(found, model);
+            g_array_append_val(model.version->kind == QFS_VERSION_PLAIN ? plain : found, model);
         }
     }
     make_labels_distinct((struct qfs_found_model *)found->data, found->len);
@@ -158,6 +161,7 @@ static bool scan_family(void *context, void *unused, uint64_t index, GError **er
     QFS_LOCK_SCOPE(&scan->lock);
 
     g_array_append_vals(scan->models, found->data, found->len);
+    g_array_append_vals(scan->models, plain->data, plain->len);
     return ok;
 }
 
@@ -183,19 +187,19 @@ static GPtrArray *families_for(const struct qfs_snapshot *snapshot, const char *
     return families;
 }
 
-GArray *qfs_folder_scan(struct qfs_catalog *catalog, const struct qfs_snapshot *snapshot,
-                        const char *label, enum qfs_check check, bool *is_outdated, GError **error)
+static GArray *run_scan(struct scan scan, const char *label, bool *is_outdated, GError **error)
 {
     g_autoptr(GArray) models = g_array_new(FALSE, FALSE, sizeof(struct qfs_found_model));
     g_autoptr(GHashTable) indexed = g_hash_table_new_full(qfs_text_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) families = families_for(snapshot, label);
-    struct scan scan = {catalog,         snapshot, check,
-                        indexed,         families, .lock = PTHREAD_MUTEX_INITIALIZER,
-                        .models = models};
+    g_autoptr(GPtrArray) families = families_for(scan.snapshot, label);
     struct qfs_parallel_loop loop = {families->len,
                                      MIN(families->len / FAMILIES_PER_THREAD + 1, THREADS_MAX),
                                      &scan, scan_family};
 
+    scan.indexed = indexed;
+    scan.families = families;
+    scan.models = models;
+    pthread_mutex_init(&scan.lock, NULL);
     g_array_set_clear_func(models, found_model_clear);
     if (families->len > 0 && (!find_indexed(&scan, error) || !qfs_parallel_for(&loop, error)))
         return NULL;
@@ -206,4 +210,17 @@ GArray *qfs_folder_scan(struct qfs_catalog *catalog, const struct qfs_snapshot *
     g_array_sort(models, compare_labels);
     *is_outdated |= scan.is_outdated;
     return g_steal_pointer(&models);
+}
+
+GArray *qfs_folder_scan(struct qfs_catalog *catalog, const struct qfs_snapshot *snapshot,
+                        const char *label, enum qfs_check check, bool *is_outdated, GError **error)
+{
+    return run_scan((struct scan){catalog, snapshot, check}, label, is_outdated, error);
+}
+
+GArray *qfs_folder_scan_with_plain(struct qfs_catalog *catalog, const struct qfs_snapshot *snapshot,
+                                   const char *label, bool *is_outdated, GError **error)
+{
+    return run_scan((struct scan){catalog, snapshot, QFS_CHECK_ALL_FILES, true}, label, is_outdated,
+                    error);
 }

@@ -17,3 +17,7 @@ struct qfs_found_model {
  */
 GArray *qfs_folder_scan(struct qfs_catalog *catalog, const struct qfs_snapshot *snapshot,
                         const char *label, enum qfs_check check, bool *is_outdated, GError **error);
+
+/* The same, and also the models that need no view, whose labels may be those of others. */
+GArray *qfs_folder_scan_with_plain(struct qfs_catalog *catalog, const struct qfs_snapshot *snapshot,
+                                   const char *label, bool *is_outdated, GError **error);

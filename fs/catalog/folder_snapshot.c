@@ -102,6 +102,12 @@ bool qfs_snapshot_has(const struct qfs_snapshot *snapshot, const char *name)
            bsearch(&name, snapshot->names->pdata, snapshot->names->len, sizeof name, compare_names);
 }
 
+bool qfs_snapshot_is_checkpoint(const struct qfs_snapshot *snapshot)
+{
+    return qfs_snapshot_has(snapshot, "config.json") || qfs_snapshot_has(snapshot, "params.json") ||
+           qfs_snapshot_has(snapshot, "adapter_config.json");
+}
+
 struct qfs_snapshot *qfs_snapshot_ref(struct qfs_snapshot *snapshot)
 {
     snapshot->references++;

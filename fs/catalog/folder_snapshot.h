@@ -21,6 +21,10 @@ struct qfs_snapshot {
 struct qfs_snapshot *qfs_snapshot_read(const struct qfs_root *root, const char *folder,
                                        GError **error);
 bool qfs_snapshot_has(const struct qfs_snapshot *snapshot, const char *name);
+
+/* Whether loaders take the folder for one model, and so may load every *.safetensors in it. */
+bool qfs_snapshot_is_checkpoint(const struct qfs_snapshot *snapshot);
+
 struct qfs_snapshot *qfs_snapshot_ref(struct qfs_snapshot *snapshot);
 void qfs_snapshot_unref(struct qfs_snapshot *snapshot);
 

@@ -30,6 +30,7 @@ static bool add_views(struct qfs_parsed_model *parsed, GError **error)
 
     qfs_view_sort(model->tensors, model->float_type);
     parsed->shards = qfs_folder_shards(model, mappable_size());
+    parsed->needs_shards = qfs_folder_needs_shards(model, mappable_size());
     parsed->views = g_ptr_array_new_with_free_func((GDestroyNotify)qfs_keyed_view_free);
     for (guint i = 0; i <= parsed->shards->len; i++) {
         struct qfs_keyed_view *view =
@@ -81,7 +82,14 @@ struct qfs_summary qfs_summary_of(const struct qfs_parsed_model *parsed)
 {
     const struct qfs_model *model = parsed->model;
     GArray *views = g_array_new(FALSE, FALSE, sizeof(struct qfs_view_summary));
+    uint64_t values = 0;
 
+    for (guint i = 0; i < model->tensors->len; i++) {
+        const struct qfs_tensor *tensor = model->tensors->pdata[i];
+
+        values += qfs_tensor_size(tensor, model->float_type) /
+                  qfs_tensor_type(tensor, model->float_type)->block_bytes;
+    }
     g_array_set_clear_func(views, view_summary_clear);
     for (guint i = 0; i < parsed->views->len; i++) {
         struct qfs_view_summary view = {
@@ -95,7 +103,12 @@ struct qfs_summary qfs_summary_of(const struct qfs_parsed_model *parsed)
         .format = g_strdup(model->format),
         .notes = model->notes->len ? g_strdup(model->notes->str) : NULL,
         .stored_size = model->stored_size,
+        .values = values,
         .tensor_count = model->tensors->len,
+        .needs_shards = parsed->needs_shards,
+        .is_quantized = model->is_quantized,
+        .has_config = model->config || model->is_carrying,
+        .is_unloadable = model->unloadable != NULL,
         .digest = qfs_parsed_model_digest(parsed),
     };
 }

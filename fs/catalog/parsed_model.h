@@ -7,8 +7,9 @@
 struct qfs_parsed_model {
     struct qfs_model *model;
     GPtrArray *shards; /* see qfs_folder_shards() */
-    GPtrArray *views;  /* of struct qfs_keyed_view: the whole model's, and then any shards' */
-    uint64_t memory;   /* roughly the memory that it takes */
+    bool needs_shards;
+    GPtrArray *views; /* of struct qfs_keyed_view: the whole model's, and then any shards' */
+    uint64_t memory;  /* roughly the memory that it takes */
 };
 
 struct qfs_view_summary {
@@ -21,8 +22,12 @@ struct qfs_summary {
     char *format;
     char *notes; /* may be NULL */
     uint64_t stored_size;
+    uint64_t values;
     unsigned tensor_count;
-    uint64_t digest; /* of the views' headers */
+    bool needs_shards; /* a loader could not map the whole view */
+    bool is_quantized, has_config;
+    bool is_unloadable; /* its documents may yet find that it is */
+    uint64_t digest;    /* of the views' headers */
 };
 
 /* For a model that needs no view, succeeds with `*parsed` set to NULL. */

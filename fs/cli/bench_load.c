@@ -186,7 +186,8 @@ static bool find_view(struct bench *bench, const char *model, GError **error)
 
         if (g_str_equal(found->version->file, qfs_sources_first_present(opened->sources)->name)) {
             bench->store = g_strdup(opened->sources->folder);
-            bench->view = g_strconcat(bench->mount_point, "/", found->label, QFS_VIEW_SUFFIX, NULL);
+            bench->view =
+                g_strconcat(bench->mount_point, "/", found->label, store->suffixes.view, NULL);
             bench->size = MIN(opened->keyed->view->size, SIZE_MAX_TIMED);
             return true;
         }

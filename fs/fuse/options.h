@@ -11,6 +11,7 @@ struct qfs_session_options {
     char **pin_globs;         /* ends with NULL; may be NULL */
     char **link_roots;        /* absolute; likewise */
     bool never_pins;
+    bool replaces;
     struct qfs_model_options model;
     struct qfs_engine_options engine;
     void (*detach)(void *context);   /* called in every process once the mount works */

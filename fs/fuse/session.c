@@ -220,7 +220,7 @@ bool qfs_session_run(const struct qfs_session_options *options, GError **error)
     bool is_handed_over = qfs_session_is_handed_over(options->mount_point);
     struct qfs_store_options store_options = {options->model, true,
                                               is_handed_over || is_shared(options->fuse_options),
-                                              options->link_roots};
+                                              options->link_roots, options->replaces};
     g_autoptr(qfs_store) store = qfs_store_open(options->store, store_options, error);
     g_autoptr(qfs_entry) root = store ? qfs_entry_of_root(store, error) : NULL;
 

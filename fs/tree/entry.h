@@ -7,6 +7,7 @@ enum qfs_entry_kind {
     QFS_ENTRY_DIRECTORY, /* of the store */
     QFS_ENTRY_FILE,      /* likewise */
     QFS_ENTRY_FOLDER,    /* X-bf16/, or a subfolder of it */
+    QFS_ENTRY_TWIN,      /* DIR-bf16/, or a subfolder of it */
     QFS_ENTRY_VIEW,
     QFS_ENTRY_TEXT, /* a document or an error */
 };
@@ -23,11 +24,11 @@ struct qfs_entry {
     struct stat stat;
     bool is_outdated; /* its files changed as it was made, which left it private */
 
-    /* For a directory or a folder. */
+    /* For a directory, a folder or a twin. */
     struct qfs_entry *parent;    /* NULL for the root */
     struct qfs_identity mirrors; /* the store's directory that it stands for; else all zero */
     char *label;                 /* a folder's X */
-    char *model_folder;          /* where in the store its model is */
+    char *model_folder;          /* where in the store its models are */
     char *inner;                 /* its path from X-bf16/, or "." */
 
     /* For the rest. A text that has outlived a worker has no version. */

@@ -195,14 +195,26 @@ static struct qfs_entry *make_file(enum qfs_entry_kind kind, const char *folder,
     return entry;
 }
 
-struct qfs_entry *qfs_entry_of_view(const struct qfs_entry_list *list, const char *folder,
-                                    const char *name, struct qfs_version *version, unsigned index,
+struct qfs_entry *qfs_entry_of_view(const struct qfs_entry_list *list, const char *name,
+                                    const struct qfs_found_model *model, unsigned index,
                                     const struct qfs_attributes *attributes)
 {
-    struct qfs_entry *entry = make_file(QFS_ENTRY_VIEW, folder, name, version, *attributes);
+    const struct qfs_suffixes *suffixes = &list->store->suffixes;
+    const struct qfs_summary *summary = &model->version->summary;
+    const struct qfs_view_summary *view = qfs_summary_view(summary, index);
+    g_autofree char *first_name =
+        index ? g_strconcat(model->label, suffixes->folder, "/", view->name, NULL)
+              : g_strconcat(model->label, suffixes->view, NULL);
+    struct qfs_entry *entry = make_file(QFS_ENTRY_VIEW, model->version->sources->folder, first_name,
+                                        model->version, *attributes);
 
+    g_free(entry->name);
+    entry->name = g_strdup(name);
     entry->view_index = index;
-    return seal(list->store, entry, qfs_summary_view(&version->summary, index)->size);
+    /* Archivers look for a file's other names only if it says that it has some. */
+    if (!summary->is_unloadable && (index || !summary->needs_shards))
+        entry->stat.st_nlink = 2;
+    return seal(list->store, entry, view->size);
 }
 
 struct qfs_entry *qfs_entry_of_error(const struct qfs_entry_list *list, const char *name,
@@ -257,17 +269,28 @@ struct qfs_entry *qfs_entry_of_model_folder(const struct qfs_entry_list *list, c
 }
 
 /* The kernel allows a directory only one name, so this is an inode of its own. */
-struct qfs_entry *qfs_entry_of_subfolder(const struct qfs_entry_list *list, const char *name,
+struct qfs_entry *qfs_entry_of_subfolder(const struct qfs_entry_list *list,
+                                         const struct qfs_found_model *model, const char *inner,
                                          const struct qfs_entry *like)
 {
-    const struct qfs_entry *parent = list->directory;
-    g_autofree char *inner = qfs_path_join(parent->inner, name);
-    struct qfs_entry *entry = make_folder(list, name, like ? &like->stat : &parent->stat,
-                                          parent->label, parent->model_folder, inner);
+    g_autofree char *name = g_path_get_basename(inner);
+    struct qfs_entry *entry = make_folder(list, name, like ? &like->stat : &list->directory->stat,
+                                          model->label, model->version->sources->folder, inner);
 
     if (like) {
         entry->mirrors = like->mirrors;
         entry->is_outdated = like->is_outdated;
     }
+    return seal(list->store, entry, 0);
+}
+
+struct qfs_entry *qfs_entry_of_twin(const struct qfs_entry_list *list, const char *name,
+                                    const struct qfs_entry *stored)
+{
+    struct qfs_entry *entry = make_folder(list, name, &stored->stat, NULL, stored->path, NULL);
+
+    entry->kind = QFS_ENTRY_TWIN;
+    entry->mirrors = stored->mirrors;
+    entry->is_outdated = stored->is_outdated;
     return seal(list->store, entry, 0);
 }

@@ -2,6 +2,7 @@
  * allow. */
 #pragma once
 
+#include "fs/catalog/folder_scan.h"
 #include "fs/tree/entry.h"
 #include "fs/tree/store.h"
 
@@ -45,9 +46,12 @@ struct qfs_attributes {
 struct qfs_attributes qfs_attributes_of_views(const struct qfs_store *store,
                                               const struct qfs_version *version);
 
-/* A view at `name` in the mount's `folder`, which need not be the list's directory. */
-struct qfs_entry *qfs_entry_of_view(const struct qfs_entry_list *list, const char *folder,
-                                    const char *name, struct qfs_version *version, unsigned index,
+/*
+ * A view of the model with this label, called `name` here. Under every name it is one inode, with
+ * one set of pages, whose path is that of X-bf16.safetensors or of the shard in X-bf16/.
+ */
+struct qfs_entry *qfs_entry_of_view(const struct qfs_entry_list *list, const char *name,
+                                    const struct qfs_found_model *model, unsigned index,
                                     const struct qfs_attributes *attributes);
 
 /* The error of a broken version. */
@@ -62,9 +66,17 @@ struct qfs_entry *qfs_entry_of_document(const struct qfs_entry_list *list, const
 struct qfs_entry *qfs_entry_of_model_folder(const struct qfs_entry_list *list, const char *name,
                                             const char *label, const struct qfs_version *version);
 
-/* A subfolder of a folder. It mirrors the store's directory `like`, or if that is NULL, nothing. */
-struct qfs_entry *qfs_entry_of_subfolder(const struct qfs_entry_list *list, const char *name,
+/*
+ * The folder at `inner` in a model's. It mirrors the store's directory `like`, or if that is NULL,
+ * nothing.
+ */
+struct qfs_entry *qfs_entry_of_subfolder(const struct qfs_entry_list *list,
+                                         const struct qfs_found_model *model, const char *inner,
                                          const struct qfs_entry *like);
+
+/* The twin of a directory of the store. */
+struct qfs_entry *qfs_entry_of_twin(const struct qfs_entry_list *list, const char *name,
+                                    const struct qfs_entry *stored);
 
 /* Whether those who may read an open file's entry may still read all that is behind it. */
 bool qfs_entry_access_holds(const struct qfs_store *store, const struct qfs_entry *file);

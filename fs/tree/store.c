@@ -5,6 +5,18 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+struct qfs_suffixes qfs_suffixes_of(enum qfs_output float_type)
+{
+    g_autofree char *type =
+        g_ascii_strdown(qfs_tensor_type(&(struct qfs_tensor){0}, float_type)->name, -1);
+    struct qfs_suffixes suffixes;
+
+    g_snprintf(suffixes.folder, sizeof suffixes.folder, "-%s", type);
+    g_snprintf(suffixes.view, sizeof suffixes.view, "-%s.safetensors", type);
+    g_snprintf(suffixes.error, sizeof suffixes.error, "-%s.error", type);
+    return suffixes;
+}
+
 /* The files of a snapshot in the Hugging Face cache are links into its repository's blobs. */
 static void allow_blobs(GArray *link_roots, const char *path)
 {
@@ -48,7 +60,8 @@ struct qfs_store *qfs_store_open(const char *path, struct qfs_store_options opti
 
     g_autoptr(qfs_store) store = g_new(struct qfs_store, 1);
 
-    *store = (struct qfs_store){.root = {root}, .options = options};
+    *store = (struct qfs_store){
+        .root = {root}, .options = options, .suffixes = qfs_suffixes_of(options.model.float_type)};
     store->catalog = qfs_catalog_new(&store->root, options.model, options.log_problems);
     qfs_secret_init(&store->secret);
     return !options.shared || confine(store, path, error) ? g_steal_pointer(&store) : NULL;
@@ -60,12 +73,4 @@ void qfs_store_free(struct qfs_store *store)
     qfs_fd_clear(&store->root.fd);
     g_clear_pointer(&store->root.link_roots, g_array_unref);
     g_free(store);
-}
-
-bool qfs_store_names_view(const char *path)
-{
-    g_autofree char *folder = g_path_get_dirname(path);
-
-    return g_str_has_suffix(path, QFS_VIEW_SUFFIX) ||
-           (g_str_has_suffix(folder, QFS_FOLDER_SUFFIX) && g_str_has_suffix(path, ".safetensors"));
 }

@@ -4,20 +4,25 @@
 #include "cache/key.h"
 #include "fs/catalog/catalog.h"
 
-#define QFS_FOLDER_SUFFIX "-bf16"
-#define QFS_VIEW_SUFFIX QFS_FOLDER_SUFFIX ".safetensors"
-#define QFS_ERROR_SUFFIX QFS_FOLDER_SUFFIX ".error"
+/* What follows a model's label in the names that a mount adds, such as "-bf16.error". */
+struct qfs_suffixes {
+    char folder[8], view[24], error[16];
+};
+
+struct qfs_suffixes qfs_suffixes_of(enum qfs_output float_type);
 
 struct qfs_store_options {
     struct qfs_model_options model;
     bool log_problems;
     bool shared;       /* whether other users may enter */
     char **link_roots; /* if so, where else links may lead; ends with NULL; may be NULL */
+    bool replaces;     /* every directory is shown as its twin */
 };
 
 struct qfs_store {
     struct qfs_root root;
     struct qfs_store_options options;
+    struct qfs_suffixes suffixes;
     struct qfs_secret secret; /* of inode numbers */
     struct qfs_catalog *catalog;
     _Atomic bool link_refused; /* so that only the first is logged */
@@ -26,9 +31,6 @@ struct qfs_store {
 struct qfs_store *qfs_store_open(const char *path, struct qfs_store_options options,
                                  GError **error);
 void qfs_store_free(struct qfs_store *store);
-
-/* Whether a path in a mount is named as a view is. */
-bool qfs_store_names_view(const char *path);
 
 typedef struct qfs_store qfs_store;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_store, qfs_store_free)

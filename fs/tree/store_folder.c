@@ -1,7 +1,6 @@
 #include "fs/tree/store_folder.h"
 
-#include "codec/base/text.h"
-#include "fs/catalog/folder_scan.h"
+#include "fs/tree/model_files.h"
 
 static bool add_stored(struct qfs_entry_list *list, const char *name, GError **error)
 {
@@ -13,42 +12,44 @@ static bool add_stored(struct qfs_entry_list *list, const char *name, GError **e
     return ok;
 }
 
-/* A name in the store is never given to a view, even if the mount hides what bears it. */
-static bool is_free(const struct qfs_entry_list *list, const struct qfs_snapshot *snapshot,
-                    const char *name)
+/* Adds DIR-bf16/, if `name` is the folder of a diffusers pipeline. */
+static bool add_pipeline(struct qfs_entry_list *list, const struct qfs_snapshot *snapshot,
+                         const char *name, GError **error)
 {
-    return qfs_entry_list_wants(list, name) && !qfs_snapshot_has(snapshot, name);
+    g_autofree char *twin = g_strconcat(name, list->store->suffixes.folder, NULL);
+    g_autofree char *index = g_strconcat(name, "/model_index.json", NULL);
+    g_autofree char *path = qfs_path_join(snapshot->folder, index);
+    g_autoptr(qfs_entry) stored = NULL;
+    struct stat stat;
+
+    if (!qfs_entry_list_wants(list, twin) || qfs_snapshot_has(snapshot, twin) ||
+        !qfs_snapshot_has(snapshot, name))
+        return true;
+    if (!qfs_root_stat(&list->store->root, path, &stat))
+        return !qfs_error_is_surely_transient(errno) || qfs_fail_errno(error, "%s", path);
+    if (!qfs_entry_of_stored(list, snapshot->folder, name, &stored, error))
+        return false;
+    if (stored && stored->kind == QFS_ENTRY_DIRECTORY)
+        qfs_entry_list_add(list, qfs_entry_of_twin(list, twin, stored));
+    return true;
 }
 
-static void add_beside(struct qfs_entry_list *list, const struct qfs_snapshot *snapshot,
-                       const struct qfs_found_model *model)
+static bool add_pipelines(struct qfs_entry_list *list, const struct qfs_snapshot *snapshot,
+                          GError **error)
 {
-    struct qfs_version *version = model->version;
-    g_autofree char *file =
-        g_strconcat(model->label, version->problem ? QFS_ERROR_SUFFIX : QFS_VIEW_SUFFIX, NULL);
-    g_autofree char *folder = g_strconcat(model->label, QFS_FOLDER_SUFFIX, NULL);
+    for (guint i = 0, count = list->entries->len; i < count; i++) {
+        const struct qfs_entry *entry = list->entries->pdata[i];
 
-    if (version->problem) {
-        if (is_free(list, snapshot, file))
-            qfs_entry_list_add(list, qfs_entry_of_error(list, file, version));
-        return;
+        if (entry->kind == QFS_ENTRY_DIRECTORY && !add_pipeline(list, snapshot, entry->name, error))
+            return false;
     }
-    if (is_free(list, snapshot, file)) {
-        struct qfs_attributes attributes = qfs_attributes_of_views(list->store, version);
-
-        qfs_entry_list_add(
-            list, qfs_entry_of_view(list, snapshot->folder, file, version, 0, &attributes));
-    }
-    if (is_free(list, snapshot, folder))
-        qfs_entry_list_add(list, qfs_entry_of_model_folder(list, folder, model->label, version));
+    return true;
 }
 
 bool qfs_store_folder_gather(struct qfs_entry_list *list, GError **error)
 {
-    static const char *const suffixes[] = {QFS_VIEW_SUFFIX, QFS_ERROR_SUFFIX, QFS_FOLDER_SUFFIX,
-                                           NULL};
     const char *only = list->only;
-    g_autofree char *label = only ? qfs_text_strip_suffix(only, suffixes) : NULL;
+    g_autofree char *label = only ? qfs_model_files_label(list->store, only) : NULL;
     g_autoptr(GError) failure = NULL;
     g_autoptr(qfs_snapshot) snapshot =
         !only || label ? qfs_catalog_snapshot(list->store->catalog, list->directory->path, &failure)
@@ -64,12 +65,18 @@ bool qfs_store_folder_gather(struct qfs_entry_list *list, GError **error)
             return false;
     }
 
-    enum qfs_check check = only && g_str_has_suffix(only, QFS_FOLDER_SUFFIX) ? QFS_CHECK_KEY_FILES
-                                                                             : QFS_CHECK_ALL_FILES;
+    enum qfs_check check = only && g_str_has_suffix(only, list->store->suffixes.folder)
+                               ? QFS_CHECK_KEY_FILES
+                               : QFS_CHECK_ALL_FILES;
     g_autoptr(GArray) models =
         qfs_folder_scan(list->store->catalog, snapshot, label, check, &list->is_outdated, error);
+    /* There, a loader would take the view for a shard or a variant of its source. */
+    unsigned listed =
+        QFS_BESIDE_FOLDER | (qfs_snapshot_is_checkpoint(snapshot) ? 0 : QFS_BESIDE_VIEW);
 
     for (guint i = 0; models && i < models->len; i++)
-        add_beside(list, snapshot, &g_array_index(models, struct qfs_found_model, i));
-    return models != NULL;
+        qfs_model_files_add_beside(list, snapshot,
+                                   &g_array_index(models, struct qfs_found_model, i), listed);
+    return models && (only ? add_pipeline(list, snapshot, label, error)
+                           : add_pipelines(list, snapshot, error));
 }

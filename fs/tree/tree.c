@@ -2,12 +2,22 @@
 
 #include "fs/tree/model_folder.h"
 #include "fs/tree/store_folder.h"
+#include "fs/tree/twin_folder.h"
 
 enum {
     LOOKUP_TRIES = 32,
     /* Among many names one may always be changing, and a listing grants access to none of them. */
     LISTING_TRIES = 3,
 };
+
+static bool gather_once(struct qfs_entry_list *list, GError **error)
+{
+    if (list->directory->kind == QFS_ENTRY_FOLDER)
+        return qfs_model_folder_gather(list, error);
+    if (list->directory->kind == QFS_ENTRY_TWIN || list->store->options.replaces)
+        return qfs_twin_folder_gather(list, error);
+    return qfs_store_folder_gather(list, error);
+}
 
 /* The entries of a directory, or `only` the one of that name. */
 static GPtrArray *gather(struct qfs_store *store, struct qfs_entry *directory, const char *only,
@@ -17,8 +27,7 @@ static GPtrArray *gather(struct qfs_store *store, struct qfs_entry *directory, c
         g_auto(qfs_entry_list) list = qfs_entry_list_make(store, directory, only);
         g_autoptr(GError) failure = NULL;
         bool is_last = --tries_left == 0;
-        bool ok = (directory->kind == QFS_ENTRY_FOLDER ? qfs_model_folder_gather
-                                                       : qfs_store_folder_gather)(&list, &failure);
+        bool ok = gather_once(&list, &failure);
 
         if (!is_last && (ok ? list.is_outdated : failure->code == ESTALE))
             continue;

@@ -1,5 +1,6 @@
 #include "codec/model/folder/belonging.h"
 
+#include "codec/model/files/name.h"
 #include "codec/model/files/side_file.h"
 #include "codec/model/quantization/quantization.h"
 
@@ -51,6 +52,14 @@ bool qfs_belonging_includes(unsigned kinds, const char *path, bool is_folder)
         return kinds & QFS_WITH_ADAPTER;
     return (kinds & QFS_WITH_SIDE_FILES) && !qfs_quantization_owns_file(path) &&
            (!matches(path, weights) || matches(path, extra_weights));
+}
+
+bool qfs_belonging_may_change(const char *name)
+{
+    static const char *const documents[] = {"*.json", "*.jinja", "*.model", "*.txt", NULL};
+
+    return matches(name, documents) || qfs_quantization_owns_file(name) ||
+           qfs_model_name_parse(name, &(struct qfs_model_name){0});
 }
 
 /* A subfolder's weights are passed on as they are, so its settings must be too. */

@@ -18,6 +18,9 @@ enum qfs_belongings {
  */
 bool qfs_belonging_includes(unsigned kinds, const char *path, bool is_folder);
 
+/* Whether a file of this name may be other than stored, or absent, once its model is decoded. */
+bool qfs_belonging_may_change(const char *name);
+
 /* Whether a side file with this path and size may be settings that announce a quantization. */
 bool qfs_belonging_may_announce(const char *path, uint64_t size);
 

@@ -1,5 +1,6 @@
 #include "codec/model/folder/folder.h"
 
+#include "codec/base/size.h"
 #include "codec/base/text.h"
 #include "codec/model/files/coverage.h"
 #include "codec/model/files/name.h"
@@ -29,18 +30,28 @@ static uint64_t total_size(const struct qfs_model *model)
     return size;
 }
 
+bool qfs_folder_needs_shards(const struct qfs_model *model, uint64_t mappable)
+{
+    return total_size(model) > mappable;
+}
+
 GPtrArray *qfs_folder_shards(const struct qfs_model *model, uint64_t mappable)
 {
     const GPtrArray *tensors = model->tensors;
     GPtrArray *shards = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    unsigned files = model->container->file_count;
+    uint64_t most = MIN(shard_size_max, mappable / 2);
     uint64_t filled = 0;
 
-    if (total_size(model) <= mappable)
-        return shards;
+    if (!qfs_folder_needs_shards(model, mappable)) {
+        if (files < 2)
+            return shards;
+        most = MIN(most, qfs_size_divide_up(total_size(model), files));
+    }
     for (guint i = 0; i < tensors->len; i++) {
         uint64_t size = qfs_tensor_size(tensors->pdata[i], model->float_type);
 
-        if (i == 0 || filled + size > MIN(shard_size_max, mappable / 2)) {
+        if (i == 0 || filled + size > most) {
             g_ptr_array_add(shards, g_ptr_array_new());
             filled = 0;
         }

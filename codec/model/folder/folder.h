@@ -9,9 +9,13 @@
 /* The name of the weights' file: of shard `part` of `parts`, or of the only one if `parts` is 0. */
 char *qfs_folder_weights_name(const struct qfs_model *model, unsigned part, unsigned parts);
 
+/* Whether all its tensors together are more than the `mappable` bytes that a loader can map. */
+bool qfs_folder_needs_shards(const struct qfs_model *model, uint64_t mappable);
+
 /*
  * Shares out a model's tensors, in their order, as arrays that do not own them. There are no shards
- * unless all of them together are more than the `mappable` bytes that a loader can map at once.
+ * unless it needs them, or is stored in several files: then there are at least as many, if its
+ * tensors allow.
  */
 GPtrArray *qfs_folder_shards(const struct qfs_model *model, uint64_t mappable);
 

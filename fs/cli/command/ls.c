@@ -21,20 +21,23 @@ static char *path_if_free(const struct qfs_snapshot *snapshot, const char *label
     return NULL;
 }
 
-static void add_model(struct qfs_catalog *catalog, const struct qfs_snapshot *snapshot,
+static void add_model(struct qfs_store *store, const struct qfs_snapshot *snapshot,
                       const struct qfs_found_model *model, bool check_fit, cJSON *rows)
 {
     struct qfs_version *version = model->version;
     const struct qfs_summary *summary = &version->summary;
     g_autofree char *source = qfs_path_join(snapshot->folder, version->file);
     g_autoptr(GString) note = g_string_new(NULL);
-    g_autofree char *file = path_if_free(
-        snapshot, model->label, version->problem ? QFS_ERROR_SUFFIX : QFS_VIEW_SUFFIX, note);
+    g_autofree char *file =
+        path_if_free(snapshot, model->label,
+                     version->problem ? store->suffixes.error : store->suffixes.view, note);
     g_autofree char *folder =
-        version->problem ? NULL : path_if_free(snapshot, model->label, QFS_FOLDER_SUFFIX, note);
+        version->problem ? NULL
+                         : path_if_free(snapshot, model->label, store->suffixes.folder, note);
     g_autoptr(GError) failure = NULL;
     g_autoptr(qfs_document_set) documents =
-        folder && check_fit ? qfs_catalog_documents(catalog, version, snapshot, &failure) : NULL;
+        folder && check_fit ? qfs_catalog_documents(store->catalog, version, snapshot, &failure)
+                            : NULL;
     const char *notes = failure ? failure->message : documents ? documents->notes : summary->notes;
     cJSON *row = qfs_report_row(rows);
 
@@ -81,8 +84,8 @@ static bool add_directory(struct qfs_store *store, struct qfs_entry *directory, 
     bool check_fit = has_side_files(snapshot);
 
     for (guint i = 0; i < models->len; i++)
-        add_model(store->catalog, snapshot, &g_array_index(models, struct qfs_found_model, i),
-                  check_fit, rows);
+        add_model(store, snapshot, &g_array_index(models, struct qfs_found_model, i), check_fit,
+                  rows);
     for (guint i = 0; i < snapshot->names->len; i++) {
         g_autoptr(qfs_entry) entry =
             qfs_tree_lookup(store, directory, snapshot->names->pdata[i], NULL, NULL);

@@ -9,6 +9,7 @@
 
 static struct {
     gboolean foreground;
+    gboolean replace;
     gboolean allow_other;
     char **fuse_options;
     char *cache_size;
@@ -90,6 +91,7 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
     options.link_roots = given.link_roots;
     options.pin_globs = given.pin_globs;
     options.never_pins = given.no_pin;
+    options.replaces = given.replace;
     options.mount_point = mount_point;
     options.fuse_options = fuse_options;
     return qfs_session_run(&options, error);
@@ -98,6 +100,8 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
 static const GOptionEntry options[] = {
     {"foreground", 'f', 0, G_OPTION_ARG_NONE, &given.foreground,
      "Stay in the foreground and log to standard error"},
+    {"replace", 0, 0, G_OPTION_ARG_NONE, &given.replace,
+     "Show views in place of their sources, under the names that loaders expect"},
     {"options", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &given.fuse_options,
      "Pass mount options to FUSE", "OPTS"},
     {"allow-other", 0, 0, G_OPTION_ARG_NONE, &given.allow_other,
@@ -121,6 +125,7 @@ const struct qfs_command qfs_command_mount = {
     .details =
         "The store appears read-only and unchanged. Beside each model X there is\n"
         "X-bf16.safetensors and the folder X-bf16/, or X-bf16.error with the reason why not.\n"
+        "With --replace, it appears as if nothing in it had been quantized.\n"
         "The command returns once the mount works, and the daemon then logs to syslog.\n\n"
         "QFS_CPU=scalar|avx2|avx512|neon caps the instruction set.\n\n"
         "Example:\n  qfs mount ./quant /mnt/models",

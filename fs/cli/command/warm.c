@@ -4,7 +4,6 @@
 #include "fs/cli/command.h"
 #include "fs/memory/free_memory.h"
 #include "fs/output/progress.h"
-#include "fs/tree/tree.h"
 
 #include "codec/base/scope.h"
 #include "codec/base/size.h"
@@ -48,6 +47,14 @@ static void add_file(GArray *files, const FTSENT *found)
     g_array_append_vals(files, &(struct file){g_strdup(found->fts_path), *found->fts_statp}, 1);
 }
 
+/* In a mount only views have two links, and one that has a single name says what it is. */
+static bool is_view(const FTSENT *found)
+{
+    return found->fts_statp->st_nlink == 2 ? g_str_has_suffix(found->fts_name, ".safetensors") ||
+                                                 g_str_has_suffix(found->fts_name, ".sft")
+                                           : g_str_has_suffix(found->fts_name, "-bf16.safetensors");
+}
+
 static bool find_files(char **paths, GArray *files, GError **error)
 {
     g_autoptr(FTS) walk = fts_open(paths, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
@@ -57,7 +64,7 @@ static bool find_files(char **paths, GArray *files, GError **error)
     for (const FTSENT *found; (found = fts_read(walk));) {
         bool is_named = found->fts_level == FTS_ROOTLEVEL;
 
-        if (found->fts_info == FTS_F && (is_named || qfs_store_names_view(found->fts_path)))
+        if (found->fts_info == FTS_F && (is_named || is_view(found)))
             add_file(files, found);
         else if (is_named && found->fts_errno)
             return qfs_fail_as(error, found->fts_errno, "%s: %s", found->fts_path,
