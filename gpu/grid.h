@@ -16,7 +16,6 @@ enum {
     QFS_BLOCK_PARTS = QFS_BLOCK_THREADS / QFS_RUN_THREADS * QFS_THREAD_PARTS,
     /* The columns that a thread transposes, or the rows that it multiplies. */
     QFS_STEP_SHARE = 8,
-    QFS_OUTPUT_TYPES = QFS_OUTPUT_F32 + 1,
 };
 
 /* Offsets in the buffer count *lines*, so that a kernel's compiler knows their alignment. */

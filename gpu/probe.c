@@ -26,7 +26,7 @@ static void probe(struct qfs_batch *batch, const struct qfs_cpu_level *cpu,
     if (qfs_batch_wait(batch) && memcmp(scratch, scratch + PROBE_BYTES, size) != 0)
         qfs_fault_set(&batch->fault, QFS_FAULT_BROKEN,
                       "the GPU's %s kernel disagrees with the CPU's in %s",
-                      qfs_kernel_name(method->kernel), output == QFS_OUTPUT_F32 ? "f32" : "bf16");
+                      qfs_kernel_name(method->kernel), qfs_output_name(output));
 }
 
 bool qfs_probe_kernel(struct qfs_batch *batch, const struct qfs_cpu_level *cpu,

@@ -46,9 +46,9 @@ INLINE uint64_t load_u64(const uint8_t *bytes)
 }
 
 /* `out` is aligned to four values at least: a turbo2bit group may be any multiple of that. */
-INLINE void store_octet(uint16_t *out, const uint32_t pairs[4])
+INLINE void store_words(void *out, const uint32_t words[4])
 {
-    struct four_words all = {{pairs[0], pairs[1], pairs[2], pairs[3]}};
+    struct four_words all = {{words[0], words[1], words[2], words[3]}};
 
     if ((uintptr_t)out % sizeof all == 0) {
         *(struct four_words *)out = all;
@@ -56,8 +56,8 @@ INLINE void store_octet(uint16_t *out, const uint32_t pairs[4])
         struct two_words low = {{all.word[0], all.word[1]}};
         struct two_words high = {{all.word[2], all.word[3]}};
 
-        *(struct two_words *)out = low;
-        *(struct two_words *)(out + 4) = high;
+        ((struct two_words *)out)[0] = low;
+        ((struct two_words *)out)[1] = high;
     }
 }
 
@@ -80,13 +80,12 @@ INLINE const struct qfs_grid_entry *entry_at(const uint8_t *buffer, uint32_t tab
 /* Defines thread_NAME(), which does one thread's share of an entry. */
 #define THREAD_FUNCTION(name, function, unit_values, parts, block_values, ...)                     \
     INLINE void thread_##name(const uint8_t *inputs, uint8_t *outputs,                             \
-                              const struct qfs_grid_entry *entry, uint32_t block,                  \
-                              enum qfs_output type)                                                \
+                              const struct qfs_grid_entry *entry, uint32_t block, bool is_f32)     \
     {                                                                                              \
         const struct qfs_job *job = &entry->job;                                                   \
         struct work work =                                                                         \
             work_of(job, line_at(inputs, entry->input_line), line_at(outputs, entry->output_line), \
-                    type, job_is_scaled(job, block_values),                                        \
+                    is_f32, job_is_scaled(job, block_values),                                      \
                     HAS_SPANS(unit_values, block_values) ? job_span(job) : 0);                     \
         uint32_t end = job->units * (parts);                                                       \
         uint32_t part = block * QFS_BLOCK_PARTS + block_thread() / QFS_RUN_THREADS;                \

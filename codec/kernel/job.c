@@ -49,3 +49,11 @@ size_t qfs_job_output_size(const struct qfs_job *job)
 {
     return (size_t)job->values * (job->output == QFS_OUTPUT_F32 ? 4 : 2);
 }
+
+const char *qfs_output_name(enum qfs_output output)
+{
+    static const char *const names[QFS_OUTPUT_TYPES] = {
+        [QFS_OUTPUT_BF16] = "bf16", [QFS_OUTPUT_F16] = "f16", [QFS_OUTPUT_F32] = "f32"};
+
+    return names[output];
+}

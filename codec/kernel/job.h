@@ -34,7 +34,12 @@ enum {
 
 enum qfs_output {
     QFS_OUTPUT_BF16,
+    QFS_OUTPUT_F16,
     QFS_OUTPUT_F32, /* unrounded */
+};
+
+enum {
+    QFS_OUTPUT_TYPES = QFS_OUTPUT_F32 + 1,
 };
 
 /* An operand holds `bytes` for every `values` values, or `bytes` in all if `values` is 0. */
@@ -106,6 +111,9 @@ struct qfs_job qfs_job_cut(const struct qfs_method *method, uint64_t first, uint
 uint64_t qfs_rate_offset(struct qfs_rate rate, uint64_t first);
 
 size_t qfs_job_output_size(const struct qfs_job *job);
+
+/* As `--dtype` spells it: "bf16", "f16" or "f32". */
+const char *qfs_output_name(enum qfs_output output);
 
 #ifdef __cplusplus
 }

@@ -19,15 +19,18 @@ struct work {
     const struct qfs_job *job;
     const uint8_t *input;
     void *output;
-    enum qfs_output type;
+    /* Loops are compiled for each width. The two types of 16 bits differ only where they round. */
+    bool is_f32, is_f16;
     bool is_scaled; /* by settings.second_scale */
     uint32_t span;  /* see job_span() */
 };
 
-INLINE struct work work_of(const struct qfs_job *job, const void *input, void *output,
-                           enum qfs_output type, bool is_scaled, uint32_t span)
+INLINE struct work work_of(const struct qfs_job *job, const void *input, void *output, bool is_f32,
+                           bool is_scaled, uint32_t span)
 {
-    struct work work = {job, (const uint8_t *)input, output, type, is_scaled, span};
+    struct work work = {job,    (const uint8_t *)input,        output,
+                        is_f32, job->output == QFS_OUTPUT_F16, is_scaled,
+                        span};
 
     return work;
 }
@@ -118,9 +121,12 @@ INLINE struct floats floats_from_lanes(const float *lanes)
     return x;
 }
 
-/* levels[code] */
-INLINE struct floats floats_look_up(const float *levels, struct codes c)
+/* levels[code], of 8 levels or 16. */
+INLINE struct floats floats_look_up(const float *levels, uint32_t count, struct codes c)
 {
+#ifdef HAS_PALETTE
+    return floats_from_levels(levels, levels + count - 8, c);
+#else
     uint8_t codes[OWN_LANES];
     float lanes[OWN_LANES];
 
@@ -128,6 +134,7 @@ INLINE struct floats floats_look_up(const float *levels, struct codes c)
     for (uint32_t i = 0; i < OWN_LANES; i++)
         lanes[i] = levels[codes[i]];
     return floats_from_lanes(lanes);
+#endif
 }
 
 /* Converts this thread's OWN_LANES values. */
@@ -166,7 +173,7 @@ INLINE struct floats floats_finish(const struct work *work, struct floats x)
     return work->is_scaled ? floats_affine(x, work_second_scale(work)) : x;
 }
 
-/* Stores one value at a time, as far as `end`: for f32, and for a run that is cut short. */
+/* Stores one value at a time, as far as `end`, for a run that is cut short. */
 INLINE void emit_lanes(const struct work *work, uint32_t at, uint32_t end, struct floats x)
 {
     float lanes[OWN_LANES];
@@ -180,25 +187,32 @@ INLINE void emit_lanes(const struct work *work, uint32_t at, uint32_t end, struc
     }
     at += first_lane();
     for (uint32_t i = 0; i < OWN_LANES; i++) {
-        uint16_t rounded = float_to_bf16(lanes[i]);
-
         if (at + i >= end)
             break;
-        if (work->type == QFS_OUTPUT_BF16)
-            ((uint16_t *)work->output)[at + i] = rounded;
+        if (work->is_f32)
+            ((uint32_t *)work->output)[at + i] = float_to_f32(lanes[i]);
         else
-            ((uint32_t *)work->output)[at + i] =
-                rounded == BF16_NAN ? BF16_NAN << 16 : float_bits(lanes[i]);
+            ((uint16_t *)work->output)[at + i] =
+                work->is_f16 ? float_to_f16(lanes[i]) : float_to_bf16(lanes[i]);
     }
+}
+
+INLINE void floats_store_rounded(uint16_t *run, struct floats x, bool is_f16)
+{
+    if (is_f16)
+        floats_store_f16(run, x);
+    else
+        floats_store_bf16(run, x);
 }
 
 /* Outputs values `at` to `at` + 31 of the job. */
 INLINE void emit(const struct work *work, uint32_t at, struct floats x)
 {
-    if (work->type == QFS_OUTPUT_BF16)
-        floats_store_bf16((uint16_t *)work->output + at, floats_finish(work, x));
+    x = floats_finish(work, x);
+    if (work->is_f32)
+        floats_store_f32((float *)work->output + at, x);
     else
-        emit_lanes(work, at, at + RUN, x);
+        floats_store_rounded((uint16_t *)work->output + at, x, work->is_f16);
 }
 
 /* As emit(), but writes nothing from value `end` on. */
@@ -225,9 +239,9 @@ INLINE void palette_store_nibbles(uint16_t *run, struct palette palette, const u
 #endif
 
 /* If the affine is split, the palette has the first 8 levels for each half of the run. */
-INLINE struct palette palette_of(const float *levels, struct affine affine)
+INLINE struct palette palette_of(const struct work *work, const float *levels, struct affine affine)
 {
-    return palette_make(levels, affine.split ? levels : levels + 8, affine);
+    return palette_make(levels, affine.split ? levels : levels + 8, affine, work->is_f16);
 }
 
 INLINE struct palette palette_scaled(const struct work *work, const float *levels,
@@ -239,7 +253,7 @@ INLINE struct palette palette_scaled(const struct work *work, const float *level
         values[i] = levels[i] * affine.scale[0] + affine.offset[0];
         values[8 + i] = levels[affine.split ? i : 8 + i] * affine.scale[1] + affine.offset[1];
     }
-    return palette_of(values, work_second_scale(work));
+    return palette_of(work, values, work_second_scale(work));
 }
 #endif
 
@@ -252,33 +266,34 @@ struct table {
 #endif
 };
 
-INLINE struct table table_affine(const float *levels, struct affine affine)
+INLINE struct table table_affine(const struct work *work, const float *levels, struct affine affine)
 {
     struct table table;
 
     table.levels = levels;
     table.affine = affine;
 #ifdef HAS_PALETTE
-    table.palette = palette_of(levels, affine);
+    table.palette = palette_of(work, levels, affine);
 #endif
     return table;
 }
 
-INLINE struct table table_make(const float *levels, float scale)
+INLINE struct table table_make(const struct work *work, const float *levels, float scale)
 {
-    return table_affine(levels, affine_whole(scale, NO_OFFSET));
+    return table_affine(work, levels, affine_whole(scale, NO_OFFSET));
 }
 
-INLINE struct table table_halves(const float *levels, float scale0, float scale1)
+INLINE struct table table_halves(const struct work *work, const float *levels, float scale0,
+                                 float scale1)
 {
-    return table_affine(levels, affine_halves(scale0, NO_OFFSET, scale1, NO_OFFSET));
+    return table_affine(work, levels, affine_halves(scale0, NO_OFFSET, scale1, NO_OFFSET));
 }
 
 /* Outputs levels[code] * scale + offset. */
 INLINE void emit_lookup(const struct work *work, uint32_t at, struct codes c, struct table table)
 {
 #ifdef HAS_PALETTE
-    if (work->type == QFS_OUTPUT_BF16) {
+    if (!work->is_f32) {
         palette_store((uint16_t *)work->output + at,
                       work->is_scaled ? palette_scaled(work, table.levels, table.affine)
                                       : table.palette,
@@ -286,7 +301,8 @@ INLINE void emit_lookup(const struct work *work, uint32_t at, struct codes c, st
         return;
     }
 #endif
-    emit(work, at, floats_affine(floats_look_up(table.levels, c), table.affine));
+    emit(work, at,
+         floats_affine(floats_look_up(table.levels, table.affine.split ? 8 : 16, c), table.affine));
 }
 
 /*
@@ -297,14 +313,14 @@ INLINE void emit_linear(const struct work *work, uint32_t at, struct codes c, ui
                         int bias, struct affine affine)
 {
 #ifdef HAS_PALETTE
-    if (work->type == QFS_OUTPUT_BF16 && bits + affine.split <= 4) {
-        emit_lookup(work, at, c, table_affine(integers_from_minus_8 + 8 - bias, affine));
+    if (!work->is_f32 && bits + affine.split <= 4) {
+        emit_lookup(work, at, c, table_affine(work, integers_from_minus_8 + 8 - bias, affine));
         return;
     }
 #endif
 #ifdef HAS_LINEAR_STORE
-    if (work->type == QFS_OUTPUT_BF16 && !work->is_scaled) {
-        linear_store((uint16_t *)work->output + at, c, bias, affine);
+    if (!work->is_f32 && !work->is_scaled) {
+        linear_store((uint16_t *)work->output + at, c, bias, affine, work->is_f16);
         return;
     }
 #endif

@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-static const char *const float_types[] = {[QFS_OUTPUT_BF16] = "BF16", [QFS_OUTPUT_F32] = "F32"};
+static const char *const float_types[] = {
+    [QFS_OUTPUT_BF16] = "BF16", [QFS_OUTPUT_F16] = "F16", [QFS_OUTPUT_F32] = "F32"};
 
 static bool read_derived(const struct qfs_derived *derived, const struct qfs_derived_cache *cache,
                          bool comes_again, void *buffer, size_t size, uint64_t offset,

@@ -53,6 +53,17 @@ static bool parse_device(const char *text, struct qfs_engine_options *engine, GE
     return true;
 }
 
+static bool parse_float_type(const char *text, enum qfs_output *type, GError **error)
+{
+    for (unsigned i = 0; i < QFS_OUTPUT_TYPES; i++) {
+        if (g_ascii_strcasecmp(text, qfs_output_name(i)) == 0) {
+            *type = i;
+            return true;
+        }
+    }
+    return qfs_fail_usage(error, "--dtype %s: the type is bf16, f16 or f32", text);
+}
+
 static bool parse_engine(const char *device, const char *threads, struct qfs_engine_options *engine,
                          GError **error)
 {
@@ -77,11 +88,16 @@ static bool parse(const struct qfs_command *command, int argc, char **argv,
     g_autoptr(GOptionContext) context = g_option_context_new(command->operands);
     g_autofree char *device = NULL;
     g_autofree char *threads = NULL;
+    g_autofree char *dtype = NULL;
     gboolean json = FALSE;
     gboolean raw_names = FALSE;
-    const GOptionEntry name_options[] = {{"raw-names", 0, 0, G_OPTION_ARG_NONE, &raw_names,
-                                          "Keep the stored tensor names and row order"},
-                                         {0}};
+    const GOptionEntry model_options[] = {
+        {"raw-names", 0, 0, G_OPTION_ARG_NONE, &raw_names,
+         "Keep the stored tensor names and row order"},
+        {"dtype", 0, 0, G_OPTION_ARG_STRING, &dtype,
+         "Decode floats to bf16 (the default), f16 or f32", "TYPE"},
+        {0},
+    };
     const GOptionEntry json_options[] = {{"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON"},
                                          {0}};
     const GOptionEntry device_options[] = {
@@ -103,7 +119,7 @@ static bool parse(const struct qfs_command *command, int argc, char **argv,
     if (command->takes & QFS_TAKES_DEVICE)
         g_option_context_add_main_entries(context, device_options, NULL);
     if (command->takes & QFS_TAKES_NAMES)
-        g_option_context_add_main_entries(context, name_options, NULL);
+        g_option_context_add_main_entries(context, model_options, NULL);
     if (command->takes & QFS_TAKES_JSON)
         g_option_context_add_main_entries(context, json_options, NULL);
     if (!g_option_context_parse(context, &argc, &argv, error))
@@ -118,6 +134,8 @@ static bool parse(const struct qfs_command *command, int argc, char **argv,
         return qfs_fail_usage(error, "usage: %s %s", program, command->operands);
     arguments->json = json;
     arguments->model.raw_names = raw_names;
+    if (dtype && !parse_float_type(dtype, &arguments->model.float_type, error))
+        return false;
     return !(command->takes & QFS_TAKES_DEVICE) ||
            parse_engine(device, threads, &arguments->engine, error);
 }

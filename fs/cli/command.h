@@ -14,7 +14,7 @@ enum qfs_exit {
 enum qfs_takes {
     QFS_TAKES_JSON = 1,   /* --json */
     QFS_TAKES_DEVICE = 2, /* --device and --threads, and QFS_CPU from the environment */
-    QFS_TAKES_NAMES = 4,  /* --raw-names */
+    QFS_TAKES_NAMES = 4,  /* --raw-names and --dtype */
 };
 
 struct qfs_arguments {

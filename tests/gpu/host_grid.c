@@ -18,7 +18,7 @@ INLINE uint32_t block_thread(void)
         for (uint32_t left = launch->row_blocks * QFS_BLOCK_THREADS; left > 0; left--) {     \
             current_thread = (left - 1) % QFS_BLOCK_THREADS;                                 \
             thread_##name(buffer, buffer, entry_at(buffer, launch->table_line, index),       \
-                          (left - 1) / QFS_BLOCK_THREADS, launch->output);                   \
+                          (left - 1) / QFS_BLOCK_THREADS, launch->output == QFS_OUTPUT_F32); \
         }                                                                                    \
     }
 

@@ -79,7 +79,9 @@ struct load load_mixed(size_t count)
     while (qfs_sample_get(samples, &sample))
         samples++;
     for (size_t i = 0; i < count; i++) {
-        enum qfs_output output = i % 4 == 3 ? QFS_OUTPUT_F32 : QFS_OUTPUT_BF16;
+        enum qfs_output output = i % 4 == 3   ? QFS_OUTPUT_F32
+                                 : i % 4 == 1 ? QFS_OUTPUT_F16
+                                              : QFS_OUTPUT_BF16;
 
         EXPECT(qfs_sample_get(i / 3 % samples, &sample));
         load_add(&load, qfs_job_cut(&sample.method, 0, lengths[i % 5], output));

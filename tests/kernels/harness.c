@@ -191,8 +191,8 @@ static bool check_job(const struct contestant *contestant, const char *name,
         at++;
     if (at < size)
         printf("FAILED %s %s: %u values as %s, seed %u: byte %td is %02x, not %02x\n",
-               contestant->label, name, job->values, job->output == QFS_OUTPUT_F32 ? "f32" : "bf16",
-               seed, (ptrdiff_t)at - FENCE, actual[at], expected[at]);
+               contestant->label, name, job->values, qfs_output_name(job->output), seed,
+               (ptrdiff_t)at - FENCE, actual[at], expected[at]);
     free(input);
     free(expected);
     free(actual);
@@ -214,7 +214,7 @@ static bool check_method(const struct contestant *contestant, const struct qfs_s
 
         for (enum qfs_output output = QFS_OUTPUT_BF16; output <= QFS_OUTPUT_F32; output++) {
             struct qfs_job job = qfs_job_cut(method, (uint64_t)i * 40001 * stride, values, output);
-            fill_fn *fill = seed % 3 ? qfs_sample_fill_wild : qfs_sample_fill_tame;
+            fill_fn *fill = (i + output) % 3 ? qfs_sample_fill_wild : qfs_sample_fill_tame;
 
             if (!check_job(contestant, sample->name, &job, fill, seed++))
                 return false;
@@ -258,9 +258,11 @@ static void check_shortcuts(const struct contestant *contestant, struct harness_
         uint32_t step = method->rates[1].bytes ? 64 : method->unit_values;
         bool ok = true;
 
-        for (uint32_t seed = 0; ok && seed < 12; seed++) {
-            struct qfs_job job = qfs_job_cut(method, (uint64_t)seed * 2 * step,
-                                             seed % 5 ? 8192 : 8192 + step, QFS_OUTPUT_BF16);
+        for (uint32_t turn = 0; ok && turn < 12 * QFS_OUTPUT_TYPES; turn++) {
+            uint32_t seed = turn / QFS_OUTPUT_TYPES;
+            struct qfs_job job =
+                qfs_job_cut(method, (uint64_t)seed * 2 * step, seed % 5 ? 8192 : 8192 + step,
+                            turn % QFS_OUTPUT_TYPES);
 
             ok = check_job(contestant, cases[i].sample.name, &job, cases[i].fill, seed);
         }

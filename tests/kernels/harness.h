@@ -17,7 +17,7 @@ struct harness_tally {
 
 /*
  * Compares `run` with scalar C for every sample and some odd group sizes: over many lengths and
- * starting points, in both output types, on wild and tame inputs. Buffers are exactly as long as
+ * starting points, in every output type, on wild and tame inputs. Buffers are exactly as long as
  * the job says, for the sanitizers' sake, and the output is poisoned and fenced. Counts a test for
  * each method, and prints each failure under `label`.
  */

@@ -47,7 +47,7 @@ INLINE void iq1_s_decode(const struct work *work, uint32_t unit, uint32_t run)
         words[i] = iq1_word(block->points[run][octet], bits >> 3 * octet, bits >> 15);
     }
     emit_lookup(work, unit * 256 + run * RUN, codes_from_words(words),
-                table_halves(iq1_levels, scale, scale));
+                table_halves(work, iq1_levels, scale, scale));
 }
 
 INLINE void iq1_m_decode(const struct work *work, uint32_t unit, uint32_t run)
@@ -67,6 +67,7 @@ INLINE void iq1_m_decode(const struct work *work, uint32_t unit, uint32_t run)
 
         words[i] = iq1_word(block->points[run][octet], top, top >> 3);
     }
-    emit_lookup(work, unit * 256 + run * RUN, codes_from_words(words),
-                table_halves(iq1_levels, iq1_scale(half, factors), iq1_scale(half, factors >> 3)));
+    emit_lookup(
+        work, unit * 256 + run * RUN, codes_from_words(words),
+        table_halves(work, iq1_levels, iq1_scale(half, factors), iq1_scale(half, factors >> 3)));
 }

@@ -35,11 +35,12 @@ struct iq2_s_block {
 /* Bit 2 of a code is its sign. */
 CONSTANT float iq2_levels[8] = {8, 25, 43, 0, -8, -25, -43, 0};
 
-INLINE struct table iq2_table(uint16_t half, uint32_t low_factor, uint32_t high_factor)
+INLINE struct table iq2_table(const struct work *work, uint16_t half, uint32_t low_factor,
+                              uint32_t high_factor)
 {
     float eighth = half_to_float(half) / 8;
 
-    return table_halves(iq2_levels, eighth * (float)(int)(2 * low_factor + 1),
+    return table_halves(work, iq2_levels, eighth * (float)(int)(2 * low_factor + 1),
                         eighth * (float)(int)(2 * high_factor + 1));
 }
 
@@ -57,7 +58,7 @@ INLINE void iq2_xxs_decode(const struct work *work, uint32_t unit, uint32_t run)
                    even_signs[signs >> 7 * octet & 127] << 2;
     }
     emit_lookup(work, unit * 256 + run * RUN, codes_from_words(words),
-                iq2_table(block->scale, signs >> 28, signs >> 28));
+                iq2_table(work, block->scale, signs >> 28, signs >> 28));
 }
 
 INLINE void iq2_xs_decode(const struct work *work, uint32_t unit, uint32_t run)
@@ -73,7 +74,7 @@ INLINE void iq2_xs_decode(const struct work *work, uint32_t unit, uint32_t run)
         words[i] = iq2_xs_grid[point & 511] | even_signs[point >> 9] << 2;
     }
     emit_lookup(work, unit * 256 + run * RUN, codes_from_words(words),
-                iq2_table(block->scale, factors & 15, factors >> 4));
+                iq2_table(work, block->scale, factors & 15, factors >> 4));
 }
 
 INLINE void iq2_s_decode(const struct work *work, uint32_t unit, uint32_t run)
@@ -91,5 +92,5 @@ INLINE void iq2_s_decode(const struct work *work, uint32_t unit, uint32_t run)
         words[i] = iq2_s_grid[block->points[run][octet] | (tops >> 2 * octet & 3) << 8];
     }
     emit_lookup(work, unit * 256 + run * RUN, codes_or(codes_from_words(words), signs),
-                iq2_table(block->scale, factors & 15, factors >> 4));
+                iq2_table(work, block->scale, factors & 15, factors >> 4));
 }

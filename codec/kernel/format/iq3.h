@@ -46,7 +46,7 @@ INLINE void iq3_xxs_decode(const struct work *work, uint32_t unit, uint32_t run)
                    even_signs[signs >> 7 * octet & 127] << 3;
     }
     emit_lookup(work, unit * 256 + run * RUN, codes_from_words(words),
-                table_make(iq3_xxs_levels, scale));
+                table_make(work, iq3_xxs_levels, scale));
 }
 
 INLINE void iq3_s_decode(const struct work *work, uint32_t unit, uint32_t run)
@@ -64,6 +64,7 @@ INLINE void iq3_s_decode(const struct work *work, uint32_t unit, uint32_t run)
         words[i] = iq3_s_grid[points[0] | (tops & 1) << 8] |
                    (uint32_t)iq3_s_grid[points[1] | (tops & 2) << 7] << 16;
     }
-    emit_lookup(work, unit * 256 + run * RUN, codes_or(codes_from_words(words), signs),
-                table_make(iq3_s_levels, half_to_float(block->scale) * (float)(2 * factor + 1)));
+    emit_lookup(
+        work, unit * 256 + run * RUN, codes_or(codes_from_words(words), signs),
+        table_make(work, iq3_s_levels, half_to_float(block->scale) * (float)(2 * factor + 1)));
 }

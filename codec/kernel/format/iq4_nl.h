@@ -16,5 +16,5 @@ INLINE void iq4_nl_decode(const struct work *work, uint32_t unit, uint32_t part)
     const struct iq4_nl_block *block = (const struct iq4_nl_block *)work_operand(work, 0) + unit;
 
     emit_lookup(work, unit * RUN, codes_split_nibbles(block->nibbles),
-                table_make(iq4_levels, half_to_float(block->scale)));
+                table_make(work, iq4_levels, half_to_float(block->scale)));
 }

@@ -22,5 +22,5 @@ INLINE void iq4_xs_decode(const struct work *work, uint32_t unit, uint32_t run)
     float scale = half_to_float(block->scale) * (float)((low | high << 4) - 32);
 
     emit_lookup(work, unit * 256 + run * RUN, codes_split_nibbles(block->nibbles[run]),
-                table_make(iq4_levels, scale));
+                table_make(work, iq4_levels, scale));
 }

@@ -86,7 +86,7 @@ INLINE struct palette matrix_palette(const struct work *work, struct matrix_term
 
     for (uint32_t i = 0; i < 16; i++)
         levels[i] = work->job->method.settings.levels[i] + terms.before;
-    return palette_make(levels, levels + 8, affine_whole(terms.scale, terms.after));
+    return palette_make(levels, levels + 8, affine_whole(terms.scale, terms.after), work->is_f16);
 }
 
 INLINE void matrix_emit_palettes(const struct work *work, uint32_t at, struct codes c,
@@ -111,7 +111,7 @@ INLINE void matrix_emit(const struct work *work, uint32_t at, struct codes c,
                         struct matrix_terms high, bool split)
 {
 #ifdef HAS_PALETTE
-    if ((traits & MATRIX_LOOKED_UP) && work->type == QFS_OUTPUT_BF16) {
+    if ((traits & MATRIX_LOOKED_UP) && !work->is_f32) {
         matrix_emit_palettes(work, at, c, low, high, split);
         return;
     }

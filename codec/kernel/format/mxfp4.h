@@ -24,5 +24,5 @@ INLINE void mxfp4_decode(const struct work *work, uint32_t unit, uint32_t part)
     const struct mxfp4_block *block = (const struct mxfp4_block *)work_operand(work, 0) + unit;
 
     emit_lookup(work, unit * RUN, codes_split_nibbles(block->nibbles),
-                table_make(mxfp4_levels, mxfp4_scale(block->exponent)));
+                table_make(work, mxfp4_levels, mxfp4_scale(block->exponent)));
 }

@@ -47,12 +47,13 @@ INLINE void nibbles_decode_ragged(const struct work *work, uint32_t at, bool hig
 INLINE void nibbles_decode_even(const struct work *work, uint32_t at, uint32_t runs, uint32_t group,
                                 bool high_first, nibbles_scale_fn *scale_of)
 {
-    struct table table = table_make(work->job->method.settings.levels, scale_of(work, group, at));
+    struct table table =
+        table_make(work, work->job->method.settings.levels, scale_of(work, group, at));
 
     UNROLL
     for (uint32_t i = 0; i < runs; i++, at += RUN) {
 #ifdef HAS_PALETTE
-        if (work->type == QFS_OUTPUT_BF16) {
+        if (!work->is_f32) {
             palette_store_nibbles((uint16_t *)work->output + at, table.palette,
                                   nibbles_at(work, at), high_first);
             continue;

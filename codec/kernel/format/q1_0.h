@@ -15,5 +15,5 @@ INLINE void q1_0_decode(const struct work *work, uint32_t unit, uint32_t run)
     const struct q1_0_block *block = (const struct q1_0_block *)work_operand(work, 0) + unit;
 
     emit_lookup(work, unit * 128 + run * RUN, codes_from_bits(block->bits[run]),
-                table_make(q1_0_levels, half_to_float(block->scale)));
+                table_make(work, q1_0_levels, half_to_float(block->scale)));
 }

@@ -66,7 +66,7 @@ INLINE struct codes stream_load_small(const struct work *work, uint32_t at)
 /* settings.levels[code] */
 INLINE struct floats stream_looked_up(const struct work *work, struct codes c)
 {
-    return floats_look_up(work->job->method.settings.levels, c);
+    return floats_look_up(work->job->method.settings.levels, 16, c);
 }
 
 /* table[code]. A code that is out of range takes the last. */

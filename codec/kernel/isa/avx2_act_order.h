@@ -64,10 +64,11 @@ INLINE void round_row(const struct work *work, uint32_t row, uint32_t groups, ui
     for (size_t low = 0; low < groups; low += 2) {
         size_t high = low + 1 < groups ? low + 1 : low;
 
-        floats_store_bf16(
+        floats_store_rounded(
             values + low * ROW_LEVELS,
             matrix_apply(levels, (struct matrix_terms){-offsets[low], scales[low], NO_OFFSET},
-                         (struct matrix_terms){-offsets[high], scales[high], NO_OFFSET}));
+                         (struct matrix_terms){-offsets[high], scales[high], NO_OFFSET}),
+            work->is_f16);
     }
 }
 
@@ -118,20 +119,6 @@ INLINE bool stack_groups_load(const struct work *work, uint32_t row, uint32_t gr
     return !_mm256_movemask_ps(_mm256_cmp_ps(zeros, zeros, _CMP_UNORD_Q));
 }
 
-/* Transposes the 4 by 4 words in each 128 bits. */
-INLINE void words_transpose(__m256i words[4])
-{
-    __m256i low01 = _mm256_unpacklo_epi32(words[0], words[1]);
-    __m256i high01 = _mm256_unpackhi_epi32(words[0], words[1]);
-    __m256i low23 = _mm256_unpacklo_epi32(words[2], words[3]);
-    __m256i high23 = _mm256_unpackhi_epi32(words[2], words[3]);
-
-    words[0] = _mm256_unpacklo_epi64(low01, low23);
-    words[1] = _mm256_unpackhi_epi64(low01, low23);
-    words[2] = _mm256_unpacklo_epi64(high01, high23);
-    words[3] = _mm256_unpackhi_epi64(high01, high23);
-}
-
 /*
  * A column of a stack, from one signed byte of each word of `levels`. A shuffle widens that to 2^24
  * times the level. Undoing it is exact, so the fused operation rounds as level - offset does.
@@ -149,7 +136,7 @@ INLINE vec stack_column(__m256i levels, uint32_t byte, const float *group)
 
 /* Eight columns of a stack from a word of each row. Vector i gets rows i and i + 4. */
 INLINE void stack_octet(__m256i words, __m256i level_of, const uint16_t *starts,
-                        const struct stack_group *stack, __m256i rows[4])
+                        const struct stack_group *stack, bool is_f16, __m256i rows[4])
 {
     __m256i nibble = _mm256_set1_epi8(15);
     __m256i even = _mm256_shuffle_epi8(level_of, _mm256_and_si256(words, nibble));
@@ -158,8 +145,9 @@ INLINE void stack_octet(__m256i words, __m256i level_of, const uint16_t *starts,
 
     UNROLL
     for (uint32_t byte = 0; byte < 4; byte++, starts += 2)
-        rows[byte] = round_numbers(stack_column(even, byte, (const float *)stack + starts[0]),
-                                   stack_column(odd, byte, (const float *)stack + starts[1]));
+        rows[byte] =
+            round_numbers(stack_column(even, byte, (const float *)stack + starts[0]),
+                          stack_column(odd, byte, (const float *)stack + starts[1]), is_f16);
     words_transpose(rows);
 }
 
@@ -206,7 +194,8 @@ INLINE bool decode_stack(const struct work *work, uint32_t at, uint32_t row, uin
         words_transpose(words);
         UNROLL
         for (size_t i = 0; i < 4; i++)
-            stack_octet(words[i], level_of, starts + column + 8 * i, stack, octets[i]);
+            stack_octet(words[i], level_of, starts + column + 8 * i, stack, work->is_f16,
+                        octets[i]);
         /* Rows often share a set of the cache, so each gets all its run before the next. */
         UNROLL
         for (size_t i = 0; i < STACK_ROWS; i++) {

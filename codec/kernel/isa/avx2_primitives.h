@@ -90,7 +90,7 @@ INLINE __m256i upper_halves(__m256i a, __m256i b)
  * Rounds 16 values, none of them NaN, in the order of upper_halves(). Taking one from the dropped
  * half where the kept half is even leaves its top bit set just where the value rounds up.
  */
-INLINE __m256i round_numbers(vec a, vec b)
+INLINE __m256i round_to_bf16(vec a, vec b)
 {
     __m256i a_bits = _mm256_castps_si256(a);
     __m256i b_bits = _mm256_castps_si256(b);
@@ -102,19 +102,37 @@ INLINE __m256i round_numbers(vec a, vec b)
     return _mm256_sub_epi16(kept, is_up);
 }
 
-/* As round_numbers(), for any values. */
-INLINE __m256i round_interleaved(vec a, vec b)
+INLINE __m128i round_to_f16(vec x)
 {
-    __m256i rounded = round_numbers(a, b);
+    return _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT);
+}
 
+/* As round_to_bf16(), to either type. No NaN but F32_NAN is allowed. */
+INLINE __m256i round_numbers(vec a, vec b, bool is_f16)
+{
+    if (!is_f16)
+        return round_to_bf16(a, b);
+
+    __m128i first = round_to_f16(a);
+    __m128i second = round_to_f16(b);
+
+    return _mm256_setr_m128i(_mm_unpacklo_epi16(first, second), _mm_unpackhi_epi16(first, second));
+}
+
+INLINE vec vec_with_one_nan(vec x)
+{
+    return _mm256_blendv_ps(x, vec_splat(float_from_bits(F32_NAN)),
+                            _mm256_cmp_ps(x, x, _CMP_UNORD_Q));
+}
+
+/* As round_numbers(), for any values. */
+INLINE __m256i round_interleaved(vec a, vec b, bool is_f16)
+{
     if (__builtin_expect(_mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_UNORD_Q)), 0)) {
-        __m256i is_nan =
-            _mm256_blend_epi16(_mm256_castps_si256(_mm256_cmp_ps(a, a, _CMP_UNORD_Q)),
-                               _mm256_castps_si256(_mm256_cmp_ps(b, b, _CMP_UNORD_Q)), 0xAA);
-
-        rounded = _mm256_blendv_epi8(rounded, _mm256_set1_epi16(BF16_NAN), is_nan);
+        a = vec_with_one_nan(a);
+        b = vec_with_one_nan(b);
     }
-    return rounded;
+    return round_numbers(a, b, is_f16);
 }
 
 /* Writes 16 interleaved words as a0 to a7, then b0 to b7. */
@@ -131,7 +149,36 @@ INLINE void floats_store_bf16(uint16_t *run, struct floats x)
 {
     UNROLL
     for (size_t i = 0; i < 4; i += 2)
-        store_apart(run + 8 * i, round_interleaved(x.v[i], x.v[i + 1]));
+        store_apart(run + 8 * i, round_interleaved(x.v[i], x.v[i + 1], false));
+}
+
+INLINE struct floats floats_with_one_nan(struct floats x)
+{
+    vec is_nan = _mm256_or_ps(_mm256_cmp_ps(x.v[0], x.v[1], _CMP_UNORD_Q),
+                              _mm256_cmp_ps(x.v[2], x.v[3], _CMP_UNORD_Q));
+
+    if (__builtin_expect(_mm256_movemask_ps(is_nan), 0)) {
+        UNROLL
+        for (size_t i = 0; i < 4; i++)
+            x.v[i] = vec_with_one_nan(x.v[i]);
+    }
+    return x;
+}
+
+INLINE void floats_store_f16(uint16_t *run, struct floats x)
+{
+    x = floats_with_one_nan(x);
+    UNROLL
+    for (size_t i = 0; i < 4; i++)
+        _mm_storeu_si128((void *)(run + i * VEC_LANES), round_to_f16(x.v[i]));
+}
+
+INLINE void floats_store_f32(float *run, struct floats x)
+{
+    x = floats_with_one_nan(x);
+    UNROLL
+    for (size_t i = 0; i < 4; i++)
+        _mm256_storeu_ps(run + i * VEC_LANES, x.v[i]);
 }
 
 INLINE vec vec_affine(vec levels, struct affine affine, size_t half)
@@ -140,7 +187,7 @@ INLINE vec vec_affine(vec levels, struct affine affine, size_t half)
 }
 
 /* Even codes go to one vector and odd codes to another, so that rounding restores their order. */
-INLINE void linear_store(uint16_t *run, struct codes c, int bias, struct affine affine)
+INLINE void linear_store(uint16_t *run, struct codes c, int bias, struct affine affine, bool is_f16)
 {
     __m256i bytes = codes_minus(c, bias);
 
@@ -151,9 +198,9 @@ INLINE void linear_store(uint16_t *run, struct codes c, int bias, struct affine 
         vec even = _mm256_cvtepi32_ps(_mm256_madd_epi16(words, _mm256_set1_epi32(1)));
         vec odd = _mm256_cvtepi32_ps(_mm256_srai_epi32(words, 16));
 
-        _mm256_storeu_si256(
-            (void *)(run + 16 * half),
-            round_interleaved(vec_affine(even, affine, half), vec_affine(odd, affine, half)));
+        _mm256_storeu_si256((void *)(run + 16 * half),
+                            round_interleaved(vec_affine(even, affine, half),
+                                              vec_affine(odd, affine, half), is_f16));
     }
 }
 
@@ -166,10 +213,12 @@ INLINE __m256i byte_planes(__m256i interleaved)
     return _mm256_shuffle_epi8(interleaved, by_byte);
 }
 
-INLINE struct palette palette_make(const float *low, const float *high, struct affine affine)
+INLINE struct palette palette_make(const float *low, const float *high, struct affine affine,
+                                   bool is_f16)
 {
-    __m256i planes = byte_planes(round_interleaved(vec_affine(_mm256_loadu_ps(low), affine, 0),
-                                                   vec_affine(_mm256_loadu_ps(high), affine, 1)));
+    __m256i planes =
+        byte_planes(round_interleaved(vec_affine(_mm256_loadu_ps(low), affine, 0),
+                                      vec_affine(_mm256_loadu_ps(high), affine, 1), is_f16));
     __m256i swapped = _mm256_permute2x128_si256(planes, planes, 1);
     __m256i first = _mm256_blend_epi32(planes, swapped, 0xF0);
     __m256i second = _mm256_blend_epi32(swapped, planes, 0xF0);
@@ -214,6 +263,47 @@ INLINE void palette_store_nibbles(uint16_t *run, struct palette palette, const u
     __m256i words = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load_128(bytes)), places);
 
     palette_store_crossed(run, palette, spread_words(words, high_first).bytes);
+}
+
+/* Transposes the 4 by 4 words in each 128 bits. */
+INLINE void words_transpose(__m256i words[4])
+{
+    __m256i low01 = _mm256_unpacklo_epi32(words[0], words[1]);
+    __m256i high01 = _mm256_unpackhi_epi32(words[0], words[1]);
+    __m256i low23 = _mm256_unpacklo_epi32(words[2], words[3]);
+    __m256i high23 = _mm256_unpackhi_epi32(words[2], words[3]);
+
+    words[0] = _mm256_unpacklo_epi64(low01, low23);
+    words[1] = _mm256_unpackhi_epi64(low01, low23);
+    words[2] = _mm256_unpacklo_epi64(high01, high23);
+    words[3] = _mm256_unpackhi_epi64(high01, high23);
+}
+
+/* Looks up each byte of the levels apart. Levels stay the same, so they are cut up once a job. */
+INLINE struct floats floats_from_levels(const float *low, const float *high, struct codes c)
+{
+    __m256i by_byte = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
+    __m256i index = _mm256_permutevar8x32_epi32(c.bytes, _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7));
+    __m256i planes[4];
+    struct floats x;
+
+    UNROLL
+    for (size_t i = 0; i < 4; i++) {
+        __m128i four = _mm_castps_si128(_mm_loadu_ps((i < 2 ? low : high) + i % 2 * 4));
+
+        planes[i] = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(four), by_byte);
+    }
+    words_transpose(planes);
+    UNROLL
+    for (size_t i = 0; i < 2; i++) {
+        __m256i lower = palette_look_up((struct palette){planes[0], planes[1]}, index, i);
+        __m256i upper = palette_look_up((struct palette){planes[2], planes[3]}, index, i);
+
+        x.v[2 * i] = _mm256_castsi256_ps(_mm256_unpacklo_epi16(lower, upper));
+        x.v[2 * i + 1] = _mm256_castsi256_ps(_mm256_unpackhi_epi16(lower, upper));
+    }
+    return x;
 }
 
 /* Each step looks into 8 entries, for the lanes whose index is not below them. */

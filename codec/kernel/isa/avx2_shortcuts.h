@@ -24,7 +24,7 @@ enum {
 };
 
 /* Writes a block, unless it returns false. */
-typedef bool quick_block_fn(const void *block, uint16_t *values);
+typedef bool quick_block_fn(const void *block, uint16_t *values, bool is_f16);
 typedef void format_fn(const struct work *work, uint32_t unit, uint32_t part);
 
 INLINE bool half_is_finite(uint16_t half)
@@ -41,7 +41,7 @@ INLINE bool decode_blocks(const struct work *work, size_t block_bytes, quick_blo
         uint16_t *values = (uint16_t *)work->output + (size_t)unit * BLOCK_RUNS * RUN;
 
         prefetch_unit(work->input, unit, block_bytes);
-        if (__builtin_expect(quickly(work->input + unit * block_bytes, values), 1))
+        if (__builtin_expect(quickly(work->input + unit * block_bytes, values, work->is_f16), 1))
             continue;
         for (uint32_t run = 0; run < BLOCK_RUNS; run++)
             decode(work, unit, run);
@@ -62,7 +62,7 @@ INLINE vec q4_k_products(const struct q4_k_scales *scales, uint32_t row, float s
 }
 
 /* Two palettes of the integers from 0 to 15, one for each 128 bits of the scale and offset. */
-INLINE struct palette palette_pair(vec scale, vec offset)
+INLINE struct palette palette_pair(vec scale, vec offset, bool is_f16)
 {
     vec first = _mm256_setr_ps(0, 1, 2, 3, 0, 1, 2, 3);
     __m256i planes[2];
@@ -71,15 +71,15 @@ INLINE struct palette palette_pair(vec scale, vec offset)
     for (size_t i = 0; i < 2; i++) {
         vec levels = first + vec_splat(i ? 8 : 0);
 
-        planes[i] = byte_planes(
-            round_numbers(levels * scale + offset, (levels + vec_splat(4)) * scale + offset));
+        planes[i] = byte_planes(round_numbers(levels * scale + offset,
+                                              (levels + vec_splat(4)) * scale + offset, is_f16));
     }
     return (struct palette){_mm256_unpacklo_epi64(planes[0], planes[1]),
                             _mm256_unpackhi_epi64(planes[0], planes[1])};
 }
 
 /* The two runs that share their bytes take 128 bits each, so nothing moves between the halves. */
-INLINE bool q4_k_quickly(const void *stored, uint16_t *values)
+INLINE bool q4_k_quickly(const void *stored, uint16_t *values, bool is_f16)
 {
     const struct q4_k_block *block = stored;
 
@@ -95,8 +95,8 @@ INLINE bool q4_k_quickly(const void *stored, uint16_t *values)
     for (size_t pair = 0; pair < BLOCK_RUNS / 2; pair++) {
         __m256i own = _mm256_set1_epi32((int)pair);
 
-        palettes[pair] =
-            palette_pair(_mm256_permutevar_ps(scales, own), _mm256_permutevar_ps(offsets, own));
+        palettes[pair] = palette_pair(_mm256_permutevar_ps(scales, own),
+                                      _mm256_permutevar_ps(offsets, own), is_f16);
     }
     UNROLL
     for (size_t pair = 0; pair < BLOCK_RUNS / 2; pair++) {
@@ -124,7 +124,7 @@ INLINE vec vec_from_top_bytes(__m256i bytes, uint32_t first)
 }
 
 /* One shuffle widens a code and puts it in its place. Its scale makes up for the 2^24, exactly. */
-INLINE bool q6_k_quickly(const void *stored, uint16_t *values)
+INLINE bool q6_k_quickly(const void *stored, uint16_t *values, bool is_f16)
 {
     const struct q6_k_block *block = stored;
     vec scales[2];
@@ -147,7 +147,8 @@ INLINE bool q6_k_quickly(const void *stored, uint16_t *values)
 
             _mm256_storeu_si256((void *)(values + group * RUN / 2),
                                 round_numbers(vec_from_top_bytes(levels, 8 * half) * scale,
-                                              vec_from_top_bytes(levels, 8 * half + 1) * scale));
+                                              vec_from_top_bytes(levels, 8 * half + 1) * scale,
+                                              is_f16));
         }
     }
     return true;
@@ -210,7 +211,7 @@ INLINE bool decode_e4m3(const struct work *work)
         float scale = *scales++;
         /* Doubling commutes with rounding only where no product overflows or is subnormal. */
         bool is_moderate = __builtin_fabsf(scale) > 0x1p-100F && __builtin_fabsf(scale) < 0x1p100F;
-        struct palette palette = palette_of(levels, affine_whole(scale, NO_OFFSET));
+        struct palette palette = palette_of(work, levels, affine_whole(scale, NO_OFFSET));
 
         for (; at < end && at < job->values; at += E4M3_SPAN) {
             prefetch_unit(work->input, at / E4M3_SPAN, E4M3_SPAN);

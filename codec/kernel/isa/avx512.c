@@ -102,20 +102,64 @@ INLINE void floats_store_bf16(uint16_t *run, struct floats x)
                                                        round_in_place(x.v[1])));
 }
 
+INLINE vec vec_with_one_nan(vec x)
+{
+    return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(x, x, _CMP_ORD_Q),
+                                vec_splat(float_from_bits(F32_NAN)), x);
+}
+
+INLINE __m256i round_to_f16(vec x)
+{
+    return _mm512_cvtps_ph(vec_with_one_nan(x), _MM_FROUND_TO_NEAREST_INT);
+}
+
+INLINE void floats_store_f16(uint16_t *run, struct floats x)
+{
+    UNROLL
+    for (size_t i = 0; i < 2; i++)
+        _mm256_storeu_si256((void *)(run + i * VEC_LANES), round_to_f16(x.v[i]));
+}
+
+INLINE void floats_store_f32(float *run, struct floats x)
+{
+    UNROLL
+    for (size_t i = 0; i < 2; i++)
+        _mm512_storeu_ps(run + i * VEC_LANES, vec_with_one_nan(x.v[i]));
+}
+
 INLINE vec vec_halves(const float pair[2], bool split)
 {
     return split ? _mm512_mask_blend_ps(0xFF00, vec_splat(pair[0]), vec_splat(pair[1]))
                  : vec_splat(pair[0]);
 }
 
-INLINE struct palette palette_make(const float *low, const float *high, struct affine affine)
+INLINE vec vec_from_levels(const float *low, const float *high)
 {
     __m512i lower = _mm512_castsi256_si512(_mm256_loadu_si256((const void *)low));
-    vec levels =
-        _mm512_castsi512_ps(_mm512_inserti64x4(lower, _mm256_loadu_si256((const void *)high), 1));
 
-    return (struct palette){round_in_place(levels * vec_halves(affine.scale, affine.split) +
-                                           vec_halves(affine.offset, affine.split))};
+    return _mm512_castsi512_ps(
+        _mm512_inserti64x4(lower, _mm256_loadu_si256((const void *)high), 1));
+}
+
+INLINE struct floats floats_from_levels(const float *low, const float *high, struct codes c)
+{
+    vec levels = vec_from_levels(low, high);
+
+    return (struct floats){
+        {_mm512_permutexvar_ps(_mm512_cvtepi8_epi32(_mm256_castsi256_si128(c.bytes)), levels),
+         _mm512_permutexvar_ps(_mm512_cvtepi8_epi32(_mm256_extracti128_si256(c.bytes, 1)),
+                               levels)}};
+}
+
+INLINE struct palette palette_make(const float *low, const float *high, struct affine affine,
+                                   bool is_f16)
+{
+    vec values = vec_from_levels(low, high) * vec_halves(affine.scale, affine.split) +
+                 vec_halves(affine.offset, affine.split);
+
+    return (struct palette){is_f16
+                                ? _mm512_slli_epi32(_mm512_cvtepu16_epi32(round_to_f16(values)), 16)
+                                : round_in_place(values)};
 }
 
 INLINE void palette_store(uint16_t *run, struct palette palette, struct codes c)

@@ -19,13 +19,13 @@ INLINE size_t unit_bytes(size_t unit_values, size_t block_values, size_t block_b
  * branches and shifts fold, and parts share their loads. `restrict` is what lets them, since the
  * stores could alias anything. Only the loops that most tensors take are unrolled.
  */
-#define KERNEL_LOOP(function, parts, type, is_scaled, span, unrolled)           \
-    for (uint32_t unit = 0; unit < job.units; unit++) {                         \
-        struct work work = work_of(&job, input, output, type, is_scaled, span); \
-        prefetch_unit(input, unit, bytes);                                      \
-        PRAGMA(GCC unroll(unrolled))                                            \
-        for (uint32_t part = 0; part < (parts); part++)                         \
-            function(&work, unit, part);                                        \
+#define KERNEL_LOOP(function, parts, is_f32, is_scaled, span, unrolled)           \
+    for (uint32_t unit = 0; unit < job.units; unit++) {                           \
+        struct work work = work_of(&job, input, output, is_f32, is_scaled, span); \
+        prefetch_unit(input, unit, bytes);                                        \
+        PRAGMA(GCC unroll(unrolled))                                              \
+        for (uint32_t part = 0; part < (parts); part++)                           \
+            function(&work, unit, part);                                          \
     }
 
 #define KERNEL_FUNCTION(name, function, unit_values, parts, block_values, block_bytes) \
@@ -38,18 +38,19 @@ INLINE size_t unit_bytes(size_t unit_values, size_t block_values, size_t block_b
         const uint32_t span = job_span(&job);                                          \
         if (take_shortcut(given, input, output))                                       \
             return;                                                                    \
-        if (job.output != QFS_OUTPUT_BF16)                                             \
-            KERNEL_LOOP(function, parts, QFS_OUTPUT_F32, is_scaled, 0, 1)              \
+        if (job.output == QFS_OUTPUT_F32)                                              \
+            KERNEL_LOOP(function, parts, true, is_scaled,                              \
+                        HAS_SPANS(unit_values, block_values) ? span : 0, 1)            \
         else if ((block_values) && is_scaled)                                          \
-            KERNEL_LOOP(function, parts, QFS_OUTPUT_BF16, true, 0, 1)                  \
+            KERNEL_LOOP(function, parts, false, true, 0, 1)                            \
         else if (HAS_SPANS(unit_values, block_values) && span == 64)                   \
-            KERNEL_LOOP(function, parts, QFS_OUTPUT_BF16, false, 64, 8)                \
+            KERNEL_LOOP(function, parts, false, false, 64, 8)                          \
         else if (HAS_SPANS(unit_values, block_values) && span == 32)                   \
-            KERNEL_LOOP(function, parts, QFS_OUTPUT_BF16, false, 32, 8)                \
+            KERNEL_LOOP(function, parts, false, false, 32, 8)                          \
         else if (HAS_SPANS(unit_values, block_values) && span == 16)                   \
-            KERNEL_LOOP(function, parts, QFS_OUTPUT_BF16, false, 16, 8)                \
+            KERNEL_LOOP(function, parts, false, false, 16, 8)                          \
         else                                                                           \
-            KERNEL_LOOP(function, parts, QFS_OUTPUT_BF16, false, 0, 8)                 \
+            KERNEL_LOOP(function, parts, false, false, 0, 8)                           \
     }
 
 #define KERNEL_POINTER(name, ...) run_##name,

@@ -26,11 +26,14 @@
  *   floats_transform(quads)              lanes 4i to 4i+3 are quads[i] of 8; then butterflies
  *                                        (a + b, a - b) at strides 4, 8 and 16
  *   floats_store_bf16(p, x)              rounds as float_to_bf16() does; p is the run's lane 0
+ *   floats_store_f16(p, x)               likewise, as float_to_f16() does
+ *   floats_store_f32(p, x)               likewise, as float_to_f32() does
  *
  * One with a fast 16-entry look-up also defines HAS_PALETTE and:
  *
- *   palette_make(low, high, affine)      rounds 8 levels under each half of the affine to bf16
+ *   palette_make(low, high, affine, is_f16)    rounds 8 levels under each half of the affine
  *   palette_store(p, palette, c)
+ *   floats_from_levels(low, high, c)           looks codes up in 8 levels and 8 more, unrounded
  *
  * If it has a quicker way to that from packed nibbles, it defines HAS_NIBBLE_STORE and:
  *
@@ -38,7 +41,7 @@
  *
  * One that gains from choosing its own order of lanes defines HAS_LINEAR_STORE and:
  *
- *   linear_store(p, c, bias, affine)     floats_from_codes(), the affine and floats_store_bf16()
+ *   linear_store(p, c, bias, affine, is_f16)    floats_from_codes(), the affine and a 16-bit store
  *
  * One with a quick way into a small table defines HAS_SMALL_GATHER, SMALL_GATHER_MAX and:
  *
@@ -76,6 +79,8 @@
 enum {
     RUN = 32,
     BF16_NAN = 0x7FC0,
+    F16_NAN = 0x7E00,
+    F32_NAN = 0x7FC00000, /* which rounds to either of those */
 };
 
 /* value = level * scale + offset, with one pair for each half of a run if `split`. */
@@ -113,4 +118,31 @@ INLINE uint16_t float_to_bf16(float value)
     if ((bits & 0x7FFFFFFF) > 0x7F800000)
         return BF16_NAN;
     return (uint16_t)((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+}
+
+/*
+ * As float_to_bf16(); from 65520 on, that is infinity. Adding a power of two that is 2^13 times as
+ * great has the processor round, and leaves the eleven bits that are kept at the bottom of the sum.
+ */
+INLINE uint16_t float_to_f16(float value)
+{
+    const int32_t least_normal = (127 - 14) << 23;
+    const int32_t overflow = (127 + 16) << 23;
+    uint32_t bits = float_bits(value);
+    int32_t magnitude = (int32_t)(bits & 0x7FFFFFFF);
+    int32_t bounded = magnitude < overflow ? magnitude : overflow;
+    int32_t exponent = (bounded > least_normal ? bounded : least_normal) & 0x7F800000;
+    uint32_t power = (uint32_t)exponent + (13 << 23);
+    uint32_t kept = float_bits(float_from_bits((uint32_t)bounded) + float_from_bits(power)) - power;
+    uint32_t rounded = kept + ((uint32_t)(exponent - least_normal) >> 13);
+    /* A NaN has become infinity. With a branch here, compilers would not vectorise this. */
+    uint32_t is_nan = 0U - (magnitude > 0x7F800000);
+
+    return (uint16_t)(rounded | (bits >> 16 & 0x8000 & ~is_nan) | (F16_NAN & is_nan));
+}
+
+/* The value's own bits, but for the one NaN. */
+INLINE uint32_t float_to_f32(float value)
+{
+    return value == value ? float_bits(value) : (uint32_t)F32_NAN;
 }

@@ -177,37 +177,78 @@ INLINE struct floats floats_transform(const struct quad *const quads[8])
 }
 
 /* Rounds eight values as 16-bit halves; the halving add keeps the carry out of the dropped half. */
-INLINE uint16x8_t round_pair(vec a, vec b)
+INLINE uint16x8_t round_to_bf16(vec a, vec b)
 {
     uint16x8_t kept = vuzp2q_u16(vreinterpretq_u16_f32(a), vreinterpretq_u16_f32(b));
     uint16x8_t dropped = vuzp1q_u16(vreinterpretq_u16_f32(a), vreinterpretq_u16_f32(b));
-    uint16x8_t rounded = vsraq_n_u16(kept, vhaddq_u16(dropped, (kept & 1) + 0x7FFF), 15);
+
+    return vsraq_n_u16(kept, vhaddq_u16(dropped, (kept & 1) + 0x7FFF), 15);
+}
+
+INLINE uint16x8_t round_pair(vec a, vec b, bool is_f16)
+{
+    uint16x8_t rounded =
+        is_f16 ? vreinterpretq_u16_f16(vcvt_high_f16_f32(vcvt_f16_f32(a), b)) : round_to_bf16(a, b);
     uint16x8_t is_number =
         vuzp1q_u16(vreinterpretq_u16_u32(vceqq_f32(a, a)), vreinterpretq_u16_u32(vceqq_f32(b, b)));
 
-    return vbslq_u16(is_number, rounded, vdupq_n_u16(BF16_NAN));
+    return vbslq_u16(is_number, rounded, vdupq_n_u16(is_f16 ? F16_NAN : BF16_NAN));
 }
 
 INLINE void floats_store_bf16(uint16_t *run, struct floats x)
 {
     UNROLL
     for (size_t i = 0; i < 8; i += 2)
-        vst1q_u16(run + 4 * i, round_pair(x.v[i], x.v[i + 1]));
+        vst1q_u16(run + 4 * i, round_pair(x.v[i], x.v[i + 1], false));
 }
 
-INLINE uint8x16_t palette_half(const float *levels, struct affine affine, int half)
+INLINE void floats_store_f16(uint16_t *run, struct floats x)
+{
+    UNROLL
+    for (size_t i = 0; i < 8; i += 2)
+        vst1q_u16(run + 4 * i, round_pair(x.v[i], x.v[i + 1], true));
+}
+
+INLINE void floats_store_f32(float *run, struct floats x)
+{
+    UNROLL
+    for (size_t i = 0; i < 8; i++)
+        vst1q_f32(run + 4 * i, vbslq_f32(vceqq_f32(x.v[i], x.v[i]), x.v[i],
+                                         vec_splat(float_from_bits(F32_NAN))));
+}
+
+/* The levels are a table of 64 bytes, of which each code takes four. */
+INLINE struct floats floats_from_levels(const float *low, const float *high, struct codes c)
+{
+    uint8x16x4_t table = {{vld1q_u8((const uint8_t *)low), vld1q_u8((const uint8_t *)(low + 4)),
+                           vld1q_u8((const uint8_t *)high), vld1q_u8((const uint8_t *)(high + 4))}};
+    uint8x16_t own_code = {0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3};
+    uint8x16_t own_byte = vreinterpretq_u8_u32(vdupq_n_u32(0x03020100));
+    struct floats x;
+
+    UNROLL
+    for (size_t i = 0; i < 8; i++) {
+        uint8x16_t starts = vqtbl1q_u8(c.half[i / 4] << 2, own_code + (uint8_t)(i % 4 * 4));
+
+        x.v[i] = vreinterpretq_f32_u8(vqtbl4q_u8(table, starts | own_byte));
+    }
+    return x;
+}
+
+INLINE uint8x16_t palette_half(const float *levels, struct affine affine, int half, bool is_f16)
 {
     vec scale = vec_splat(affine.scale[half]);
     vec offset = vec_splat(affine.offset[half]);
 
-    return vreinterpretq_u8_u16(
-        round_pair(vld1q_f32(levels) * scale + offset, vld1q_f32(levels + 4) * scale + offset));
+    return vreinterpretq_u8_u16(round_pair(vld1q_f32(levels) * scale + offset,
+                                           vld1q_f32(levels + 4) * scale + offset, is_f16));
 }
 
-INLINE struct palette palette_make(const float *low, const float *high, struct affine affine)
+INLINE struct palette palette_make(const float *low, const float *high, struct affine affine,
+                                   bool is_f16)
 {
-    uint8x16_t first = palette_half(low, affine, 0);
-    uint8x16_t second = palette_half(high, affine, 1);
+    uint8x16_t first = palette_half(low, affine, 0, is_f16);
+    uint8x16_t second = palette_half(high, affine, 1, is_f16);
 
     return (struct palette){vuzp1q_u8(first, second), vuzp2q_u8(first, second)};
 }

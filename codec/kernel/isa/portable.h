@@ -1,7 +1,7 @@
 /*
  * The primitives in plain C, eight lanes (an *octet*) to a 64-bit word. Scalar CPU code and GPU
  * threads both use them. The includer defines OWN_LANES, first_lane(), half_to_float(), and the
- * unaligned accesses load_u32(), load_u64() and store_octet().
+ * unaligned accesses load_u32(), load_u64() and store_words().
  */
 #pragma once
 
@@ -228,13 +228,45 @@ INLINE uint32_t pair_to_bf16(float low, float high)
 }
 #endif
 
+#ifndef HAS_HALF_ROUNDING
+INLINE uint32_t pair_to_f16(float low, float high)
+{
+    return (uint32_t)float_to_f16(high) << 16 | float_to_f16(low);
+}
+#endif
+
+INLINE void store_pairs(uint16_t *run, const uint32_t *pairs)
+{
+    UNROLL
+    for (uint32_t i = 0; i < OCTETS; i++)
+        store_words(run + octet_lane(i), pairs + (size_t)4 * i);
+}
+
 INLINE void floats_store_bf16(uint16_t *run, struct floats x)
 {
     uint32_t pairs[OWN_LANES / 2];
 
     for (size_t i = 0; i < OWN_LANES / 2; i++)
         pairs[i] = pair_to_bf16(x.v[2 * i], x.v[2 * i + 1]);
+    store_pairs(run, pairs);
+}
+
+INLINE void floats_store_f16(uint16_t *run, struct floats x)
+{
+    uint32_t pairs[OWN_LANES / 2];
+
+    for (size_t i = 0; i < OWN_LANES / 2; i++)
+        pairs[i] = pair_to_f16(x.v[2 * i], x.v[2 * i + 1]);
+    store_pairs(run, pairs);
+}
+
+INLINE void floats_store_f32(float *run, struct floats x)
+{
+    uint32_t words[OWN_LANES];
+
+    for (size_t i = 0; i < OWN_LANES; i++)
+        words[i] = float_to_f32(x.v[i]);
     UNROLL
-    for (uint32_t i = 0; i < OCTETS; i++)
-        store_octet(run + octet_lane(i), pairs + (size_t)4 * i);
+    for (uint32_t i = 0; i < OWN_LANES; i += 4)
+        store_words(run + first_lane() + i, words + i);
 }

@@ -4,9 +4,9 @@
 #include "codec/kernel/isa/soft_half.h"
 #include "codec/kernel/isa/whole_run.h"
 
-INLINE void store_octet(uint16_t *out, const uint32_t pairs[4])
+INLINE void store_words(void *out, const uint32_t words[4])
 {
-    memcpy(out, pairs, 4 * sizeof *pairs);
+    memcpy(out, words, 4 * sizeof *words);
 }
 
 #include "codec/kernel/isa/portable.h"

@@ -90,13 +90,18 @@ INLINE bool decode_powers_of_two(const struct work *work)
 }
 #endif
 
-#define SHORTCUT(name, expression)                                                        \
-    static bool name(const struct qfs_job *given, const void *restrict input,             \
-                     void *restrict output)                                               \
-    {                                                                                     \
-        const struct qfs_job job = *given;                                                \
-        const struct work work = work_of(&job, input, output, QFS_OUTPUT_BF16, false, 0); \
-        return expression;                                                                \
+/* Unlike a kernel's loops, a shortcut is compiled for each type of 16 bits. */
+#define SHORTCUT(name, expression)                                            \
+    static bool name(const struct qfs_job *given, const void *restrict input, \
+                     void *restrict output)                                   \
+    {                                                                         \
+        const struct qfs_job job = *given;                                    \
+        if (job.output == QFS_OUTPUT_F16) {                                   \
+            const struct work work = {&job, input, output, .is_f16 = true};   \
+            return expression;                                                \
+        }                                                                     \
+        const struct work work = {&job, input, output};                       \
+        return expression;                                                    \
     }
 
 #ifdef HAS_PALETTE
@@ -109,14 +114,14 @@ SHORTCUT(try_levels, decode_long_groups(&work, false, 0))
 SHORTCUT(try_act_order, decode_shuffled_rows(&work))
 SHORTCUT(try_q4_k, decode_blocks(&work, sizeof(struct q4_k_block), q4_k_quickly, q4_k_decode))
 SHORTCUT(try_q6_k, decode_blocks(&work, sizeof(struct q6_k_block), q6_k_quickly, q6_k_decode))
-SHORTCUT(try_e4m3, decode_e4m3(&work))
-SHORTCUT(try_turbo2, decode_turbo2(&work))
+SHORTCUT(try_e4m3, !work.is_f16 && decode_e4m3(&work))
+SHORTCUT(try_turbo2, !work.is_f16 && decode_turbo2(&work))
 #endif
 
 /* Returns whether it has decoded the job. */
 static bool take_shortcut(const struct qfs_job *job, const void *input, void *output)
 {
-    if (job->output != QFS_OUTPUT_BF16)
+    if (job->output == QFS_OUTPUT_F32)
         return false;
     switch (job->method.kernel) {
 #ifdef HAS_PALETTE

@@ -6,6 +6,8 @@
 #include "codec/model/quantization/quantization.h"
 
 static const char *const dtype_keys[] = {"dtype", "torch_dtype", NULL};
+static const char *const torch_types[QFS_OUTPUT_TYPES] = {
+    [QFS_OUTPUT_BF16] = "bfloat16", [QFS_OUTPUT_F16] = "float16", [QFS_OUTPUT_F32] = "float32"};
 
 /* What decides which tensors a model has and their shapes, under the known architectures' names. */
 static const struct trait {
@@ -49,18 +51,19 @@ static void set_text(cJSON *object, const char *key, const char *text)
     qfs_json_add_text(object, key, text);
 }
 
-static void set_dtypes(cJSON *object)
+static void set_dtypes(cJSON *object, const char *dtype)
 {
     for (cJSON *item = object->child; item; item = item->next) {
         if (g_strv_contains(dtype_keys, item->string) && cJSON_IsString(item))
-            cJSON_SetValuestring(item, "bfloat16");
+            cJSON_SetValuestring(item, dtype);
         else if (cJSON_IsObject(item))
-            set_dtypes(item);
+            set_dtypes(item, dtype);
     }
 }
 
-static void make_bf16(cJSON *config, const struct qfs_model *model)
+static void make_plain(cJSON *config, const struct qfs_model *model)
 {
+    const char *dtype = torch_types[model->float_type];
     /*
      * moshi hands every key to a constructor, and diffusers warns of those that it does not know.
      */
@@ -68,9 +71,9 @@ static void make_bf16(cJSON *config, const struct qfs_model *model)
         !qfs_json_get(config, "dep_q") && !g_str_equal(model->weights_stem, QFS_DIFFUSERS_STEM);
 
     qfs_quantization_strip(config);
-    set_dtypes(config);
+    set_dtypes(config, dtype);
     for (const char *const *key = dtype_keys; takes_dtype && *key; key++)
-        set_text(config, *key, "bfloat16");
+        set_text(config, *key, dtype);
     if (qfs_json_get(config, "moshi_name"))
         set_text(config, "moshi_name", "model.safetensors");
 }
@@ -156,6 +159,6 @@ bool qfs_config_for_folder(struct qfs_model *model, struct qfs_sources *sources,
     if (!*config)
         *config = cJSON_Duplicate(model->config, true);
     if (*config)
-        make_bf16(*config, model);
+        make_plain(*config, model);
     return true;
 }

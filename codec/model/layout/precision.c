@@ -123,13 +123,15 @@ static GStrv names_for(const struct qfs_model *model, const char *architecture)
         config ? NULL : architecture,
     };
     g_autoptr(GString) names = g_string_new(in_any_model);
+    bool takes_f16_lists =
+        model->float_type == QFS_OUTPUT_F16 || !model->container->type->widens_small_tensors;
 
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
         bool applies = false;
 
         for (size_t k = 0; k < G_N_ELEMENTS(keys); k++)
             applies |= qfs_words_include(lists[i].models, keys[k]);
-        if (applies && !(lists[i].is_for_f16 && model->container->type->widens_small_tensors))
+        if (applies && (!lists[i].is_for_f16 || takes_f16_lists))
             g_string_append_printf(names, " %s", lists[i].names);
     }
     return g_strsplit(names->str, " ", -1);

@@ -9,6 +9,8 @@
 #define SIMDE_NO_NATIVE
 #define SIMDE_NO_INLINE /* much quicker to compile */
 
+#include "codec/kernel/isa/isa.h"
+
 #include <simde/x86/avx512.h>
 #include <simde/x86/f16c.h>
 
@@ -36,6 +38,26 @@ LANEWISE(_mm512_cvtepi8_epi32, m512i, i32, m128i, i8)
 
 #ifndef _mm512_cvtepu8_epi16
 LANEWISE(_mm512_cvtepu8_epi16, m512i, u16, m256i, u8)
+#endif
+
+#ifndef _mm512_cvtepu16_epi32
+LANEWISE(_mm512_cvtepu16_epi32, m512i, u32, m256i, u16)
+#endif
+
+#ifndef _mm512_cvtps_ph
+/* Only to the nearest. A NaN keeps its sign and the top of its payload. */
+static inline __m256i _mm512_cvtps_ph(__m512 a, int rounding)
+{
+    simde__m512_private in = simde__m512_to_private(a);
+    simde__m256i_private out;
+
+    for (size_t i = 0; i < 16; i++) {
+        out.u16[i] = float_to_f16(in.f32[i]);
+        if (in.f32[i] != in.f32[i])
+            out.u16[i] |= (uint16_t)((in.u32[i] >> 16 & 0x8000) | (in.u32[i] >> 13 & 0x3FF));
+    }
+    return simde__m256i_from_private(out);
+}
 #endif
 
 #ifndef _mm512_cvtph_ps

@@ -12,6 +12,12 @@ static bool keeps_type(const struct qfs_plan *plan, const struct qfs_dtype *type
     return type->class == QFS_DTYPE_EXACT;
 }
 
+/* A view of that type copies such a tensor, and one of another converts it. */
+static bool is_a_type_of_views(const struct qfs_dtype *type)
+{
+    return qfs_dtype_is(type, "BF16") || qfs_dtype_is(type, "F16") || qfs_dtype_is(type, "F32");
+}
+
 static bool decode(struct qfs_plan *plan, const struct qfs_stored *stored, GError **error)
 {
     const struct qfs_dtype *type = stored->type;
@@ -32,7 +38,7 @@ static bool add(struct qfs_plan *plan, const struct qfs_stored *stored, GError *
         return false;
     if (scale)
         return decode(plan, stored, error) && qfs_second_scale_apply(plan, scale, error);
-    if (!keeps_type(plan, stored->type) && !qfs_dtype_is(stored->type, "BF16"))
+    if (!keeps_type(plan, stored->type) && !is_a_type_of_views(stored->type))
         return decode(plan, stored, error);
     qfs_plan_add_verbatim(plan, stored, keeps_type(plan, stored->type));
     return true;
