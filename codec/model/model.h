@@ -8,6 +8,7 @@
 struct qfs_model_options {
     bool raw_names;             /* keep the stored names and layouts */
     enum qfs_output float_type; /* for its views */
+    bool views_plain;           /* even a model that is plain already `needs_view` */
 };
 
 struct qfs_model {

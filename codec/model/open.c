@@ -179,8 +179,8 @@ static struct qfs_model *read_model(struct qfs_sources *sources, const char *fil
     if (!model->tensors)
         return NULL;
     model->is_quantized = quantized || !name.type->is_loadable;
-    model->needs_view =
-        !name.type->is_loadable || decodes_anything(model->tensors, model->float_type);
+    model->needs_view = options.views_plain || !name.type->is_loadable ||
+                        decodes_anything(model->tensors, model->float_type);
     if (!qfs_mapping_apply(model, options, error) || !qfs_tokenizer_identify(model, error) ||
         !check_names(model->tensors, error) ||
         !qfs_model_check_sizes(model->tensors, model->float_type, model->stored_size, error) ||

@@ -2,7 +2,8 @@
 
 #include "codec/model/files/parts.h"
 #include "codec/model/open.h"
-#include "fs/catalog/folder_snapshot.h"
+
+#include <string.h>
 
 /* The first part or the index of each model in a family of a folder's files. */
 static void add_leaders(GPtrArray *leaders, const char *folder, const GPtrArray *family)
@@ -14,6 +15,30 @@ static void add_leaders(GPtrArray *leaders, const char *folder, const GPtrArray 
             !g_ptr_array_find_with_equal_func(leaders, leader, g_str_equal, NULL))
             g_ptr_array_add(leaders, g_steal_pointer(&leader));
     }
+}
+
+/* llama.cpp, too, tells a vision projector from the model beside it by its name. */
+static bool is_projector(const char *file)
+{
+    struct qfs_model_name name;
+
+    return qfs_model_name_parse(file, &name) && name.type == &qfs_gguf &&
+           strcasestr(file, "mmproj");
+}
+
+/* The only one that is no projector; or else the only one; or NULL. */
+static const char *only_model(const GPtrArray *leaders)
+{
+    const char *found = NULL;
+
+    for (guint i = 0; i < leaders->len; i++) {
+        if (leaders->len > 1 && is_projector(leaders->pdata[i]))
+            continue;
+        if (found)
+            return NULL;
+        found = leaders->pdata[i];
+    }
+    return found;
 }
 
 /* The model that loaders would take from a folder, or else the only one there. */
@@ -33,20 +58,40 @@ static char *find_in_folder(const char *folder, GError **error)
 
     g_autoptr(GList) families = leaders->len ? NULL : g_hash_table_get_values(snapshot->families);
 
-    for (const GList *family = families; family && leaders->len < 2; family = family->next)
+    for (const GList *family = families; family; family = family->next)
         add_leaders(leaders, folder, family->data);
-    if (leaders->len == 1)
-        return qfs_path_join(folder, leaders->pdata[0]);
+
+    const char *only = only_model(leaders);
+
+    if (only)
+        return qfs_path_join(folder, only);
+    if (qfs_snapshot_has(snapshot, "model_index.json"))
+        return qfs_null(qfs_fail_as(error, EISDIR,
+                                    "%s: it is a pipeline of several models; name the folder of "
+                                    "one, or export them all with -o DIR/",
+                                    folder));
     return qfs_null(qfs_fail_as(
         error, EISDIR, "%s: it is a directory with %s; name a model's file, as `qfs ls` lists them",
         folder, leaders->len ? "several models" : "no model"));
 }
 
+char *qfs_opened_folder(const char *path)
+{
+    g_autofree char *reference = g_build_filename(path, "refs", "main", NULL);
+    g_autofree char *commit = NULL;
+    g_autofree char *snapshot = g_file_test(reference, G_FILE_TEST_IS_REGULAR) &&
+                                        g_file_get_contents(reference, &commit, NULL, NULL)
+                                    ? g_build_filename(path, "snapshots", g_strstrip(commit), NULL)
+                                    : NULL;
+
+    return g_strdup(snapshot && g_file_test(snapshot, G_FILE_TEST_IS_DIR) ? snapshot : path);
+}
+
 static struct qfs_opened *open_model(const char *path, struct qfs_model_options options,
                                      bool keeps_gguf, GError **error)
 {
-    g_autofree char *found =
-        g_file_test(path, G_FILE_TEST_IS_DIR) ? find_in_folder(path, error) : g_strdup(path);
+    g_autofree char *named = g_file_test(path, G_FILE_TEST_IS_DIR) ? qfs_opened_folder(path) : NULL;
+    g_autofree char *found = named ? find_in_folder(named, error) : g_strdup(path);
 
     if (!found)
         return NULL;
@@ -77,6 +122,35 @@ struct qfs_opened *qfs_opened_new(const char *path, struct qfs_model_options opt
 struct qfs_opened *qfs_opened_for_quantizing(const char *path, GError **error)
 {
     return open_model(path, (struct qfs_model_options){0}, true, error);
+}
+
+GArray *qfs_opened_scan(const struct qfs_opened *opened, struct qfs_catalog *catalog,
+                        GError **error)
+{
+    const struct qfs_source *first = qfs_sources_first_present(opened->sources);
+    g_autoptr(qfs_snapshot) snapshot = qfs_catalog_snapshot(catalog, ".", error);
+    g_autoptr(GArray) models =
+        snapshot
+            ? qfs_folder_scan(catalog, snapshot, NULL, QFS_CHECK_ALL_FILES, &(bool){false}, error)
+            : NULL;
+
+    if (!models)
+        return NULL;
+    for (guint i = models->len; i-- > 0;) {
+        const struct qfs_version *version =
+            g_array_index(models, struct qfs_found_model, i).version;
+
+        if (!g_str_equal(version->file, first->name))
+            g_array_remove_index(models, i);
+        else if (version->problem)
+            return qfs_null(qfs_fail(error, "%s", version->problem));
+    }
+    if (models->len > 0)
+        return g_steal_pointer(&models);
+    return qfs_null(qfs_fail_as(error, ENOENT, "%s: %s", first->path,
+                                opened->model->needs_view
+                                    ? "a mount does not show it as a model of its own"
+                                    : "it is plain already, so a mount has no view of it"));
 }
 
 void qfs_opened_free(struct qfs_opened *opened)

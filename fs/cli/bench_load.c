@@ -2,7 +2,6 @@
 
 #include "codec/base/scope.h"
 #include "codec/scheme/synthetic_model.h"
-#include "fs/catalog/folder_scan.h"
 #include "fs/catalog/opened.h"
 #include "fs/output/report.h"
 #include "fs/tree/store.h"
@@ -172,27 +171,16 @@ static bool find_view(struct bench *bench, const char *model, GError **error)
     g_autoptr(qfs_store) store =
         opened ? qfs_store_open(opened->sources->folder, (struct qfs_store_options){0}, error)
                : NULL;
-    g_autoptr(qfs_snapshot) snapshot =
-        store ? qfs_catalog_snapshot(store->catalog, ".", error) : NULL;
-    g_autoptr(GArray) models = snapshot
-                                   ? qfs_folder_scan(store->catalog, snapshot, NULL,
-                                                     QFS_CHECK_ALL_FILES, &(bool){false}, error)
-                                   : NULL;
+    g_autoptr(GArray) found = store ? qfs_opened_scan(opened, store->catalog, error) : NULL;
 
-    if (!models)
+    if (!found)
         return false;
-    for (guint i = 0; i < models->len; i++) {
-        const struct qfs_found_model *found = &g_array_index(models, struct qfs_found_model, i);
-
-        if (g_str_equal(found->version->file, qfs_sources_first_present(opened->sources)->name)) {
-            bench->store = g_strdup(opened->sources->folder);
-            bench->view =
-                g_strconcat(bench->mount_point, "/", found->label, store->suffixes.view, NULL);
-            bench->size = MIN(opened->keyed->view->size, SIZE_MAX_TIMED);
-            return true;
-        }
-    }
-    return qfs_fail(error, "%s: it is plain bf16 already, so it has no view to time", model);
+    bench->store = g_strdup(opened->sources->folder);
+    bench->view =
+        g_strconcat(bench->mount_point, "/", g_array_index(found, struct qfs_found_model, 0).label,
+                    store->suffixes.view, NULL);
+    bench->size = MIN(opened->keyed->view->size, SIZE_MAX_TIMED);
+    return true;
 }
 
 static bool time_in_folder(struct bench *bench, const char *model, cJSON *rows, GError **error)

@@ -1,6 +1,7 @@
 #include "fs/output/file.h"
 
 #include "codec/base/scope.h"
+#include "fs/output/leftovers.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -14,20 +15,6 @@ enum {
     PIPE_SIZE = 1 << 20,
     WRITE_BEHIND = 16 << 20,
 };
-
-/* The named temporary files. The list only grows, and its last member is added whole. */
-static struct leftover {
-    char *path;
-    const struct leftover *next;
-} const *_Atomic leftovers;
-
-static void on_signal(int number)
-{
-    for (const struct leftover *file = leftovers; file; file = file->next)
-        unlink(file->path);
-    signal(number, SIG_DFL);
-    raise(number);
-}
 
 static bool fail_existing(const char *path, GError **error)
 {
@@ -48,21 +35,15 @@ static bool check_not_source(const char *path, const struct stat *existing,
 }
 
 /* A file with no name vanishes with the process. Network filesystems cannot make one. */
-static int create_temporary(struct qfs_output_file *output, mode_t mode)
+static int create_temporary(struct qfs_output_file *output, const char *folder, mode_t mode)
 {
-    g_autofree char *folder = g_path_get_dirname(output->target);
-
-    output->temporary =
-        g_strdup_printf("%s/.qfs-%08x%08x.part", folder, g_random_int(), g_random_int());
+    output->temporary = qfs_leftovers_name(folder);
 
     int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
 
     if (fd >= 0 || errno != EOPNOTSUPP)
         return fd;
-    leftovers =
-        g_memdup2(&(struct leftover){g_strdup(output->temporary), leftovers}, sizeof *leftovers);
-    signal(SIGINT, on_signal);
-    signal(SIGTERM, on_signal);
+    qfs_leftovers_add(output->temporary);
     fd = open(output->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
     output->named = fd >= 0;
     return fd;
@@ -78,21 +59,32 @@ static int open_named(struct qfs_output_file *output, const struct stat *existin
     /* A link is followed and never replaced, so one that leads nowhere is an error. */
     output->target =
         g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? realpath(path, NULL) : g_strdup(path);
-    return output->target ? create_temporary(output, existing ? existing->st_mode & 0777 : 0666)
-                          : -1;
+    if (!output->target)
+        return -1;
+
+    g_autofree char *folder = g_path_get_dirname(output->target);
+
+    return create_temporary(output, folder, existing ? existing->st_mode & 0777 : 0666);
+}
+
+static struct qfs_output_file *output_new(const char *path, unsigned flags)
+{
+    struct qfs_output_file *output = g_new(struct qfs_output_file, 1);
+
+    *output = (struct qfs_output_file){-1, flags, g_strdup(path)};
+    /* A size limit should be an error like a full disk, not a signal. */
+    signal(SIGXFSZ, SIG_IGN);
+    return output;
 }
 
 struct qfs_output_file *qfs_output_open(const char *path, const struct qfs_sources *sources,
                                         unsigned flags, GError **error)
 {
-    g_autoptr(qfs_output_file) output = g_new0(struct qfs_output_file, 1);
     bool is_stdout = strcmp(path, "-") == 0;
+    g_autoptr(qfs_output_file) output = output_new(is_stdout ? "standard output" : path, flags);
     struct stat existing;
     bool exists = (is_stdout ? fstat(STDOUT_FILENO, &existing) : stat(path, &existing)) == 0;
 
-    output->fd = -1;
-    output->flags = flags;
-    output->path = g_strdup(is_stdout ? "standard output" : path);
     if (exists && !check_not_source(output->path, &existing, sources, error))
         return NULL;
 
@@ -101,8 +93,6 @@ struct qfs_output_file *qfs_output_open(const char *path, const struct qfs_sourc
     if (exists && (flags & QFS_OUTPUT_SEEKS) && !S_ISREG(existing.st_mode))
         return qfs_null(qfs_fail_as(error, EINVAL, "%s: it is not a regular file", output->path));
 
-    /* A size limit should be an error like a full disk, not a signal. */
-    signal(SIGXFSZ, SIG_IGN);
     output->fd = is_stdout ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
                            : open_named(output, exists ? &existing : NULL);
     if (output->fd < 0)
@@ -113,6 +103,17 @@ struct qfs_output_file *qfs_output_open(const char *path, const struct qfs_sourc
     if (exists && S_ISFIFO(existing.st_mode))
         fcntl(output->fd, F_SETPIPE_SZ, PIPE_SIZE);
     return g_steal_pointer(&output);
+}
+
+struct qfs_output_file *qfs_output_open_in(const char *folder, const char *path, const char *target,
+                                           mode_t mode, GError **error)
+{
+    g_autoptr(qfs_output_file) output = output_new(path, QFS_OUTPUT_IS_NEW);
+
+    output->target = g_strdup(target);
+    output->fd = create_temporary(output, folder, mode);
+    return output->fd >= 0 ? g_steal_pointer(&output)
+                           : qfs_null(qfs_fail_errno(error, "%s: cannot write it", path));
 }
 
 /* At the file's own position if `offset` is -1. */
@@ -161,12 +162,18 @@ bool qfs_output_flush(struct qfs_output_file *output, GError **error)
            qfs_fail_errno(error, "%s: cannot write it", output->path);
 }
 
-bool qfs_output_commit(struct qfs_output_file *output, GError **error)
+/* A folder that may not be read cannot be flushed, and nor can any on some filesystems. */
+bool qfs_output_flush_names(const char *folder)
+{
+    qfs_autoclose int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    return fd < 0 ? errno == EACCES : fsync(fd) == 0 || errno == EINVAL;
+}
+
+bool qfs_output_give_name(struct qfs_output_file *output, GError **error)
 {
     g_autofree char *handle = qfs_root_handle(output->fd);
 
-    if (!qfs_output_flush(output, error) || !output->target)
-        return !output->target;
     if ((output->flags & QFS_OUTPUT_IS_NEW) && g_file_test(output->target, G_FILE_TEST_EXISTS))
         return fail_existing(output->path, error);
     if (!output->named)
@@ -176,6 +183,18 @@ bool qfs_output_commit(struct qfs_output_file *output, GError **error)
         return qfs_fail_errno(error, "%s: cannot put it in place", output->path);
     output->named = false;
     return true;
+}
+
+bool qfs_output_commit(struct qfs_output_file *output, GError **error)
+{
+    if (!output->target)
+        return true;
+
+    g_autofree char *folder = g_path_get_dirname(output->target);
+
+    return qfs_output_flush(output, error) && qfs_output_give_name(output, error) &&
+           (qfs_output_flush_names(folder) ||
+            qfs_fail_errno(error, "%s: cannot write it", output->path));
 }
 
 void qfs_output_free(struct qfs_output_file *output)

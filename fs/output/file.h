@@ -22,6 +22,10 @@ struct qfs_output_file {
 struct qfs_output_file *qfs_output_open(const char *path, const struct qfs_sources *sources,
                                         unsigned flags, GError **error);
 
+/* A new file that is made in `folder`, and will be named `target`. Messages call it `path`. */
+struct qfs_output_file *qfs_output_open_in(const char *folder, const char *path, const char *target,
+                                           mode_t mode, GError **error);
+
 bool qfs_output_write(struct qfs_output_file *output, const void *bytes, size_t size,
                       GError **error);
 
@@ -35,7 +39,13 @@ bool qfs_output_write_at(struct qfs_output_file *output, const void *bytes, size
 /* Puts the file on the disk. */
 bool qfs_output_flush(struct qfs_output_file *output, GError **error);
 
-/* Puts the file on the disk, and then gives it its name. */
+/* Gives a file that has been flushed its name. */
+bool qfs_output_give_name(struct qfs_output_file *output, GError **error);
+
+/* Puts the names in a folder on the disk. Sets errno on failure. */
+bool qfs_output_flush_names(const char *folder);
+
+/* All three of those, in that order. */
 bool qfs_output_commit(struct qfs_output_file *output, GError **error);
 
 /* Discards the file unless it was committed. */

@@ -11,6 +11,8 @@
  *       The kernel does not know how to send requests again.
  *   FAULT_NO_TMPFILE=1
  *       The filesystem cannot make a file with no name, as NFS cannot.
+ *   FAULT_RAM=BYTES
+ *       The machine has so much memory, and no swap.
  *   FAULT_PLAN=FILE
  *       Calls fail as the struct plan in that file says, which may be changed at any time.
  */
@@ -28,6 +30,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -171,6 +174,17 @@ int openat64(int fd, const char *file, int oflag, ...)
     int opened = open_unless_failing(fd, file, oflag, rest);
     va_end(rest);
     return opened;
+}
+
+int sysinfo(struct sysinfo *info)
+{
+    int result = NEXT(sysinfo)(info);
+
+    if (setting("FAULT_RAM")) {
+        info->totalram = (unsigned long)setting("FAULT_RAM") / info->mem_unit;
+        info->totalswap = 0;
+    }
+    return result;
 }
 
 /* A sanitizer brings an allocator of its own. */

@@ -45,6 +45,15 @@ def test_ls(model, store):
     ]
 
 
+@pytest.mark.parametrize("options", [[], ["--json"]], ids=["table", "json"])
+def test_ls_check_fails_and_names_each_broken_model(model, store, options):
+    assert qfs("ls", "--check", *options, store).stderr == b""
+    write_files(store, {"deep/bad.sft": b"", "cut\x1b.gguf": model.read_bytes()[:-999]})
+    result = qfs("ls", "--check", *options, store, check=False)
+    assert (result.returncode, result.stdout) == (1, qfs("ls", *options, store).stdout)
+    assert result.stderr == b"qfs: 2 of 3 models are broken: cut\\x1b.gguf, deep/bad.sft\n"
+
+
 def test_ls_of_an_empty_store(store):
     assert qfs("ls", store).stdout.startswith(b"no models")
     assert json.loads(qfs("ls", "--json", store).stdout) == []

@@ -22,7 +22,7 @@ OPTIONS = {
     "quantize": ["--type", "--keep", "--pure", "--profile", "--list-profiles", "--force", "--json"],
     "bench": ["--json", "--device", "[MODEL]"],
     "status": ["--json"],
-    "ls": ["--json"],
+    "ls": ["--json", "--check"],
     "inspect": ["--json"],
     "export": ["--output", "--device", "--threads"],
 }
@@ -48,7 +48,8 @@ FAILURES = {
     "inspect gone.gguf": (1, "gone.gguf: cannot open it"),
     "inspect model.bin": (1, "ends in .safetensors"),
     "export store/m.gguf -o gone/out": (1, "gone/out: cannot write it: No such file"),
-    "export store/m.gguf -o mnt": (1, "mnt: cannot write it"),
+    "export store/m.gguf -o gone/out/": (1, "gone/out: cannot write it: No such file"),
+    "export store/m.gguf -o store": (1, "store: it is not empty"),
     "mount gone mnt": (1, "gone: cannot open the store"),
     "mount store/m.gguf mnt": (1, "not a directory"),
     "mount store gone": (1, "gone: there is no such mount point"),

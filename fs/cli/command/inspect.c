@@ -55,8 +55,8 @@ const struct qfs_command qfs_command_inspect = {
     .operands_min = 1,
     .operands_max = 1,
     .summary = "List the tensors in one model's view",
-    .details = "MODEL is a .safetensors, .sft or .gguf file, or any of a model's shards.\nReads "
-               "only headers, and needs no mount.",
+    .details = "MODEL is a .safetensors, .sft or .gguf file, any of a model's shards, or a folder\n"
+               "that holds one model. Reads only headers, and needs no mount.",
     .takes = QFS_TAKES_NAMES | QFS_TAKES_JSON,
     .run = run,
 };

@@ -7,6 +7,8 @@
 
 #include <stdio.h>
 
+static gboolean check;
+
 /* Returns the path of a name that the mount adds, or NULL with a note if a real file has it. */
 static char *path_if_free(const struct qfs_snapshot *snapshot, const char *label,
                           const char *suffix, GString *note)
@@ -109,6 +111,23 @@ static void print_remarks(const cJSON *rows, const char *key)
     }
 }
 
+static bool check_none_broken(const cJSON *rows, GError **error)
+{
+    g_autoptr(GString) broken = g_string_new(NULL);
+    int count = 0;
+
+    for (const cJSON *row = rows->child; row; row = row->next) {
+        if (qfs_json_string(qfs_json_get(row, "error")))
+            g_string_append_printf(broken, "%s%s", count++ ? ", " : "",
+                                   qfs_json_string(qfs_json_get(row, "model")));
+    }
+    /* The verdict comes last, also where both streams go to one log. */
+    if (count > 0)
+        fflush(stdout);
+    return count == 0 || qfs_fail(error, "%d of %d models %s broken: %s", count,
+                                  cJSON_GetArraySize(rows), count == 1 ? "is" : "are", broken->str);
+}
+
 static bool run(const struct qfs_arguments *arguments, GError **error)
 {
     g_autoptr(qfs_store) store =
@@ -128,8 +147,13 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
         print_remarks(rows, "note");
         print_remarks(rows, "error");
     }
-    return true;
+    return !check || check_none_broken(rows, error);
 }
+
+static const GOptionEntry options[] = {
+    {"check", 0, 0, G_OPTION_ARG_NONE, &check, "Fail if any model is broken"},
+    {0},
+};
 
 const struct qfs_command qfs_command_ls = {
     .name = "ls",
@@ -137,8 +161,9 @@ const struct qfs_command qfs_command_ls = {
     .operands_min = 1,
     .operands_max = 1,
     .summary = "List a store's models, with their formats, sizes and errors",
-    .details = "Reads no weights, and needs no mount. Broken models are listed, and do not "
-               "make\nthe command fail.",
+    .details = "Reads no weights, and needs no mount. Broken models are listed, and make the "
+               "command\nfail only with --check.",
     .takes = QFS_TAKES_NAMES | QFS_TAKES_JSON,
+    .options = options,
     .run = run,
 };
