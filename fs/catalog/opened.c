@@ -65,7 +65,7 @@ static char *find_in_folder(const char *folder, GError **error)
 
     if (only)
         return qfs_path_join(folder, only);
-    if (qfs_snapshot_has(snapshot, "model_index.json"))
+    if (qfs_snapshot_has(snapshot, QFS_PIPELINE_INDEX_NAME))
         return qfs_null(qfs_fail_as(error, EISDIR,
                                     "%s: it is a pipeline of several models; name the folder of "
                                     "one, or export them all with -o DIR/",

@@ -158,11 +158,26 @@ static struct qfs_entry *open_model(const char *path, struct qfs_model_options o
     return qfs_entry_of_model_folder(&beside, model->label, model->label, model->version);
 }
 
+static struct qfs_entry *open_pipeline(const char *folder, struct qfs_model_options options,
+                                       struct qfs_store **store, GError **error)
+{
+    *store = qfs_store_open(folder, (struct qfs_store_options){options}, error);
+
+    g_autoptr(qfs_entry) root = *store ? qfs_entry_of_root(*store, error) : NULL;
+    g_auto(qfs_entry_list) beside = qfs_entry_list_make(*store, root, NULL);
+
+    return root ? qfs_entry_of_twin(&beside, ".", root) : NULL;
+}
+
 bool qfs_export_folder(const char *model, const char *output_path,
                        const struct qfs_arguments *arguments, GError **error)
 {
+    g_autofree char *folder = qfs_opened_folder(model);
+    g_autofree char *index = qfs_path_join(folder, QFS_PIPELINE_INDEX_NAME);
     g_autoptr(qfs_store) store = NULL;
-    g_autoptr(qfs_entry) top = open_model(model, arguments->model, &store, error);
+    g_autoptr(qfs_entry) top = g_file_test(index, G_FILE_TEST_EXISTS)
+                                   ? open_pipeline(folder, arguments->model, &store, error)
+                                   : open_model(model, arguments->model, &store, error);
     g_autoptr(qfs_output_folder) output = top ? qfs_output_folder_open(output_path, error) : NULL;
     g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(struct file));
     struct contents contents = {store, output, .files = files};

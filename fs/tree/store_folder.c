@@ -17,7 +17,7 @@ static bool add_pipeline(struct qfs_entry_list *list, const struct qfs_snapshot 
                          const char *name, GError **error)
 {
     g_autofree char *twin = g_strconcat(name, list->store->suffixes.folder, NULL);
-    g_autofree char *index = g_strconcat(name, "/model_index.json", NULL);
+    g_autofree char *index = g_strconcat(name, "/" QFS_PIPELINE_INDEX_NAME, NULL);
     g_autofree char *path = qfs_path_join(snapshot->folder, index);
     g_autoptr(qfs_entry) stored = NULL;
     struct stat stat;

@@ -9,9 +9,9 @@ import pytest
 import torch
 from safetensors.torch import load, save
 
-from tests.support import names
+from tests.support import names, synthetic
 from tests.support.daemon import wait_until
-from tests.support.models import tiny, write_files
+from tests.support.models import exported, tiny, write_files
 from tests.support.mount import QFS, TIMEOUT, qfs
 
 CONFIG = {"model_type": "bert", "torch_dtype": "float16"}
@@ -75,6 +75,30 @@ def test_any_part_names_the_model(store, mount, exports):
     write_files(store, parts | {"other.sft": tiny()})
     qfs("export", store / "m-00002-of-00002.sft", "-o", f"{exports}/out/")
     assert tree(exports / "out") == tree(mount() / names.folder("m"))
+
+
+def test_a_pipeline(store, mount, exports):
+    pipeline = store / "pipe"
+    files = {"model_index.json": b"{}", "scheduler/scheduler_config.json": b"{}"}
+    files["vae/diffusion_pytorch_model.safetensors"] = tiny(dtype=torch.bfloat16)
+    files["text_encoder/config.json"] = SIDE_FILES["config.json"]
+    write_files(pipeline, files)
+    source = synthetic.write_model(pipeline / "text_encoder", "model", "int4", {"w": (4, 64)})
+    qfs("export", pipeline, "-o", f"{exports}/out/")
+    written = tree(exports / "out")
+    assert written == tree(mount() / names.folder("pipe"))
+    assert written.keys() == tree(pipeline).keys()
+    assert written["text_encoder/model.safetensors"] == exported(source)
+    assert "-o DIR/" in refusal(pipeline, exports / "file")
+
+    os.truncate(source, source.stat().st_size - 1)
+    assert "text_encoder/model.safetensors: " in refusal(pipeline, f"{exports}/broken/")
+    assert os.listdir(exports) == ["out"]
+
+
+def test_another_float_type(source, mount, exports):
+    qfs("export", "--dtype", "f32", source, "-o", f"{exports}/out/")
+    assert tree(exports / "out") == tree(mount("--dtype", "f32") / "model-f32")
 
 
 def test_more_files_than_descriptors(source, mount, exports):

@@ -4,6 +4,7 @@
 #include "codec/container/types.h"
 
 #define QFS_INDEX_SUFFIX ".index.json"
+#define QFS_PIPELINE_INDEX_NAME "model_index.json"
 
 /*
  * The pieces of STEM[-00002-of-00003[VARIANT]].EXTENSION, as positions in the name. safetensors'
