@@ -254,16 +254,25 @@ static struct qfs_entry *make_folder(const struct qfs_entry_list *list, const ch
     return entry;
 }
 
+/* Those who may read the model may enter its folder. */
+static struct qfs_attributes attributes_of_folder(const struct qfs_store *store,
+                                                  const struct qfs_version *version)
+{
+    struct qfs_attributes attributes =
+        attributes_of(store, version, version->key_files, NULL, QFS_WITNESS_NONE);
+    mode_t readers = attributes.stat.st_mode & 0444;
+
+    attributes.stat.st_mode = S_IFDIR | readers | readers >> 2;
+    return attributes;
+}
+
 struct qfs_entry *qfs_entry_of_model_folder(const struct qfs_entry_list *list, const char *name,
                                             const char *label, const struct qfs_version *version)
 {
-    struct qfs_attributes attributes =
-        attributes_of(list->store, version, version->key_files, NULL, QFS_WITNESS_NONE);
-    mode_t readers = attributes.stat.st_mode & 0444;
+    struct qfs_attributes attributes = attributes_of_folder(list->store, version);
     struct qfs_entry *entry =
         make_folder(list, name, &attributes.stat, label, version->sources->folder, ".");
 
-    entry->stat.st_mode = S_IFDIR | readers | readers >> 2;
     entry->is_outdated = attributes.is_outdated;
     return seal(list->store, entry, 0);
 }
@@ -274,13 +283,14 @@ struct qfs_entry *qfs_entry_of_subfolder(const struct qfs_entry_list *list,
                                          const struct qfs_entry *like)
 {
     g_autofree char *name = g_path_get_basename(inner);
-    struct qfs_entry *entry = make_folder(list, name, like ? &like->stat : &list->directory->stat,
-                                          model->label, model->version->sources->folder, inner);
+    struct qfs_attributes attributes = like ? (struct qfs_attributes){like->stat, like->is_outdated}
+                                            : attributes_of_folder(list->store, model->version);
+    struct qfs_entry *entry = make_folder(list, name, &attributes.stat, model->label,
+                                          model->version->sources->folder, inner);
 
-    if (like) {
+    entry->is_outdated = attributes.is_outdated;
+    if (like)
         entry->mirrors = like->mirrors;
-        entry->is_outdated = like->is_outdated;
-    }
     return seal(list->store, entry, 0);
 }
 

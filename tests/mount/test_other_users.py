@@ -9,6 +9,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
+from safetensors.torch import load, save
 
 from tests.support import handmade, names
 from tests.support.models import exported, tiny, write_files
@@ -142,27 +144,35 @@ while [ "$(date +%s)" -lt "$end" ]; do ls . >/dev/null && cat "$@" >/dev/null ||
 """
 
 
-def test_a_model_that_keeps_being_replaced_is_never_refused(store, mount, tmp_path):
-    write_files(store, {"m.sft": tiny()})
+@pytest.mark.parametrize("options", [[], ["--replace"]])
+def test_a_model_that_keeps_being_replaced_is_never_refused(store, mount, tmp_path, options):
+    content = tiny(dtype=torch.float8_e4m3fn)
+    write_files(store, {"m.sft": content})
     shown = ["m.sft", names.view("m"), names.folder("m") + "/model.safetensors"]
     with subprocess.Popen(
         ["sh", "-c", OPEN_FOR_A_WHILE, "sh", *shown * 20],
-        cwd=mount("--allow-other"),
+        cwd=mount("--allow-other", *options),
         user=GUEST,
         stderr=subprocess.PIPE,
     ) as guest:
         while guest.poll() is None:
-            write_files(tmp_path, {"new": tiny()})
+            write_files(tmp_path, {"new": content})
             (tmp_path / "new").replace(store / "m.sft")
             time.sleep(0.005)
         assert (guest.stderr.read(), guest.returncode) == (b"", 0)
 
 
-def test_random_owners_and_modes_never_give_more_than_the_store(shards, mount, tmp_path):
+@pytest.mark.parametrize("way", ["beside", "replace", "pipeline"])
+def test_random_owners_and_modes_never_give_more_than_the_store(shards, mount, tmp_path, way):
+    eighths = {"q": torch.ones(8).to(torch.float8_e4m3fn)}
+    (shards / FIRST).write_bytes(save(load((shards / FIRST).read_bytes()) | eighths))
+    write_files(shards, {"model_index.json": b"{}"})
     put_behind_link(shards / SECOND, 0o755)
-    view = mount("--allow-other") / "folder" / names.view("m")
+    point = mount("--allow-other", *["--replace"] * (way == "replace"))
+    folder = point / (names.folder("folder") if way == "pipeline" else "folder")
+    view = folder / (names.view("m") if way == "beside" else "m.safetensors")
     choose, outcomes = random.Random(1).choice, set()
-    for _ in range(150):
+    for _ in range(150 if way == "beside" else 60):
         for name in (FIRST, "vault", "vault/blob"):
             mode = sum(choose([0, 5, 5, 5]) << shift for shift in (0, 3, 6))
             own(shards / name, choose([0, 1234, GUEST]), choose([0, 1234, GUEST]), mode)
