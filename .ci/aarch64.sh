@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Cross-builds all of qfs for AArch64, and checks under qemu that it decodes every sample as the
-# native build does. Usage: .ci/aarch64.sh BUILD_FOLDER
+# native build does. Usage: .ci/aarch64.sh BUILD_FOLDER [--build-only]
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
@@ -33,6 +33,7 @@ PKG_CONFIG_SYSROOT_DIR=$sysroot PKG_CONFIG_LIBDIR=$sysroot/usr/lib/aarch64-linux
     cmake -S "$root" -B "$build" -DCMAKE_RULE_MESSAGES=OFF -DQFS_WERROR=ON -DQFS_CUDA=OFF \
     --toolchain "$root/tests/kernels/aarch64.cmake" -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$libraries"
 cmake --build "$build" --parallel "$(nproc)"
+[ "${2-}" != --build-only ] || exit 0
 
 arm=(qemu-aarch64 -L /usr/aarch64-linux-gnu -E "LD_LIBRARY_PATH=$libraries" "$build/qfs")
 "${arm[@]}" --version | grep neon

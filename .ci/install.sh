@@ -8,7 +8,7 @@ root=$PWD
 build=$1
 scratch=$(mktemp -d)
 trap 'fusermount3 -quz "$scratch/mnt" || true; dpkg --purge qfs; rm -rf --one-file-system "$scratch"' EXIT
-examples/install-packages.sh dpkg-dev file man-db
+examples/install-packages.sh ccache dpkg-dev file man-db
 cp -r examples/store "$scratch/store"
 mkdir "$scratch/mnt"
 cd "$scratch"
@@ -33,8 +33,9 @@ _qfs qfs --cache mount
 [ "${COMPREPLY[*]}" = --cache-size ]
 
 git clone --quiet "file://$root" clone
-cmake -S clone -B clone/build -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON
-cmake --build clone/build --parallel "$(nproc)"
+cmake -S clone -B clone/build -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON \
+    -DQFS_WERROR=ON -DCMAKE_C_COMPILER_LAUNCHER=ccache
+CCACHE_BASEDIR=$(realpath clone) cmake --build clone/build --parallel "$(nproc)"
 cmake --install clone/build --prefix prefix
 rm -rf clone
 prefix/bin/qfs --version | grep '^built in:' | grep -v cuda

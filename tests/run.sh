@@ -20,12 +20,7 @@ esac
 cd "$(dirname "$0")/.."
 . tests/setup.sh
 
-# ctest shows no output of a test that it skips, so the reasons come from its log.
-ctest_in() {
-    ctest --test-dir "$@" --output-on-failure --no-tests=error --parallel 2
-    sed -n '/^skipped/Ip' "$1/Testing/Temporary/LastTest.log"
-}
-
+step "Building"
 build_in "$build" . -DQFS_TESTS=ON
 if [ $# -eq 0 ] && [ "$mode" = quick ]; then
     step "C unit tests"
@@ -34,21 +29,9 @@ if [ $# -eq 0 ] && [ "$mode" = quick ]; then
         tests/mount/test_view_bytes.py tests/mount/test_index.py tests/mount/test_format_types.py \
         tests/mount/test_format_gguf.py tests/mount/test_cli_mount.py tests/schemes/test_fixtures.py
 elif [ $# -eq 0 ]; then
-    step "C tests, optimised"
-    ctest_in "$build"
-
-    # Optimised and instrumented together, the unrolled kernels would take minutes to compile.
-    step "C tests, under AddressSanitizer and UndefinedBehaviorSanitizer"
-    build_in "$build/sanitize" . -DQFS_TESTS=ON -DQFS_CUDA=OFF -DCMAKE_BUILD_TYPE=Debug \
-        -DQFS_SANITIZE=address,undefined
-    ctest_in "$build/sanitize"
-
-    if needs_qemu; then
-        step "NEON kernels, under qemu"
-        build_in "$build/aarch64" tests/kernels --toolchain "$PWD/tests/kernels/aarch64.cmake"
-        ctest_in "$build/aarch64"
-    fi
+    run_c_tests
 fi
 
 step "Real mounts"
 QFS=$build/qfs "$venv/bin/pytest" -m "$markers" "$@"
+step_end

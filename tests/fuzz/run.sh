@@ -7,18 +7,17 @@
 set -eu
 
 cd "$(dirname "$0")/../.."
+. tests/builds.sh
 seconds=${1:-20}
 [ $# -eq 0 ] || shift
-fuzz=${QFS_BUILD:-$PWD/build}/fuzz
+fuzz=$build/fuzz
 
-examples/install-packages.sh clang libclang-rt-dev llvm
+install_fuzzer_packages
 rm -rf "$fuzz/seeds"
 mkdir -p "$fuzz/corpus"
-"${QFS_VENV:-.venv}/bin/python" -m tests.fuzz.seeds "$fuzz/seeds" "$fuzz/dictionary" &
+"$venv/bin/python" -m tests.fuzz.seeds "$fuzz/seeds" "$fuzz/dictionary" &
 seeding=$!
-cmake -S . -B "$fuzz" -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug \
-    -DQFS_FUZZ=ON -DQFS_CUDA=OFF -DQFS_SANITIZE=address,undefined
-cmake --build "$fuzz" --target fuzz_model
+build_fuzzer
 wait "$seeding"
 
 # Every input becomes files, which is quickest in memory. GLib's own allocator would hide leaks.

@@ -5,7 +5,7 @@
 set -eu
 
 cd "$(dirname "$0")/../.."
-build=${QFS_BUILD:-$PWD/build}
+. tests/builds.sh
 [ $# -gt 0 ] || set -- tests/mount/test_property.py
 
 # Before 2.76, GLib recycles small blocks itself, out of the sanitizers' sight.
@@ -19,10 +19,8 @@ if setarch -R true 2>/dev/null; then
     launcher='setarch -R'
 fi
 
-for variant in sanitize-thread:thread sanitize:address,undefined; do
-    folder=$build/${variant%:*}
-    cmake -B "$folder" -DCMAKE_RULE_MESSAGES=OFF -DQFS_CUDA=OFF -DCMAKE_BUILD_TYPE=Debug \
-        -DQFS_SANITIZE="${variant#*:}" .
-    cmake --build "$folder" --target qfs --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
-    QFS=$folder/qfs $launcher "${QFS_VENV:-$PWD/.venv}/bin/pytest" --quiet "$@"
+build_thread_sanitized
+build_address_sanitized qfs
+for folder in sanitize-thread sanitize; do
+    QFS=$build/$folder/qfs $launcher "$venv/bin/pytest" --quiet "$@"
 done
