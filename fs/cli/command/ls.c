@@ -123,7 +123,7 @@ static bool check_none_broken(const cJSON *rows, GError **error)
     }
     /* The verdict comes last, also where both streams go to one log. */
     if (count > 0)
-        fflush(stdout);
+        (void)fflush(stdout);
     return count == 0 || qfs_fail(error, "%d of %d models %s broken: %s", count,
                                   cJSON_GetArraySize(rows), count == 1 ? "is" : "are", broken->str);
 }
