@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from bitsandbytes.functional import QuantState
 from huggingface_hub import snapshot_download
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from sentence_transformers import SentenceTransformer
 from transformers import AutoModel, BitsAndBytesConfig
 
@@ -34,14 +33,6 @@ def by_qfs(original, folder):
     qfs("quantize", original, "--type", "nf4", "-o", folder)
 
 
-def decoded_without_qfs(path):
-    stored = load_file(path)
-    for name in [key.partition(".quant_state.")[0] for key in stored if ".quant_state." in key]:
-        parts = {key: stored.pop(key) for key in list(stored) if key.startswith(name + ".")}
-        stored[name] = oracle_bnb.decode(stored[name], QuantState.from_dict(parts, "cpu"))
-    return stored
-
-
 def embed(folder):
     model = SentenceTransformer(str(folder), device="cpu", model_kwargs={"dtype": torch.float32})
     return model.encode(SENTENCES, convert_to_tensor=True)
@@ -50,7 +41,7 @@ def embed(folder):
 @pytest.mark.parametrize("quantize", [by_bitsandbytes, by_qfs])
 def test_embeddings_are_those_of_the_decoded_weights(original, store, tmp_path, mount, quantize):
     quantize(original, store / "nf4")
-    weights = decoded_without_qfs(store / "nf4" / "model.safetensors")
+    weights = oracle_bnb.decode_file(store / "nf4" / "model.safetensors")
     assert sum(tensor.dtype == torch.bfloat16 for tensor in weights.values()) >= 36
     save_file(weights, shutil.copytree(original, tmp_path / "plain") / "model.safetensors")
 

@@ -1,9 +1,11 @@
 """Tensors quantized by bitsandbytes, and the values that it decodes from them."""
 
 import copy
+from pathlib import Path
 
 import torch
 from bitsandbytes import functional
+from safetensors.torch import load_file
 
 from tests.support.tensors import Tensors, to_bf16
 
@@ -22,6 +24,15 @@ def decode_nf4(codes: torch.Tensor, absmax: torch.Tensor, shape: tuple[int, ...]
     """Bare codes and scales, in groups of 64."""
     state = functional.QuantState(absmax, torch.Size(shape), blocksize=64, quant_type="nf4")
     return decode(codes.reshape(-1, 1), state)
+
+
+def decode_file(path: Path) -> Tensors:
+    """A checkpoint, with each 4-bit weight decoded and the rest as stored."""
+    tensors: Tensors = load_file(path)
+    for name in [key.partition(".quant_state.")[0] for key in tensors if ".quant_state." in key]:
+        parts = {key: tensors.pop(key) for key in list(tensors) if key.startswith(name + ".")}
+        tensors[name] = decode(tensors[name], functional.QuantState.from_dict(parts, "cpu"))
+    return tensors
 
 
 def stored(name: str, packed: torch.Tensor, state: functional.QuantState) -> Tensors:

@@ -1,0 +1,71 @@
+"""`vllm serve` answers from a mount as it does from the weights decoded without qfs."""
+
+import functools
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.clients import vllm_server
+from tests.clients.outputs import SENTENCES
+from tests.support import names
+from tests.support.mount import status
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
+
+# Each model's folder in an ordinary mount.
+FOLDERS = {
+    "org/tiny-GGUF": names.folder("tiny-Q8_0"),
+    "org/tiny-GPTQ": names.folder("model"),
+    "org/embedding-NF4": names.folder("model"),
+}
+
+
+@pytest.fixture(scope="module")
+def ask(tmp_path_factory):
+    """ask(name, model) serves that path or hub name, and gives its answers."""
+    if not shutil.which("micromamba"):
+        pytest.skip("there is no micromamba to install vLLM with")
+    subprocess.run([Path(__file__).with_name("install-vllm.sh"), vllm_server.PREFIX], check=True)
+    scratch = tmp_path_factory.mktemp("vllm")
+
+    @functools.cache
+    def answers(name, model, cache=scratch):
+        question = vllm_server.embed if "embedding" in name else vllm_server.complete
+        with vllm_server.serving(model, cache, scratch) as port:
+            return [question(port, sentence) for sentence in SENTENCES]
+
+    return answers
+
+
+def assert_pinned(point):
+    routes = [(row["served_from"], row["why"]) for row in status(point)["views"]]
+    assert routes == [("huge pages", "a loader opened it")]
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_by_path(ask, models, mount, name, request):
+    expected = ask(name, models.plain / name)
+    point = mount(source=models.published)
+    assert ask(name, point / name / FOLDERS[name]) == expected
+    request.getfixturevalue("can_pin")
+    assert_pinned(point)
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_by_hub_name(ask, models, mount, name, request):
+    expected = ask(name, models.plain / name)
+    point = mount("--replace", source=models.cache)
+    assert ask(name, name, point) == expected
+    request.getfixturevalue("can_pin")
+    assert_pinned(point)
+
+
+def test_a_source_folder_is_served_as_it_is_without_the_mount(ask, models, mount):
+    """vLLM loads every *.safetensors that the folder lists, so the view must not be among them."""
+    name = "org/tiny-GPTQ"
+    expected = ask(name, models.published / name)
+    folder = mount(source=models.published) / name
+    assert (folder / names.view("model")).is_file()
+    assert ask(name, folder) == expected
