@@ -102,10 +102,21 @@ bool qfs_snapshot_has(const struct qfs_snapshot *snapshot, const char *name)
            bsearch(&name, snapshot->names->pdata, snapshot->names->len, sizeof name, compare_names);
 }
 
-bool qfs_snapshot_is_checkpoint(const struct qfs_snapshot *snapshot)
+bool qfs_snapshot_has_config(const struct qfs_snapshot *snapshot)
 {
     return qfs_snapshot_has(snapshot, "config.json") || qfs_snapshot_has(snapshot, "params.json") ||
            qfs_snapshot_has(snapshot, "adapter_config.json");
+}
+
+bool qfs_snapshot_is_checkpoint(const struct qfs_snapshot *snapshot)
+{
+    for (guint i = 0; i < snapshot->names->len; i++) {
+        const char *name = snapshot->names->pdata[i];
+
+        if (g_str_has_suffix(name, ".safetensors") || g_str_has_suffix(name, ".bin"))
+            return qfs_snapshot_has_config(snapshot);
+    }
+    return false;
 }
 
 struct qfs_snapshot *qfs_snapshot_ref(struct qfs_snapshot *snapshot)

@@ -22,7 +22,10 @@ struct qfs_snapshot *qfs_snapshot_read(const struct qfs_root *root, const char *
                                        GError **error);
 bool qfs_snapshot_has(const struct qfs_snapshot *snapshot, const char *name);
 
-/* Whether loaders take the folder for one model, and so may load every *.safetensors in it. */
+/* Whether it has the settings of a model, by which loaders take a folder for one. */
+bool qfs_snapshot_has_config(const struct qfs_snapshot *snapshot);
+
+/* Whether it also has weights that they read. They may then load every *.safetensors in it. */
 bool qfs_snapshot_is_checkpoint(const struct qfs_snapshot *snapshot);
 
 struct qfs_snapshot *qfs_snapshot_ref(struct qfs_snapshot *snapshot);

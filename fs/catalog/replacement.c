@@ -78,7 +78,7 @@ const struct qfs_found_model *qfs_replacement_default(const struct qfs_snapshot 
     const struct qfs_found_model *first = (const struct qfs_found_model *)models->data;
     const struct qfs_found_model *best = NULL;
     g_autofree char *enclosed = g_strconcat("/", snapshot->folder, NULL);
-    bool is_repository = qfs_snapshot_is_checkpoint(snapshot) || strstr(enclosed, "/snapshots/");
+    bool is_repository = qfs_snapshot_has_config(snapshot) || strstr(enclosed, "/snapshots/");
 
     for (guint i = 0; i < models->len; i++) {
         g_autofree char *name = qfs_replacement_name(&first[i]);

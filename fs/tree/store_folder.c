@@ -72,7 +72,7 @@ bool qfs_store_folder_gather(struct qfs_entry_list *list, GError **error)
         qfs_folder_scan(list->store->catalog, snapshot, label, check, &list->is_outdated, error);
     /* There, a loader would take the view for a shard or a variant of its source. */
     unsigned listed =
-        QFS_BESIDE_FOLDER | (qfs_snapshot_is_checkpoint(snapshot) ? 0 : QFS_BESIDE_VIEW);
+        QFS_BESIDE_FOLDER | (only || qfs_snapshot_is_checkpoint(snapshot) ? 0 : QFS_BESIDE_VIEW);
 
     for (guint i = 0; models && i < models->len; i++)
         qfs_model_files_add_beside(list, snapshot,

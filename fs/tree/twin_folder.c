@@ -112,7 +112,7 @@ static void add_under_own_name(struct qfs_entry_list *list, const struct qfs_fou
 static bool add_replacements(struct twin *twin, GError **error)
 {
     const struct qfs_found_model *chosen = qfs_replacement_default(twin->snapshot, twin->models);
-    bool is_collection = !chosen && !qfs_snapshot_is_checkpoint(twin->snapshot);
+    bool is_collection = !chosen && !qfs_snapshot_has_config(twin->snapshot);
 
     if (chosen && !add_for_loaders(twin, chosen, error))
         return false;
@@ -189,7 +189,7 @@ static bool try_one_model(struct twin *twin, GError **error)
         if (qfs_replacement_applies(model->version))
             qfs_model_files_add_beside(list, twin->snapshot, model, 0);
         if (is_sound_replacement(model) && models->len == 1 &&
-            !qfs_snapshot_is_checkpoint(twin->snapshot))
+            !qfs_snapshot_has_config(twin->snapshot))
             add_under_own_name(list, model);
     }
     return true;

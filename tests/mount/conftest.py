@@ -64,6 +64,8 @@ def refused(store: Path, mount: Callable[..., Path]) -> Callable[..., None]:
         write_files(store / "folder", {"good.gguf": handmade.gguf(handmade.gguf_tensor())})
         folder = mount() / "folder"
         expected = {*files, names.error("bad"), "good.gguf", *names.added("good")}
+        if "config.json" in files and any(name.endswith(".safetensors") for name in files):
+            expected.remove(names.view("good"))
         assert set(os.listdir(folder)) == expected
         assert not (folder / names.view("bad")).exists()
         assert load((folder / names.view("good")).read_bytes())["w"].tolist() == [0] * 8

@@ -302,7 +302,9 @@ def test_served_just_within(store, capped, tmp_path, case):
     write_files(store, make())
 
     def check(point):
-        assert {name for name in os.listdir(point) if "-bf16" in name} == names.added("m")
+        shown = {name for name in os.listdir(point) if "-bf16" in name}
+        assert shown | {names.view("m")} == names.added("m")
+        assert (point / names.view("m")).exists()
         for name in filter(None, ("model.safetensors", document)):
             with (point / names.folder("m") / name).open("rb") as file:
                 assert b"{" in file.read(9)

@@ -164,7 +164,8 @@ class Handle:
 
 
 def children(tree, folder):
-    return {path.name: shown for path, shown in tree.items() if path.name and path.parent == folder}
+    below = ((path, shown) for path, shown in tree.items() if path.name and path.parent == folder)
+    return {path.name: shown for path, shown in below if shown.is_listed}
 
 
 def check_listing(world, folder):

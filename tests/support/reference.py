@@ -9,7 +9,7 @@ import re
 import stat
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tests.support import names
@@ -34,6 +34,7 @@ class Shown:
     mode: int = 0
     sources: frozenset[Stamp] = frozenset()
     history: tuple[object, ...] = ()  # differs after any change to what is behind it
+    is_listed: bool = field(default=True, compare=False)
 
 
 def canonical(config: Mapping[str, object]) -> bytes:
@@ -86,9 +87,12 @@ class Reference:
             elif self._leads_to(path) == stat.S_IFDIR and path.stat().st_ino not in above:
                 yield folder / name, Shown("folder", history=(above, path.stat().st_ino))
                 yield from self._walk(folder / name, (*above, path.stat().st_ino))
+        has_weights = any(name.endswith((".safetensors", ".bin")) for name in taken)
+        is_checkpoint = has_weights and "config.json" in taken
         for added, shown in self._beside_models(files, above):
+            is_hidden = is_checkpoint and shown.kind == "view" and len(added.parts) == 1
             if added.parts[0] not in taken:
-                yield folder / added, shown
+                yield folder / added, replace(shown, is_listed=not is_hidden)
 
     def _models(
         self, files: dict[str, Path]
