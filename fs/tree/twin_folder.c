@@ -143,6 +143,20 @@ static bool add_replacements(struct twin *twin, GError **error)
     return true;
 }
 
+/* X.safetensors.index.fp16.json lists the shards of X.fp16, which stay only if they are plain. */
+static bool is_stale_variant_index(const struct twin *twin, const char *name)
+{
+    g_autofree char *rest = qfs_text_strip_suffix(name, (const char *const[]){".json", NULL});
+    g_auto(GStrv) halves = g_strsplit(rest ? rest : "", ".safetensors.index.", 2);
+
+    if (!twin->replaced || g_strv_length(halves) != 2)
+        return false;
+
+    g_autofree char *weights = g_strconcat(halves[0], ".", halves[1], ".safetensors", NULL);
+
+    return !g_hash_table_contains(twin->weights, weights);
+}
+
 /* What is named like a model and is not known to be plain may be quantized, or a stale index. */
 static bool add_rest(struct twin *twin, GError **error)
 {
@@ -151,7 +165,7 @@ static bool add_rest(struct twin *twin, GError **error)
         const char *name = entry->name;
         bool is_model = qfs_model_name_parse(name, &(struct qfs_model_name){0});
 
-        if (!qfs_entry_list_wants(twin->list, name) ||
+        if (!qfs_entry_list_wants(twin->list, name) || is_stale_variant_index(twin, name) ||
             (is_model && (twin->replaced || !qfs_snapshot_has(twin->snapshot, name))) ||
             (twin->cleans && qfs_quantization_owns_file(name)))
             continue;

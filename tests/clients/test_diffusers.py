@@ -9,10 +9,11 @@ import diffusers
 import pytest
 import torch
 import transformers
+from huggingface_hub import save_torch_state_dict
 from safetensors.torch import load_file
 
 from tests.architectures import editing
-from tests.clients import repositories
+from tests.clients import hub, repositories
 from tests.support import names, oracle_bnb
 from tests.support.tensors import assert_same
 
@@ -74,10 +75,12 @@ def nf4_for_diffusers(folder, plain):
     repositories.save_weights(oracle_bnb.decode_file(folder / WEIGHTS), plain / WEIGHTS)
 
 
-def draw(folder):
+def draw(name, **where):
     """An image, and every weight that went into it."""
     with no_warnings():
-        pipeline = diffusers.DiffusionPipeline.from_pretrained(str(folder), dtype=torch.float32)
+        pipeline = diffusers.DiffusionPipeline.from_pretrained(
+            str(name), dtype=torch.float32, **where
+        )
     results = {
         f"{component}.{name}": weight
         for component, model in pipeline.components.items()
@@ -91,11 +94,11 @@ def draw(folder):
 
 @pytest.fixture(scope="module")
 def flux(tmp_path_factory):
-    """A store that has the pipeline flux/, and what that must give."""
+    """A store that has the pipeline org/flux/, and what that must give."""
     torch.manual_seed(0)
     store, plain = tmp_path_factory.mktemp("store"), tmp_path_factory.mktemp("plain")
     tiny_flux().save_pretrained(plain)
-    folder = shutil.copytree(plain, store / "flux")
+    folder = shutil.copytree(plain, store / "org" / "flux")
     nf4_for_diffusers(folder / "transformer", plain / "transformer")
     repositories.nf4_by_transformers(
         transformers.T5EncoderModel, folder / "text_encoder_2", plain / "text_encoder_2"
@@ -108,7 +111,42 @@ def flux(tmp_path_factory):
 @pytest.mark.parametrize(("options", "name"), [([], names.folder("flux")), (["--replace"], "flux")])
 def test_a_pipeline_loads_from_one_path(flux, mount, options, name):
     store, expected = flux
-    assert_same(draw(mount(*options, source=store) / name), expected)
+    assert_same(draw(mount(*options, source=store) / "org" / name), expected)
+
+
+def test_a_pipeline_loads_by_hub_name(flux, store, mount):
+    published, expected = flux
+    with hub.serving(published) as endpoint:
+        hub.download(endpoint, "org/flux", store)
+    assert_same(draw("org/flux", cache_dir=mount("--replace"), local_files_only=True), expected)
+
+
+def save_in_shards(tensors, folder, variant):
+    ending = f".{variant}" if variant else ""
+    pattern = "diffusion_pytorch_model{suffix}" + ending + ".safetensors"
+    save_torch_state_dict(tensors, folder, filename_pattern=pattern, max_shard_size="50KB")
+    index = folder / (pattern.format(suffix="") + ".index.json")
+    index.rename(folder / f"{WEIGHTS}.index{ending}.json")
+
+
+@pytest.mark.parametrize(
+    ("variant", "is_quantized"), [(None, True), ("fp16", True), ("fp16", False)]
+)
+def test_a_component_in_shards_loads_by_its_variant(flux, store, mount, variant, is_quantized):
+    """The plain variant is beside the quantized default."""
+    folder = shutil.copytree(flux[0] / "org" / "flux" / "transformer", store / "transformer")
+    expected = oracle_bnb.decode_file(folder / WEIGHTS)
+    if is_quantized:
+        save_in_shards(load_file(folder / WEIGHTS), folder, variant)
+        (folder / WEIGHTS).unlink(missing_ok=True)
+    else:
+        expected = {name: -weight for name, weight in expected.items()}
+        save_in_shards(expected, folder, variant)
+    with no_warnings():
+        model = diffusers.FluxTransformer2DModel.from_pretrained(
+            mount("--replace") / "transformer", variant=variant, dtype=torch.bfloat16
+        )
+    assert_same(model.state_dict(), expected)
 
 
 # From diffusers' names to those of Wan's own release, which its GGUF files have.
