@@ -16,7 +16,7 @@ INLINE float half_to_float(uint16_t half)
     return value;
 }
 
-#define HAS_HALF_ROUNDING
+#define HAS_F16_ROUNDING
 /* The card rounds as float_to_f16() does, but has a NaN of its own. */
 INLINE uint32_t pair_to_f16(float low, float high)
 {

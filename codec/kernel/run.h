@@ -121,6 +121,16 @@ INLINE struct floats floats_from_lanes(const float *lanes)
     return x;
 }
 
+INLINE void floats_to_lanes(float *lanes, struct floats x)
+{
+    UNROLL
+    for (uint32_t i = 0; i < OWN_VECS; i++) {
+        vec one = x.v[i];
+
+        memcpy(lanes + (size_t)i * VEC_LANES, &one, sizeof one);
+    }
+}
+
 /* levels[code], of 8 levels or 16. */
 INLINE struct floats floats_look_up(const float *levels, uint32_t count, struct codes c)
 {
@@ -178,13 +188,7 @@ INLINE void emit_lanes(const struct work *work, uint32_t at, uint32_t end, struc
 {
     float lanes[OWN_LANES];
 
-    x = floats_finish(work, x);
-    UNROLL
-    for (uint32_t i = 0; i < OWN_VECS; i++) {
-        vec one = x.v[i];
-
-        memcpy(lanes + (size_t)i * VEC_LANES, &one, sizeof one);
-    }
+    floats_to_lanes(lanes, floats_finish(work, x));
     at += first_lane();
     for (uint32_t i = 0; i < OWN_LANES; i++) {
         if (at + i >= end)
@@ -199,7 +203,7 @@ INLINE void emit_lanes(const struct work *work, uint32_t at, uint32_t end, struc
 
 INLINE void floats_store_rounded(uint16_t *run, struct floats x, bool is_f16)
 {
-    if (is_f16)
+    if (__builtin_expect(is_f16, 0))
         floats_store_f16(run, x);
     else
         floats_store_bf16(run, x);
@@ -319,8 +323,8 @@ INLINE void emit_linear(const struct work *work, uint32_t at, struct codes c, ui
     }
 #endif
 #ifdef HAS_LINEAR_STORE
-    if (!work->is_f32 && !work->is_scaled) {
-        linear_store((uint16_t *)work->output + at, c, bias, affine, work->is_f16);
+    if (!work->is_f32 && !work->is_f16 && !work->is_scaled) {
+        linear_store((uint16_t *)work->output + at, c, bias, affine);
         return;
     }
 #endif

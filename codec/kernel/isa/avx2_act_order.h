@@ -54,21 +54,46 @@ INLINE void words_gather(uint16_t *run, const uint16_t *table, const uint16_t *i
     }
 }
 
-/* Rounds the 16 values of each group of a row, two groups to a run. */
-INLINE void round_row(const struct work *work, uint32_t row, uint32_t groups, uint16_t *values)
+/* As words_gather(). */
+INLINE void singles_gather(float *run, const float *table, const uint16_t *indexes)
+{
+    UNROLL
+    for (size_t at = 0; at < RUN; at += VEC_LANES) {
+        vec pairs[4];
+
+        UNROLL
+        for (size_t i = 0; i < 4; i++) {
+            uint32_t pair;
+
+            memcpy(&pair, indexes + at + 2 * i, sizeof pair);
+            pairs[i] = vec_load_pair(table, (uint16_t)pair, pair >> 16);
+        }
+        _mm256_storeu_ps(run + at, vec_join_pairs(pairs));
+    }
+}
+
+/* The 16 values of each group of a row, in the type of the output. */
+union row_values {
+    uint16_t rounded[ROW_GROUPS_MAX * ROW_LEVELS];
+    float whole[ROW_GROUPS_MAX * ROW_LEVELS];
+};
+
+/* Two groups make a run. */
+INLINE void row_values_make(const struct work *work, uint32_t row, uint32_t groups,
+                            union row_values *values)
 {
     const float *scales = (const float *)work_operand(work, 1) + (size_t)row * groups;
     const float *offsets = (const float *)work_operand(work, 2) + (size_t)row * groups;
     struct floats levels = stream_integers(work, codes_load(each_code_twice));
+    struct work aside = *work;
 
-    for (size_t low = 0; low < groups; low += 2) {
-        size_t high = low + 1 < groups ? low + 1 : low;
+    aside.output = values;
+    for (uint32_t low = 0; low < groups; low += 2) {
+        uint32_t high = low + 1 < groups ? low + 1 : low;
 
-        floats_store_rounded(
-            values + low * ROW_LEVELS,
-            matrix_apply(levels, (struct matrix_terms){-offsets[low], scales[low], NO_OFFSET},
-                         (struct matrix_terms){-offsets[high], scales[high], NO_OFFSET}),
-            work->is_f16);
+        emit(&aside, low * ROW_LEVELS,
+             matrix_apply(levels, (struct matrix_terms){-offsets[low], scales[low], NO_OFFSET},
+                          (struct matrix_terms){-offsets[high], scales[high], NO_OFFSET}));
     }
 }
 
@@ -77,7 +102,8 @@ INLINE void round_row(const struct work *work, uint32_t row, uint32_t groups, ui
  * Indexes are written a run ahead, so that their store has ended when they are loaded.
  */
 INLINE void look_up_piece(const struct work *work, uint32_t at, uint32_t count,
-                          stream_load_fn *load, const uint16_t *starts, const uint16_t *values)
+                          stream_load_fn *load, const uint16_t *starts,
+                          const union row_values *values)
 {
     uint16_t indexes[2][RUN];
 
@@ -85,7 +111,10 @@ INLINE void look_up_piece(const struct work *work, uint32_t at, uint32_t count,
     for (uint32_t i = 0; i < count; i += RUN) {
         if (i + RUN < count)
             codes_add_words(load(work, at + i + RUN), starts + i + RUN, indexes[(i / RUN + 1) % 2]);
-        words_gather((uint16_t *)work->output + at + i, values, indexes[i / RUN % 2]);
+        if (work->is_f32)
+            singles_gather((float *)work->output + at + i, values->whole, indexes[i / RUN % 2]);
+        else
+            words_gather((uint16_t *)work->output + at + i, values->rounded, indexes[i / RUN % 2]);
     }
 }
 
@@ -222,7 +251,7 @@ INLINE bool decode_shuffled_rows(const struct work *work)
     uint32_t groups = job->method.rates[1].bytes / (uint32_t)sizeof(float);
     uint32_t column = job->slices[1].phase;
     uint16_t starts[ROW_COLUMNS_MAX];
-    uint16_t values[ROW_GROUPS_MAX * ROW_LEVELS];
+    union row_values values;
 
     if (job->method.settings.code_bits > 4 || columns > ROW_COLUMNS_MAX ||
         groups > ROW_GROUPS_MAX || groups * ROW_LEVELS > columns || job->values < columns ||
@@ -233,18 +262,18 @@ INLINE bool decode_shuffled_rows(const struct work *work)
     for (uint32_t at = 0, row = 0; at < job->values; column = 0) {
         uint32_t count = columns - column < job->values - at ? columns - column : job->values - at;
 
-        if (job->method.settings.code_bits == 4 && column == 0 &&
+        if (!work->is_f32 && job->method.settings.code_bits == 4 && column == 0 &&
             job->values - at >= STACK_ROWS * columns &&
             decode_stack(work, at, row, groups, starts)) {
             at += STACK_ROWS * columns;
             row += STACK_ROWS;
             continue;
         }
-        round_row(work, row++, groups, values);
+        row_values_make(work, row++, groups, &values);
         if (job->method.settings.code_bits == 4)
-            look_up_piece(work, at, count, stream_load_nibbles, starts + column, values);
+            look_up_piece(work, at, count, stream_load_nibbles, starts + column, &values);
         else
-            look_up_piece(work, at, count, stream_load_any, starts + column, values);
+            look_up_piece(work, at, count, stream_load_any, starts + column, &values);
         at += count;
     }
     return true;

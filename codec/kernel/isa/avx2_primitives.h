@@ -107,7 +107,7 @@ INLINE __m128i round_to_f16(vec x)
     return _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT);
 }
 
-/* As round_to_bf16(), to either type. No NaN but F32_NAN is allowed. */
+/* As round_to_bf16(), to either type. */
 INLINE __m256i round_numbers(vec a, vec b, bool is_f16)
 {
     if (!is_f16)
@@ -125,14 +125,19 @@ INLINE vec vec_with_one_nan(vec x)
                             _mm256_cmp_ps(x, x, _CMP_UNORD_Q));
 }
 
-/* As round_numbers(), for any values. */
-INLINE __m256i round_interleaved(vec a, vec b, bool is_f16)
+INLINE void pair_unify_nans(vec *a, vec *b)
 {
-    if (__builtin_expect(_mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_UNORD_Q)), 0)) {
-        a = vec_with_one_nan(a);
-        b = vec_with_one_nan(b);
+    if (__builtin_expect(_mm256_movemask_ps(_mm256_cmp_ps(*a, *b, _CMP_UNORD_Q)), 0)) {
+        *a = vec_with_one_nan(*a);
+        *b = vec_with_one_nan(*b);
     }
-    return round_numbers(a, b, is_f16);
+}
+
+/* As round_to_bf16(), for any values. */
+INLINE __m256i round_interleaved(vec a, vec b)
+{
+    pair_unify_nans(&a, &b);
+    return round_to_bf16(a, b);
 }
 
 /* Writes 16 interleaved words as a0 to a7, then b0 to b7. */
@@ -149,7 +154,7 @@ INLINE void floats_store_bf16(uint16_t *run, struct floats x)
 {
     UNROLL
     for (size_t i = 0; i < 4; i += 2)
-        store_apart(run + 8 * i, round_interleaved(x.v[i], x.v[i + 1], false));
+        store_apart(run + 8 * i, round_interleaved(x.v[i], x.v[i + 1]));
 }
 
 INLINE struct floats floats_with_one_nan(struct floats x)
@@ -165,12 +170,17 @@ INLINE struct floats floats_with_one_nan(struct floats x)
     return x;
 }
 
-INLINE void floats_store_f16(uint16_t *run, struct floats x)
+/* None of them is a NaN but F32_NAN. */
+INLINE void numbers_store_f16(uint16_t *run, struct floats x)
 {
-    x = floats_with_one_nan(x);
     UNROLL
     for (size_t i = 0; i < 4; i++)
         _mm_storeu_si128((void *)(run + i * VEC_LANES), round_to_f16(x.v[i]));
+}
+
+INLINE void floats_store_f16(uint16_t *run, struct floats x)
+{
+    numbers_store_f16(run, floats_with_one_nan(x));
 }
 
 INLINE void floats_store_f32(float *run, struct floats x)
@@ -187,7 +197,7 @@ INLINE vec vec_affine(vec levels, struct affine affine, size_t half)
 }
 
 /* Even codes go to one vector and odd codes to another, so that rounding restores their order. */
-INLINE void linear_store(uint16_t *run, struct codes c, int bias, struct affine affine, bool is_f16)
+INLINE void linear_store(uint16_t *run, struct codes c, int bias, struct affine affine)
 {
     __m256i bytes = codes_minus(c, bias);
 
@@ -198,9 +208,9 @@ INLINE void linear_store(uint16_t *run, struct codes c, int bias, struct affine 
         vec even = _mm256_cvtepi32_ps(_mm256_madd_epi16(words, _mm256_set1_epi32(1)));
         vec odd = _mm256_cvtepi32_ps(_mm256_srai_epi32(words, 16));
 
-        _mm256_storeu_si256((void *)(run + 16 * half),
-                            round_interleaved(vec_affine(even, affine, half),
-                                              vec_affine(odd, affine, half), is_f16));
+        _mm256_storeu_si256(
+            (void *)(run + 16 * half),
+            round_interleaved(vec_affine(even, affine, half), vec_affine(odd, affine, half)));
     }
 }
 
@@ -213,18 +223,35 @@ INLINE __m256i byte_planes(__m256i interleaved)
     return _mm256_shuffle_epi8(interleaved, by_byte);
 }
 
-INLINE struct palette palette_make(const float *low, const float *high, struct affine affine,
-                                   bool is_f16)
+INLINE struct palette palette_of_bf16(vec low, vec high)
 {
-    __m256i planes =
-        byte_planes(round_interleaved(vec_affine(_mm256_loadu_ps(low), affine, 0),
-                                      vec_affine(_mm256_loadu_ps(high), affine, 1), is_f16));
+    __m256i planes = byte_planes(round_to_bf16(low, high));
     __m256i swapped = _mm256_permute2x128_si256(planes, planes, 1);
     __m256i first = _mm256_blend_epi32(planes, swapped, 0xF0);
     __m256i second = _mm256_blend_epi32(swapped, planes, 0xF0);
 
     return (struct palette){_mm256_unpacklo_epi32(first, second),
                             _mm256_unpackhi_epi32(first, second)};
+}
+
+INLINE struct palette palette_of_f16(vec low, vec high)
+{
+    __m128i by_byte = _mm_setr_epi8(0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15);
+    __m128i first = _mm_shuffle_epi8(round_to_f16(low), by_byte);
+    __m128i second = _mm_shuffle_epi8(round_to_f16(high), by_byte);
+
+    return (struct palette){_mm256_broadcastsi128_si256(_mm_unpacklo_epi64(first, second)),
+                            _mm256_broadcastsi128_si256(_mm_unpackhi_epi64(first, second))};
+}
+
+INLINE struct palette palette_make(const float *low, const float *high, struct affine affine,
+                                   bool is_f16)
+{
+    vec a = vec_affine(_mm256_loadu_ps(low), affine, 0);
+    vec b = vec_affine(_mm256_loadu_ps(high), affine, 1);
+
+    pair_unify_nans(&a, &b);
+    return __builtin_expect(is_f16, 0) ? palette_of_f16(a, b) : palette_of_bf16(a, b);
 }
 
 /* Unpacking works within 128-bit halves, so what it is given has lanes 0-7, 16-23, 8-15, 24-31. */
@@ -279,12 +306,18 @@ INLINE void words_transpose(__m256i words[4])
     words[3] = _mm256_unpackhi_epi64(high01, high23);
 }
 
+/* Shuffles work within 128-bit halves. This gives each half its four of every eight lanes. */
+INLINE __m256i deal_quads(__m256i bytes)
+{
+    return _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7));
+}
+
 /* Looks up each byte of the levels apart. Levels stay the same, so they are cut up once a job. */
 INLINE struct floats floats_from_levels(const float *low, const float *high, struct codes c)
 {
     __m256i by_byte = _mm256_broadcastsi128_si256(
         _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
-    __m256i index = _mm256_permutevar8x32_epi32(c.bytes, _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7));
+    __m256i index = deal_quads(c.bytes);
     __m256i planes[4];
     struct floats x;
 
@@ -327,6 +360,19 @@ INLINE struct floats gather_by_permuting(const float *table, uint32_t count, __m
 }
 
 /* A broadcast is only a load, and blends are cheap, so this beats the gather instruction. */
+INLINE vec vec_load_pair(const float *table, size_t even, size_t odd)
+{
+    return _mm256_blend_ps(_mm256_broadcast_ss(table + even), _mm256_broadcast_ss(table + odd),
+                           0xAA);
+}
+
+/* Lanes 2i and 2i + 1 are those of pair i. */
+INLINE vec vec_join_pairs(const vec pairs[4])
+{
+    return _mm256_blend_ps(_mm256_blend_ps(pairs[0], pairs[1], 0xCC),
+                           _mm256_blend_ps(pairs[2], pairs[3], 0xCC), 0xF0);
+}
+
 INLINE vec vec_gather_by_loading(const float *table, __m256i indexes)
 {
     uint64_t at[4]; /* two indexes each, which halves the moves out of the vector */
@@ -335,10 +381,8 @@ INLINE vec vec_gather_by_loading(const float *table, __m256i indexes)
     memcpy(at, &indexes, sizeof at);
     UNROLL
     for (size_t i = 0; i < 4; i++)
-        pairs[i] = _mm256_blend_ps(_mm256_broadcast_ss(table + (uint32_t)at[i]),
-                                   _mm256_broadcast_ss(table + (at[i] >> 32)), 0xAA);
-    return _mm256_blend_ps(_mm256_blend_ps(pairs[0], pairs[1], 0xCC),
-                           _mm256_blend_ps(pairs[2], pairs[3], 0xCC), 0xF0);
+        pairs[i] = vec_load_pair(table, (uint32_t)at[i], at[i] >> 32);
+    return vec_join_pairs(pairs);
 }
 
 INLINE struct floats small_gather(const float *table, uint32_t count, const uint32_t *indexes)

@@ -35,7 +35,7 @@ INLINE bool half_is_finite(uint16_t half)
 INLINE bool decode_blocks(const struct work *work, size_t block_bytes, quick_block_fn *quickly,
                           format_fn *decode)
 {
-    if (work->job->method.settings.has_second_scale)
+    if (work->is_f32 || work->job->method.settings.has_second_scale)
         return false;
     for (uint32_t unit = 0; unit < work->job->units; unit++) {
         uint16_t *values = (uint16_t *)work->output + (size_t)unit * BLOCK_RUNS * RUN;
@@ -113,14 +113,31 @@ INLINE bool q4_k_quickly(const void *stored, uint16_t *values, bool is_f16)
     return true;
 }
 
-/* 2^24 times every other signed byte of eight in each 128 bits, from byte `first` on. */
-INLINE vec vec_from_top_bytes(__m256i bytes, uint32_t first)
+/* 2^24 times four signed bytes of each 128 bits, `step` apart from byte `first` on. */
+INLINE vec vec_from_top_bytes(__m256i bytes, uint32_t first, int step)
 {
-    __m256i places =
-        _mm256_add_epi32(_mm256_setr_epi32(0, 2, 4, 6, 0, 2, 4, 6), _mm256_set1_epi32((int)first));
+    __m256i places = _mm256_add_epi32(
+        _mm256_setr_epi32(0, step, 2 * step, 3 * step, 0, step, 2 * step, 3 * step),
+        _mm256_set1_epi32((int)first));
 
     return _mm256_cvtepi32_ps(_mm256_shuffle_epi8(
         bytes, _mm256_or_si256(_mm256_slli_epi32(places, 24), _mm256_set1_epi32(0x808080))));
+}
+
+/* Outputs half a run of signed bytes, times 2^24 and `scale`. */
+INLINE void q6_k_store(uint16_t *to, __m256i levels, uint32_t half, vec scale, bool is_f16)
+{
+    if (is_f16) {
+        UNROLL
+        for (uint32_t i = 0; i < 2; i++)
+            _mm_storeu_si128(
+                (void *)(to + (size_t)i * VEC_LANES),
+                round_to_f16(vec_from_top_bytes(deal_quads(levels), 8 * half + 4 * i, 1) * scale));
+    } else {
+        _mm256_storeu_si256(
+            (void *)to, round_to_bf16(vec_from_top_bytes(cross(levels), 8 * half, 2) * scale,
+                                      vec_from_top_bytes(cross(levels), 8 * half + 1, 2) * scale));
+    }
 }
 
 /* One shuffle widens a code and puts it in its place. Its scale makes up for the 2^24, exactly. */
@@ -137,7 +154,7 @@ INLINE bool q6_k_quickly(const void *stored, uint16_t *values, bool is_f16)
                     vec_from_bytes(_mm_loadl_epi64((const void *)(block->factors + i * VEC_LANES)));
     UNROLL
     for (uint32_t run = 0; run < BLOCK_RUNS; run++) {
-        __m256i levels = cross(codes_minus(q6_k_codes(block, run), Q6_K_BIAS));
+        __m256i levels = codes_minus(q6_k_codes(block, run), Q6_K_BIAS);
 
         UNROLL
         for (uint32_t half = 0; half < 2; half++) {
@@ -145,10 +162,7 @@ INLINE bool q6_k_quickly(const void *stored, uint16_t *values, bool is_f16)
             /* Left to itself, a compiler shuffles each out of a register, and a load is cheaper. */
             vec scale = vec_splat(((const volatile float *)scales)[group]);
 
-            _mm256_storeu_si256((void *)(values + group * RUN / 2),
-                                round_numbers(vec_from_top_bytes(levels, 8 * half) * scale,
-                                              vec_from_top_bytes(levels, 8 * half + 1) * scale,
-                                              is_f16));
+            q6_k_store(values + group * RUN / 2, levels, half, scale, is_f16);
         }
     }
     return true;
@@ -178,15 +192,42 @@ INLINE __m256i e4m3_store(uint16_t *run, struct palette palette, struct codes c)
     return magnitudes;
 }
 
+/*
+ * As e4m3_store(), for the other types: an f16 has too few exponents for doubling. Moved into an
+ * F16, a code stands for its level over settings.factor, so `scale` has been multiplied by that.
+ */
+INLINE __m256i e4m3_multiply(const struct work *work, uint32_t at, float scale)
+{
+    const uint8_t *codes = work->input + at;
+    struct floats x;
+
+    UNROLL
+    for (size_t half = 0; half < 2; half++) {
+        __m256i words = _mm256_cvtepi8_epi16(load_128(codes + 16 * half));
+        __m256i halves = _mm256_and_si256(_mm256_slli_epi16(words, 7), _mm256_set1_epi16(~0x4000));
+
+        x.v[2 * half] = _mm256_cvtph_ps(_mm256_castsi256_si128(halves)) * vec_splat(scale);
+        x.v[2 * half + 1] = _mm256_cvtph_ps(_mm256_extracti128_si256(halves, 1)) * vec_splat(scale);
+    }
+    if (work->is_f16)
+        numbers_store_f16((uint16_t *)work->output + at, x);
+    else
+        floats_store_f32((float *)work->output + at, x);
+    return _mm256_and_si256(codes_load(codes).bytes, _mm256_set1_epi8(0x7F));
+}
+
 /* Outputs a span from value `at` on, and returns false if a NaN has made that wrong. */
-INLINE bool e4m3_span(const struct work *work, uint32_t at, struct palette palette)
+INLINE bool e4m3_span(const struct work *work, uint32_t at, struct palette palette, float scale)
 {
     __m256i most = _mm256_setzero_si256();
 
     UNROLL
     for (uint32_t i = 0; i < E4M3_SPAN; i += RUN)
-        most = _mm256_max_epu8(most, e4m3_store((uint16_t *)work->output + at + i, palette,
-                                                stream_load_bytes(work, at + i)));
+        most = _mm256_max_epu8(
+            most, work->is_f32 || work->is_f16
+                      ? e4m3_multiply(work, at + i, scale * work->job->method.settings.factor)
+                      : e4m3_store((uint16_t *)work->output + at + i, palette,
+                                   stream_load_bytes(work, at + i)));
     return !_mm256_movemask_epi8(_mm256_cmpeq_epi8(most, _mm256_set1_epi8(E4M3_NAN)));
 }
 
@@ -215,7 +256,7 @@ INLINE bool decode_e4m3(const struct work *work)
 
         for (; at < end && at < job->values; at += E4M3_SPAN) {
             prefetch_unit(work->input, at / E4M3_SPAN, E4M3_SPAN);
-            if (__builtin_expect(is_moderate && e4m3_span(work, at, palette), 1))
+            if (__builtin_expect(is_moderate && e4m3_span(work, at, palette, scale), 1))
                 continue;
             for (uint32_t i = 0; i < E4M3_SPAN; i += MATRIX_UNIT)
                 matrix_fp8_decode(work, (at + i) / MATRIX_UNIT, 0);
@@ -285,11 +326,12 @@ INLINE void turbo2_batch(const struct work *work, uint32_t first)
     }
 }
 
+/* Only for bf16: an f16 has eight times the ties, and too many groups would be handed back. */
 INLINE bool decode_turbo2(const struct work *work)
 {
     const struct qfs_job *job = work->job;
 
-    if (job->method.unit_values != TURBO2_USUAL ||
+    if (work->is_f32 || work->is_f16 || job->method.unit_values != TURBO2_USUAL ||
         job->method.settings.transform_width != TURBO2_USUAL ||
         job->values % (TURBO2_BATCH * TURBO2_USUAL) != 0)
         return false;

@@ -41,7 +41,7 @@
  *
  * One that gains from choosing its own order of lanes defines HAS_LINEAR_STORE and:
  *
- *   linear_store(p, c, bias, affine, is_f16)    floats_from_codes(), the affine and a 16-bit store
+ *   linear_store(p, c, bias, affine)     floats_from_codes(), the affine and floats_store_bf16()
  *
  * One with a quick way into a small table defines HAS_SMALL_GATHER, SMALL_GATHER_MAX and:
  *
@@ -126,15 +126,15 @@ INLINE uint16_t float_to_bf16(float value)
  */
 INLINE uint16_t float_to_f16(float value)
 {
-    const int32_t least_normal = (127 - 14) << 23;
+    const int32_t least_normal = (127 - 14) << 23; /* subnormals have the same steps */
     const int32_t overflow = (127 + 16) << 23;
     uint32_t bits = float_bits(value);
     int32_t magnitude = (int32_t)(bits & 0x7FFFFFFF);
     int32_t bounded = magnitude < overflow ? magnitude : overflow;
     int32_t exponent = (bounded > least_normal ? bounded : least_normal) & 0x7F800000;
-    uint32_t power = (uint32_t)exponent + (13 << 23);
-    uint32_t kept = float_bits(float_from_bits((uint32_t)bounded) + float_from_bits(power)) - power;
-    uint32_t rounded = kept + ((uint32_t)(exponent - least_normal) >> 13);
+    uint32_t sum = float_bits(float_from_bits((uint32_t)bounded) +
+                              float_from_bits((uint32_t)exponent + (13 << 23)));
+    uint32_t rounded = sum + (sum >> 13) - ((127 - 14 + 13) << 10);
     /* A NaN has become infinity. With a branch here, compilers would not vectorise this. */
     uint32_t is_nan = 0U - (magnitude > 0x7F800000);
 

@@ -228,37 +228,36 @@ INLINE uint32_t pair_to_bf16(float low, float high)
 }
 #endif
 
-#ifndef HAS_HALF_ROUNDING
-INLINE uint32_t pair_to_f16(float low, float high)
-{
-    return (uint32_t)float_to_f16(high) << 16 | float_to_f16(low);
-}
-#endif
-
-INLINE void store_pairs(uint16_t *run, const uint32_t *pairs)
-{
-    UNROLL
-    for (uint32_t i = 0; i < OCTETS; i++)
-        store_words(run + octet_lane(i), pairs + (size_t)4 * i);
-}
-
 INLINE void floats_store_bf16(uint16_t *run, struct floats x)
 {
     uint32_t pairs[OWN_LANES / 2];
 
     for (size_t i = 0; i < OWN_LANES / 2; i++)
         pairs[i] = pair_to_bf16(x.v[2 * i], x.v[2 * i + 1]);
-    store_pairs(run, pairs);
+    UNROLL
+    for (uint32_t i = 0; i < OCTETS; i++)
+        store_words(run + octet_lane(i), pairs + (size_t)4 * i);
 }
 
+#ifdef HAS_F16_ROUNDING
 INLINE void floats_store_f16(uint16_t *run, struct floats x)
 {
     uint32_t pairs[OWN_LANES / 2];
 
     for (size_t i = 0; i < OWN_LANES / 2; i++)
         pairs[i] = pair_to_f16(x.v[2 * i], x.v[2 * i + 1]);
-    store_pairs(run, pairs);
+    UNROLL
+    for (uint32_t i = 0; i < OCTETS; i++)
+        store_words(run + octet_lane(i), pairs + (size_t)4 * i);
 }
+#else
+/* This is long, and a copy in every loop would double the time that they take to compile. */
+static __attribute__((noinline, unused)) void floats_store_f16(uint16_t *run, struct floats x)
+{
+    for (size_t i = 0; i < OWN_LANES; i++)
+        run[first_lane() + i] = float_to_f16(x.v[i]);
+}
+#endif
 
 INLINE void floats_store_f32(float *run, struct floats x)
 {

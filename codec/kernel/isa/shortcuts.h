@@ -30,6 +30,29 @@ INLINE struct palette palette_at(const struct work *work, uint32_t at, unsigned 
     return matrix_palette(work, matrix_terms_of(work, traits, work_group(work, at)));
 }
 
+/* In place of a palette, a span's 16 values are output on the side, and looked up as they are. */
+INLINE void decode_long_groups_f32(const struct work *work, bool is_nibbles, unsigned traits)
+{
+    stream_load_fn *load = is_nibbles ? stream_load_nibbles : stream_load_small;
+    float levels[RUN];
+
+    for (uint32_t i = 0; i < RUN; i++)
+        levels[i] = work->job->method.settings.levels[i % 16];
+    for (uint32_t at = 0; at < work->job->values; at += LONG_SPAN) {
+        struct matrix_terms terms = matrix_terms_of(work, traits, work_group(work, at));
+        struct work aside = *work;
+        float values[RUN];
+
+        aside.output = values;
+        emit(&aside, 0, matrix_apply(floats_from_lanes(levels), terms, terms));
+        __builtin_prefetch(nibbles_at(work, at) + PREFETCH_DISTANCE);
+        UNROLL
+        for (uint32_t i = 0; i < LONG_SPAN; i += RUN)
+            floats_to_lanes((float *)work->output + at + i,
+                            floats_look_up(values, 16, load(work, at + i)));
+    }
+}
+
 /* A matrix whose groups are a multiple of 128 values, as GPTQ's and AWQ's mostly are. */
 INLINE bool decode_long_groups(const struct work *work, bool is_nibbles, unsigned traits)
 {
@@ -37,6 +60,10 @@ INLINE bool decode_long_groups(const struct work *work, bool is_nibbles, unsigne
 
     if (((1U << job->group_shift) | job->values | job->slices[1].phase) % LONG_SPAN != 0)
         return false;
+    if (work->is_f32) {
+        decode_long_groups_f32(work, is_nibbles, traits);
+        return true;
+    }
 
     struct palette next = palette_at(work, 0, traits);
 
@@ -65,7 +92,7 @@ INLINE bool decode_powers_of_two(const struct work *work)
     uint32_t any = 0;
     struct palette palettes[EXPONENTS_MAX];
 
-    if (job_span(job) != RUN || runs == 0 || (scales[0] & others))
+    if (work->is_f32 || job_span(job) != RUN || runs == 0 || (scales[0] & others))
         return false;
     for (uint32_t i = 0; i < runs; i++) {
         least = scales[i] < least ? scales[i] : least;
@@ -90,18 +117,21 @@ INLINE bool decode_powers_of_two(const struct work *work)
 }
 #endif
 
-/* Unlike a kernel's loops, a shortcut is compiled for each type of 16 bits. */
-#define SHORTCUT(name, expression)                                            \
-    static bool name(const struct qfs_job *given, const void *restrict input, \
-                     void *restrict output)                                   \
-    {                                                                         \
-        const struct qfs_job job = *given;                                    \
-        if (job.output == QFS_OUTPUT_F16) {                                   \
-            const struct work work = {&job, input, output, .is_f16 = true};   \
-            return expression;                                                \
-        }                                                                     \
-        const struct work work = {&job, input, output};                       \
-        return expression;                                                    \
+/* Unlike a kernel's loops, a shortcut is compiled for each type. */
+#define SHORTCUT(name, expression)                                                \
+    INLINE bool name##_as(struct work work)                                       \
+    {                                                                             \
+        return expression;                                                        \
+    }                                                                             \
+    static bool name(const struct qfs_job *given, const void *restrict input,     \
+                     void *restrict output)                                       \
+    {                                                                             \
+        const struct qfs_job job = *given;                                        \
+        if (job.output == QFS_OUTPUT_F32)                                         \
+            return name##_as((struct work){&job, input, output, .is_f32 = true}); \
+        if (job.output == QFS_OUTPUT_F16)                                         \
+            return name##_as((struct work){&job, input, output, .is_f16 = true}); \
+        return name##_as((struct work){&job, input, output});                     \
     }
 
 #ifdef HAS_PALETTE
@@ -114,15 +144,13 @@ SHORTCUT(try_levels, decode_long_groups(&work, false, 0))
 SHORTCUT(try_act_order, decode_shuffled_rows(&work))
 SHORTCUT(try_q4_k, decode_blocks(&work, sizeof(struct q4_k_block), q4_k_quickly, q4_k_decode))
 SHORTCUT(try_q6_k, decode_blocks(&work, sizeof(struct q6_k_block), q6_k_quickly, q6_k_decode))
-SHORTCUT(try_e4m3, !work.is_f16 && decode_e4m3(&work))
-SHORTCUT(try_turbo2, !work.is_f16 && decode_turbo2(&work))
+SHORTCUT(try_e4m3, decode_e4m3(&work))
+SHORTCUT(try_turbo2, decode_turbo2(&work))
 #endif
 
 /* Returns whether it has decoded the job. */
 static bool take_shortcut(const struct qfs_job *job, const void *input, void *output)
 {
-    if (job->output == QFS_OUTPUT_F32)
-        return false;
     switch (job->method.kernel) {
 #ifdef HAS_PALETTE
     case QFS_KERNEL_MATRIX_NIBBLES:
