@@ -7,6 +7,8 @@ _qfs() {
         choices=$("$1" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\).*/\1/p')
     elif [ "$3" = --device ]; then
         choices='auto cpu cuda'
+    elif [ "$3" = --dtype ]; then
+        choices='bf16 f16 f32'
     elif [ "$3" = --profile ]; then
         choices=$("$1" quantize --list-profiles | sed '1d; s/ .*//')
     elif [[ $word == -* ]]; then

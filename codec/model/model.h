@@ -22,7 +22,7 @@ struct qfs_model {
     char *format;         /* for people: the stored formats, the commonest first */
     GString *notes;       /* for people: what its view or folder lacks, and why; may be empty */
     uint64_t stored_size; /* of its weight files */
-    bool needs_view;      /* false if it is plain bf16 safetensors already */
+    bool needs_view;      /* false if it is plain safetensors of that type already */
     bool is_quantized;    /* or is in a kind of file that loaders do not read */
     bool side_files;      /* whether the files beside it are taken to be its own */
     bool is_carrying;     /* it holds the files of its folder itself */

@@ -47,6 +47,8 @@ static bool has_sound_shape(const struct qfs_tensor *tensor)
 bool qfs_model_check_sizes(const GPtrArray *tensors, enum qfs_output float_type,
                            uint64_t stored_size, GError **error)
 {
+    /* A model that has a view in one type has it in all. */
+    unsigned width = float_type == QFS_OUTPUT_F32 ? 2 : 1;
     uint64_t size = 0;
 
     for (guint i = 0; i < tensors->len; i++) {
@@ -56,10 +58,11 @@ bool qfs_model_check_sizes(const GPtrArray *tensors, enum qfs_output float_type,
             return qfs_fail(error, "tensor \"%s\": its shape overflows", tensor->name);
         size = qfs_size_add(size, qfs_tensor_size(tensor, float_type));
     }
-    if (size > qfs_size_add(qfs_size_multiply(stored_size, QFS_GROWTH_MAX), QFS_GROWTH_SLACK_BYTES))
+    if (size / width >
+        qfs_size_add(qfs_size_multiply(stored_size, QFS_GROWTH_MAX), QFS_GROWTH_SLACK_BYTES))
         return qfs_fail(
-            error, "its view of %" PRIu64 " bytes would be over the limit of %d times its size",
-            size, QFS_GROWTH_MAX);
+            error, "its view of %" PRIu64 " bytes would be over the limit of %u times its size",
+            size, width * QFS_GROWTH_MAX);
     return size <= (uint64_t)QFS_VIEW_TIB_MAX << 40 ||
            qfs_fail(error, "its view of %" PRIu64 " bytes would be over the limit of %d TiB", size,
                     QFS_VIEW_TIB_MAX);

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tests.bench import (
     containers,
+    float_types,
     folders,
     formats,
     kernels,
@@ -22,6 +23,7 @@ from tests.bench.measure import Settings, Tables
 SUITES = {
     "kernels": kernels.run,
     "formats": formats.run,
+    "dtypes": float_types.run,
     "quantizing": quantizing.run,
     "latency": latency.run,
     "reuse": reuse.run,

@@ -41,8 +41,8 @@ def write_model(folder: Path, name: str, shapes: synthetic.Shapes) -> Path:
     return folder / "m.safetensors"
 
 
-def view_size(model: Path) -> int:
-    return int(json.loads(qfs("inspect", "--json", model).stdout)["view_bytes"])
+def view_size(model: Path, dtype: str = "bf16") -> int:
+    return int(json.loads(qfs("inspect", "--json", "--dtype", dtype, model).stdout)["view_bytes"])
 
 
 def load(path: Path) -> None:
@@ -100,15 +100,16 @@ def through_mount(
     options: Sequence[str] = (),
     cold: bool = False,
     guest: bool = False,
+    dtype: str = "bf16",
 ) -> Contestant:
-    size = view_size(model)
+    size = view_size(model, dtype)
 
     def run() -> float:
         if guest:
             become_guest()
-        with fresh_mount(model.parent, options) as point:
+        with fresh_mount(model.parent, [*options, "--dtype", dtype]) as point:
             (evict if cold else preload)(model)
-            return time_reading(reading, point / names.view(model.stem), size)
+            return time_reading(reading, point / names.view(model.stem, dtype), size)
 
     return partial(in_child, run)
 

@@ -46,13 +46,15 @@ static void print_speeds(void)
     const struct qfs_cpu_level *levels = qfs_cpu_levels(&count);
     struct qfs_sample sample;
 
-    printf("%-16s", "GB/s of bf16");
-    for (size_t level = 0; level < count; level++)
-        printf("%8s", levels[level].name);
+    printf("%-16s", "GB/s");
+    for (size_t column = 0; column < count * QFS_OUTPUT_TYPES; column++)
+        printf("%8s %-4s", levels[column / QFS_OUTPUT_TYPES].name,
+               qfs_output_name(column % QFS_OUTPUT_TYPES));
     for (size_t i = 0; qfs_sample_get(i, &sample); i++) {
         printf("\n%-16s", sample.name);
-        for (size_t level = 0; level < count; level++)
-            printf("%8.1f", harness_time(harness_run_level, &levels[level], &sample.method));
+        for (size_t column = 0; column < count * QFS_OUTPUT_TYPES; column++)
+            printf("%13.1f", harness_time(harness_run_level, &levels[column / QFS_OUTPUT_TYPES],
+                                          &sample.method, column % QFS_OUTPUT_TYPES));
     }
     printf("\n");
 }

@@ -108,7 +108,9 @@ static void fill_turbo2(const struct qfs_job *job, void *input, uint64_t seed)
     set_extreme_halves((uint8_t *)input + job->slices[1].at, job->units, sizeof(uint16_t), 1, seed);
 }
 
-/* The ends of F32's range and of the FP8 shortcut's, and two ties. Three at the end are not finite.
+/*
+ * The ends of F32's range, of F16's and of the FP8 shortcut's, and ties of both 16-bit types. Three
+ * at the end are not finite.
  */
 static const float extreme_floats[] = {0.0F,
                                        -0.0F,
@@ -119,6 +121,11 @@ static const float extreme_floats[] = {0.0F,
                                        0x1p-100F,
                                        0x1.000002p-100F,
                                        0x1.01p0F,
+                                       0x1.002p0F,
+                                       -0x1.006p-7F,
+                                       0x1p-25F,
+                                       -0x1.8p-20F,
+                                       0x1.FFEp15F,
                                        -0x1.03p-7F,
                                        -0x1.FFFFFEp99F,
                                        0x1p100F,
@@ -326,18 +333,22 @@ double harness_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-double harness_time(harness_run_fn *run, const void *context, const struct qfs_method *method)
+double harness_time(harness_run_fn *run, const void *context, const struct qfs_method *method,
+                    enum qfs_output type)
 {
     enum {
         ROUNDS = 15,
         REPEATS = 20
     };
-    struct qfs_job job = qfs_job_cut(method, 0, qfs_job_stride(method), QFS_OUTPUT_BF16);
+    struct qfs_job job = qfs_job_cut(method, 0, qfs_job_stride(method), type);
     uint8_t *input = poisoned(job.input_size);
     uint8_t *output = poisoned(qfs_job_output_size(&job));
     double best = 0;
 
     qfs_sample_fill_tame(&job, input, 1);
+    /* No real weight is NaN. */
+    for (size_t i = 0; method->kernel == QFS_KERNEL_MATRIX_FP8 && i < job.values; i++)
+        input[i] &= 0xFE;
     for (int round = 0; round < ROUNDS; round++) {
         double start = harness_now();
 

@@ -28,8 +28,9 @@ void harness_check(const char *label, harness_run_fn *run, const void *context,
 void harness_run_level(const void *level, const struct qfs_job *job, const void *input,
                        void *output);
 
-/* The best rate in GB/s of bf16 at which `run` decodes one full job again and again. */
-double harness_time(harness_run_fn *run, const void *context, const struct qfs_method *method);
+/* The best rate in GB/s of output at which `run` decodes one full job again and again. */
+double harness_time(harness_run_fn *run, const void *context, const struct qfs_method *method,
+                    enum qfs_output type);
 
 /* Seconds on a monotonic clock. */
 double harness_now(void);

@@ -25,7 +25,7 @@ def pack(codes, bits):
     return torch.from_numpy(words[:, : -(-codes.shape[1] * bits // 32)].copy())
 
 
-def layer(settings, rows=64, columns=96, name="l"):
+def layer(settings, rows=64, columns=96, name="l", dtype=torch.bfloat16):
     """Random tensors, and the weight that they stand for."""
     bits, groups = settings["bits"], torch.arange(columns) // settings["group_size"]
     groups = groups[torch.randperm(columns)] if settings.get("desc_act") else groups
@@ -43,7 +43,7 @@ def layer(settings, rows=64, columns=96, name="l"):
         parts = {"qweight": pack(codes, bits).T.contiguous(), "qzeros": pack(zeros, bits)}
         parts["g_idx"] = groups.int()
     tensors = {f"{name}.{key}": value for key, value in (parts | {"scales": scales}).items()}
-    return tensors, weight.bfloat16()
+    return tensors, weight.to(dtype)
 
 
 def check(store, tensors, expected, config, file="config.json"):

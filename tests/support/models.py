@@ -13,8 +13,8 @@ def tiny(value: float = 1, dtype: torch.dtype = torch.float16) -> bytes:
     return bytes(save({"w": torch.full((8,), value, dtype=dtype)}))
 
 
-def exported(model: Path) -> bytes:
-    return qfs("export", model, "-o", "-").stdout
+def exported(model: Path, *options: str) -> bytes:
+    return qfs("export", *options, model, "-o", "-").stdout
 
 
 def write_files(folder: Path, files: dict[str, bytes]) -> None:

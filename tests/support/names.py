@@ -3,16 +3,16 @@
 UNLOADABLE = "NOT_LOADABLE.txt"
 
 
-def view(label: str) -> str:
-    return f"{label}-bf16.safetensors"
+def view(label: str, dtype: str = "bf16") -> str:
+    return f"{label}-{dtype}.safetensors"
 
 
-def folder(label: str) -> str:
-    return f"{label}-bf16"
+def folder(label: str, dtype: str = "bf16") -> str:
+    return f"{label}-{dtype}"
 
 
-def error(label: str) -> str:
-    return f"{label}-bf16.error"
+def error(label: str, dtype: str = "bf16") -> str:
+    return f"{label}-{dtype}.error"
 
 
 def added(*labels: str) -> set[str]:

@@ -24,10 +24,25 @@ static void a_view_may_be_256_times_its_source_and_64_mib(void **state)
     assert_error(&error, "over the limit of 256 times");
 }
 
+static void an_f32_view_may_be_twice_that(void **state)
+{
+    const uint64_t source = 1000000000;
+    g_autoptr(GPtrArray) tensors = qfs_tensors_new();
+    GError *error = NULL;
+
+    g_ptr_array_add(tensors, qfs_tensor_new("w", "test", NULL,
+                                            &(struct qfs_shape){1, {128 * source + (32 << 20)}}));
+    for (unsigned type = 0; type < QFS_OUTPUT_TYPES; type++)
+        assert_true(qfs_model_check_sizes(tensors, type, source, NULL));
+    assert_false(qfs_model_check_sizes(tensors, QFS_OUTPUT_F32, source - 1, &error));
+    assert_error(&error, "over the limit of 512 times");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_view_may_be_256_times_its_source_and_64_mib),
+        cmocka_unit_test(an_f32_view_may_be_twice_that),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

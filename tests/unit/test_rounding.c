@@ -1,4 +1,4 @@
-/* The one rounding to bf16, at every level that this CPU runs. */
+/* The one rounding to bf16 or f16, at every level that this CPU runs. */
 #include "codec/kernel/cpu.h"
 #include "codec/kernel/method.h"
 #include "codec/kernel/sample.h"
@@ -8,11 +8,13 @@
 
 enum {
     THE_NAN = 0x7FC0,
+    THE_F16_NAN = 0x7E00,
     HALVES = 1 << 16,
 };
 
 static _Alignas(QFS_SLICE_ALIGNMENT) uint8_t input[QFS_JOB_INPUT_MAX];
 static uint16_t rounded[QFS_JOB_VALUES_MAX];
+static uint16_t as_f16[QFS_JOB_VALUES_MAX];
 static float unrounded[QFS_JOB_VALUES_MAX];
 
 static double magnitude_of(uint32_t bf16)
@@ -38,13 +40,29 @@ static uint16_t nearest_bf16(float value)
     return (uint16_t)(up < down || (up == down && inner % 2) ? inner + 1 : inner);
 }
 
-/* Decodes the start of `input` to both outputs. */
+/* Counts in the steps that an f16 of its size has. */
+static uint16_t nearest_f16(float value)
+{
+    unsigned sign = signbit(value) ? 0x8000 : 0;
+
+    if (!isfinite(value))
+        return (uint16_t)(isnan(value) ? THE_F16_NAN : sign | 0x7C00);
+
+    int exponent = MAX(ilogbf(value), -14);
+    int steps = (int)nearbyint(ldexp(fabs((double)value), 10 - exponent));
+
+    return (uint16_t)(sign | (unsigned)MIN((exponent + 14) * 1024 + steps, 0x7C00));
+}
+
+/* Decodes the start of `input` to every output. */
 static void decode(const struct qfs_cpu_level *level, const struct qfs_method *method,
                    uint32_t values)
 {
     struct qfs_job job = qfs_job_cut(method, 0, values, QFS_OUTPUT_BF16);
 
     qfs_cpu_run(level, &job, input, rounded);
+    job.output = QFS_OUTPUT_F16;
+    qfs_cpu_run(level, &job, input, as_f16);
     job.output = QFS_OUTPUT_F32;
     qfs_cpu_run(level, &job, input, unrounded);
 }
@@ -111,7 +129,7 @@ static void every_half_widens_as_the_compiler_does(void **state)
 #endif
 }
 
-static void f32_output_rounds_to_the_bf16_output(void **state)
+static void f32_output_rounds_to_the_other_outputs(void **state)
 {
     size_t count;
     const struct qfs_cpu_level *levels = qfs_cpu_levels(&count);
@@ -125,9 +143,10 @@ static void f32_output_rounds_to_the_bf16_output(void **state)
         for (size_t level = 0; level < count; level++) {
             decode(&levels[level], &sample.method, job.values);
             for (uint32_t i = 0; i < job.values; i++) {
-                if (rounded[i] != nearest_bf16(unrounded[i]))
-                    fail_msg("%s %s: %a became %04x", levels[level].name, sample.name,
-                             (double)unrounded[i], rounded[i]);
+                if (rounded[i] != nearest_bf16(unrounded[i]) ||
+                    as_f16[i] != nearest_f16(unrounded[i]))
+                    fail_msg("%s %s: %a became %04x and %04x", levels[level].name, sample.name,
+                             (double)unrounded[i], rounded[i], as_f16[i]);
             }
         }
     }
@@ -138,7 +157,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(edge_cases_have_known_bits),
         cmocka_unit_test(every_half_widens_as_the_compiler_does),
-        cmocka_unit_test(f32_output_rounds_to_the_bf16_output),
+        cmocka_unit_test(f32_output_rounds_to_the_other_outputs),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

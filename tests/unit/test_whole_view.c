@@ -38,6 +38,7 @@ static void the_card_equals_the_cpu_on_what_libraries_wrote(void **state)
         unsigned steps = assert_card_equals_cpu(found.gl_pathv[i], QFS_OUTPUT_BF16);
 
         assert_true(steps > 0 || !g_regex_match_simple(with_steps, found.gl_pathv[i], 0, 0));
+        assert_int_equal(assert_card_equals_cpu(found.gl_pathv[i], QFS_OUTPUT_F16), steps);
     }
     globfree(&found);
 }

@@ -28,6 +28,12 @@ INLINE size_t unit_bytes(size_t unit_values, size_t block_values, size_t block_b
             function(&work, unit, part);                                          \
     }
 
+/*
+ * The two types of 16 bits share their loops, and a compiler takes the choice out of a short one.
+ * In a long one that would cost up to 8%. Scalar C puts up with it, being the slowest to compile.
+ */
+#define HAS_F16_LOOP(parts) ((parts) == 8 && VEC_LANES > 1)
+
 #define KERNEL_FUNCTION(name, function, unit_values, parts, block_values, block_bytes) \
     static void run_##name(const struct qfs_job *given, const void *restrict input,    \
                            void *restrict output)                                      \
@@ -43,6 +49,8 @@ INLINE size_t unit_bytes(size_t unit_values, size_t block_values, size_t block_b
                         HAS_SPANS(unit_values, block_values) ? span : 0, 1)            \
         else if ((block_values) && is_scaled)                                          \
             KERNEL_LOOP(function, parts, false, true, 0, 1)                            \
+        else if (HAS_F16_LOOP(parts) && job.output == QFS_OUTPUT_F16)                  \
+            KERNEL_LOOP(function, parts, false, false, 0, 8)                           \
         else if (HAS_SPANS(unit_values, block_values) && span == 64)                   \
             KERNEL_LOOP(function, parts, false, false, 64, 8)                          \
         else if (HAS_SPANS(unit_values, block_values) && span == 32)                   \
