@@ -50,6 +50,7 @@ static const struct qfs_dtype types[] = {
     {"TQ1_0", QFS_DTYPE_BLOCK, 256, 54, 34},
     {"TQ2_0", QFS_DTYPE_BLOCK, 256, 66, 35},
     {"MXFP4", QFS_DTYPE_BLOCK, 32, 17, 39},
+    {"MXFP4_PAIRED", QFS_DTYPE_BLOCK, 32, 17, -1},
     {"NVFP4", QFS_DTYPE_BLOCK, 64, 36, 40},
     {"Q1_0", QFS_DTYPE_BLOCK, 128, 18, 41},
     {"Q2_0", QFS_DTYPE_BLOCK, 64, 18, 42},

@@ -105,8 +105,16 @@ static bool read_shape(struct qfs_cursor *cursor, struct qfs_shape *shape, GErro
     return true;
 }
 
-static bool read_tensor(struct qfs_cursor *cursor, struct qfs_container *container, char *name,
-                        GError **error)
+/* For its gpt-oss, Ollama took a number that ggml had retired. */
+static const struct qfs_dtype *type_of(GHashTable *keys, uint32_t id)
+{
+    if (id == 4 && g_hash_table_contains(keys, "gptoss.block_count"))
+        return qfs_dtype_by_name("MXFP4_PAIRED");
+    return qfs_dtype_by_gguf_id(id);
+}
+
+static bool read_tensor(struct qfs_cursor *cursor, struct qfs_container *container,
+                        GHashTable *keys, char *name, GError **error)
 {
     struct qfs_stored fields = {.source = cursor->source};
     uint64_t id;
@@ -115,7 +123,7 @@ static bool read_tensor(struct qfs_cursor *cursor, struct qfs_container *contain
     if (!read_shape(cursor, &fields.shape, error) || !qfs_cursor_integer(cursor, 4, &id, error) ||
         !qfs_cursor_integer(cursor, 8, &fields.offset, error))
         return false;
-    fields.type = qfs_dtype_by_gguf_id((uint32_t)id);
+    fields.type = type_of(keys, (uint32_t)id);
     if (!fields.type)
         return qfs_fail(error, "it has the unknown type %" PRIu64, id);
 
@@ -186,7 +194,7 @@ bool qfs_gguf_read(struct qfs_container *container, const struct qfs_source *sou
 
         if (!name)
             return false;
-        if (!read_tensor(&cursor, container, name, error))
+        if (!read_tensor(&cursor, container, fields, name, error))
             return qfs_fail_in(error, "tensor \"%.200s\": ", name);
     }
     if (!qfs_container_count_header(container, cursor.at, error))

@@ -41,6 +41,7 @@
     X(IQ4_XS, iq4_xs_decode, 256, 8, 256, 136)                          \
     X(NVFP4, nvfp4_decode, 64, 2, 64, 36)                               \
     X(MXFP4, mxfp4_decode, 32, 1, 32, 17)                               \
+    X(MXFP4_PAIRED, mxfp4_paired_decode, 32, 1, 32, 17)                 \
     X(F32_SHIFTED, f32_shifted_decode, 32, 1, 0, 0)                     \
     X(INT4, int4_decode, 64, 1, 0, 0)                                   \
     X(INT8, int8_decode, 32, 1, 0, 0)                                   \

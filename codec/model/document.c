@@ -30,11 +30,23 @@ void qfs_documents_add_json(GArray *documents, const char *name, const cJSON *js
     qfs_documents_add(documents, name, g_string_append_c(g_string_new(text), '\n'));
 }
 
-bool qfs_documents_have(const GArray *documents, const char *name)
+static const struct qfs_document *find(const GArray *documents, const char *name)
 {
     for (guint i = 0; i < documents->len; i++) {
         if (g_str_equal(g_array_index(documents, struct qfs_document, i).name, name))
-            return true;
+            return &g_array_index(documents, struct qfs_document, i);
     }
-    return false;
+    return NULL;
+}
+
+bool qfs_documents_have(const GArray *documents, const char *name)
+{
+    return find(documents, name) != NULL;
+}
+
+GBytes *qfs_documents_text(const GArray *documents, const char *name)
+{
+    const struct qfs_document *document = find(documents, name);
+
+    return document ? document->text : NULL;
 }

@@ -17,3 +17,6 @@ void qfs_documents_add(GArray *documents, const char *name, GString *text);
 void qfs_documents_add_json(GArray *documents, const char *name, const cJSON *json);
 
 bool qfs_documents_have(const GArray *documents, const char *name);
+
+/* NULL unless there is such a document, with a text. */
+GBytes *qfs_documents_text(const GArray *documents, const char *name);

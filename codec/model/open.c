@@ -3,6 +3,7 @@
 #include "codec/base/size.h"
 #include "codec/base/text.h"
 #include "codec/container/safetensors.h"
+#include "codec/model/files/blob.h"
 #include "codec/model/files/coverage.h"
 #include "codec/model/files/parts.h"
 #include "codec/model/files/side_file.h"
@@ -167,7 +168,7 @@ static struct qfs_model *read_model(struct qfs_sources *sources, const char *fil
     struct qfs_model_name name;
     bool quantized;
 
-    if (!qfs_model_name_parse(file, &name))
+    if (!qfs_blob_or_model_name_parse(file, &name))
         return qfs_null(
             qfs_fail(error, "%s: a model's name ends in .safetensors, .sft or .gguf", file));
 

@@ -26,3 +26,12 @@ INLINE void mxfp4_decode(const struct work *work, uint32_t unit, uint32_t part)
     emit_lookup(work, unit * RUN, codes_split_nibbles(block->nibbles),
                 table_make(work, mxfp4_levels, mxfp4_scale(block->exponent)));
 }
+
+/* In Ollama's first gpt-oss, byte i has code 2i low and code 2i + 1 high, as in the original. */
+INLINE void mxfp4_paired_decode(const struct work *work, uint32_t unit, uint32_t part)
+{
+    const struct mxfp4_block *block = (const struct mxfp4_block *)work_operand(work, 0) + unit;
+
+    emit_lookup(work, unit * RUN, codes_paired_nibbles(block->nibbles, false),
+                table_make(mxfp4_levels, mxfp4_scale(block->exponent)));
+}

@@ -10,7 +10,8 @@
 static const struct qfs_architecture *find_architecture(const struct qfs_keys *keys, GError **error)
 {
     for (const struct qfs_architecture *row = qfs_architectures; row->name; row++) {
-        if (strcmp(row->name, keys->architecture) == 0 &&
+        if ((strcmp(row->name, keys->architecture) == 0 ||
+             g_strcmp0(row->ollama_name, keys->architecture) == 0) &&
             (!row->with || qfs_container_find(keys->container, row->with, "")) &&
             (!row->with_key || qfs_keys_peek(keys, row->with_key) != 0))
             return row;
@@ -48,6 +49,7 @@ static bool map_model(struct qfs_model *model, struct qfs_keys *keys, GError **e
     if (!architecture)
         return false;
     qfs_name_mapper_init(&mapper, architecture, keys, model);
+    qfs_name_mapper_undo_ollama(&mapper, model->tensors);
     if (!check_causal(keys, error) || !qfs_name_mapper_read_dims(&mapper, error) ||
         !qfs_name_mapper_split_qkv(&mapper, error) ||
         !qfs_name_mapper_map_tensors(&mapper, error) ||
@@ -57,6 +59,8 @@ static bool map_model(struct qfs_model *model, struct qfs_keys *keys, GError **e
         !check_all_taken(&mapper, mapper.pieces, error) ||
         !qfs_name_mapper_check_unread(&mapper, error))
         return false;
+    if (mapper.leaves_vision)
+        qfs_model_note(model, "it is a text model here; its vision tower shows with --raw-names");
     g_ptr_array_unref(model->tensors);
     model->tensors = g_steal_pointer(&mapper.tensors);
     model->config = g_steal_pointer(&mapper.config);

@@ -11,10 +11,11 @@ struct qfs_name_mapper {
     struct qfs_keys *keys;
     GHashTable *stored;       /* name to struct qfs_tensor */
     GHashTable *taken;        /* the set of those that a step has accounted for */
-    GPtrArray *pieces;        /* those of `stored` that were cut out of others */
+    GPtrArray *pieces;        /* those of `stored` that were made out of others */
     uint64_t dims[DIM_COUNT]; /* 0 while unknown */
     GPtrArray *tensors;
     cJSON *config;
+    bool leaves_vision; /* the file has a vision tower too */
 };
 
 void qfs_name_mapper_init(struct qfs_name_mapper *mapper,
@@ -32,6 +33,7 @@ const struct qfs_tensor *qfs_name_mapper_take(struct qfs_name_mapper *mapper, co
                                               GError **error);
 
 /* The steps, in their order. */
+void qfs_name_mapper_undo_ollama(struct qfs_name_mapper *mapper, const GPtrArray *stored);
 bool qfs_name_mapper_read_dims(struct qfs_name_mapper *mapper, GError **error);
 bool qfs_name_mapper_split_qkv(struct qfs_name_mapper *mapper, GError **error);
 bool qfs_name_mapper_map_tensors(struct qfs_name_mapper *mapper, GError **error);

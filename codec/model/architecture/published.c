@@ -72,12 +72,12 @@ static const struct fact {
      .corrects = true},
 };
 
-/* Ollama tells its own files by the same signs. */
-static bool is_from_ollama(const struct qfs_keys *keys)
+/* Ollama tells its own files by such signs too. */
+bool qfs_published_is_from_ollama(const struct qfs_keys *keys)
 {
     return qfs_keys_has(keys, "rope.global.freq_base") ||
            qfs_keys_has(keys, "rope.local.freq_base") ||
-           qfs_keys_has(keys, "mm.tokens_per_image") ||
+           qfs_keys_has(keys, "mm.tokens_per_image") || qfs_keys_has(keys, "attention.head_dim") ||
            !qfs_keys_has(keys, "attention.layer_norm_rms_epsilon") ||
            qfs_gguf_has(keys->container, "tokenizer.ggml.add_padding_token") ||
            qfs_gguf_has(keys->container, "tokenizer.ggml.add_unknown_token");
@@ -86,7 +86,7 @@ static bool is_from_ollama(const struct qfs_keys *keys)
 static bool holds(const struct fact *fact, const struct qfs_keys *keys)
 {
     if (!g_str_equal(fact->architecture, keys->architecture) ||
-        (fact->is_for_ollama && !is_from_ollama(keys)) ||
+        (fact->is_for_ollama && !qfs_published_is_from_ollama(keys)) ||
         (!fact->corrects && qfs_keys_has(keys, fact->key)))
         return false;
     for (int i = 0; i < SIGNS_MAX && fact->signs[i].key; i++) {

@@ -5,3 +5,6 @@
 
 /* Fills in `keys->assumed`, for whichever such model the file's keys describe. */
 void qfs_published_assume(struct qfs_keys *keys);
+
+/* Whether the file has the marks of Ollama's converter. */
+bool qfs_published_is_from_ollama(const struct qfs_keys *keys);

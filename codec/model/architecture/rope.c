@@ -68,7 +68,7 @@ static GArray *take_divisors(struct qfs_name_mapper *mapper, const struct rope *
 static bool fail_key(const struct qfs_name_mapper *mapper, const char *key, const char *why,
                      GError **error)
 {
-    return qfs_fail(error, "its \"%s.%s\" %s", mapper->architecture->name, key, why);
+    return qfs_fail(error, "its \"%s.%s\" %s", mapper->keys->architecture, key, why);
 }
 
 static bool write_unscaled(struct qfs_name_mapper *mapper, const struct rope *rope, GError **error)
@@ -164,13 +164,21 @@ static bool write_longrope(struct qfs_name_mapper *mapper, const struct rope *ro
            copy_divisors(mapper, rope, long_tensor, "long_factor", error);
 }
 
-/* `*write` is NULL for no scaling. As in llama.cpp, a factor with no type is linear. */
+/* What a factor with no type is: linear to llama.cpp, and YaRN to Ollama's gpt-oss. */
+static const char *unnamed_scaling(const struct qfs_name_mapper *mapper, const struct rope *rope)
+{
+    bool is_ollamas = g_strcmp0(mapper->keys->architecture, mapper->architecture->ollama_name) == 0;
+
+    return is_ollamas && rope->factor != 1 ? "yarn" : "linear";
+}
+
+/* `*write` is NULL for no scaling. */
 static bool choose_scaling(const struct qfs_name_mapper *mapper, const struct rope *rope,
                            scaling_fn **write, GError **error)
 {
     g_autofree char *field = qfs_keys_take(mapper->keys, "rope.scaling.type");
-    g_autofree char *type =
-        field ? qfs_gguf_text(mapper->container, field, error) : g_strdup("linear");
+    g_autofree char *type = field ? qfs_gguf_text(mapper->container, field, error)
+                                  : g_strdup(unnamed_scaling(mapper, rope));
 
     if (!type)
         return false;
@@ -218,6 +226,10 @@ static bool read_rope(const struct qfs_name_mapper *mapper, struct rope *rope, G
         !qfs_keys_count(mapper->keys, "rope.scaling.original_context_length",
                         (double)mapper->dims[CONTEXT], &rope->original, error))
         return false;
+    /* Ollama's converter writes hidden size / heads there, whatever the size of a head. */
+    if (qfs_keys_has(mapper->keys, "attention.head_dim") &&
+        rope->rotated == mapper->dims[HIDDEN] / mapper->dims[HEADS])
+        rope->rotated = head;
     if (rope->rotated % 2 != 0 || rope->rotated > head ||
         (rope->rotated < head && mapper->architecture->rope != ROPE_PHI))
         return qfs_fail(error, "its RoPE turns %" PRIu64 " of the %" PRIu64 " values in a head",

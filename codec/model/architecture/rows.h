@@ -36,7 +36,7 @@ enum qfs_rule_flag {
     ROTATED = 1 << 0,     /* queries or keys; see `weaves_heads` */
     NORM = 1 << 1,        /* see `norm_offset` */
     TRANSPOSED = 1 << 2,  /* the converter exchanged the last two dimensions */
-    DOUBLED = 1 << 3,     /* it has twice the rows that the shape says: gate, and then up */
+    DOUBLED = 1 << 3,     /* it has twice the INNER that the shape says, for gate and up */
     GATE_HALF = 1 << 4,   /* of each expert's doubled rows, the first half is meant */
     UP_HALF = 1 << 5,     /* or the second */
     INTERLEAVED = 1 << 6, /* its values are the odd ones of the tensor that the rule before makes */
@@ -93,9 +93,10 @@ enum qfs_rope {
 };
 
 struct qfs_architecture {
-    const char *name;     /* in GGUF */
-    const char *with;     /* unless NULL: a tensor that tells it from the next of that name */
-    const char *with_key; /* unless NULL: a key that does so, if it is not 0 */
+    const char *name;        /* in GGUF */
+    const char *ollama_name; /* unless NULL: what Ollama calls it, with its own tensor names */
+    const char *with;        /* unless NULL: a tensor that tells it from the next of that name */
+    const char *with_key;    /* unless NULL: a key that does so, if it is not 0 */
     const char *model_type;
     const char *class_name;
     const char *layer_prefix; /* in place of "blk" */

@@ -136,6 +136,10 @@ static const struct qfs_rule gpt_oss_layer[] = {
     {"ffn_gate_inp.bias", "mlp.router.bias", {EXPERTS}},
     {"ffn_down_exps.weight", "mlp.experts.down_proj", {EXPERTS, HIDDEN, INNER}, TRANSPOSED},
     {"ffn_down_exps.bias", "mlp.experts.down_proj_bias", {EXPERTS, HIDDEN}},
+    {0},
+};
+
+static const struct qfs_rule gpt_oss_gate_and_up[] = {
     {"ffn_gate_exps.weight", "mlp.experts.gate_up_proj", {EXPERTS, INNER, HIDDEN}, TRANSPOSED},
     {"ffn_up_exps.weight",
      "mlp.experts.gate_up_proj",
@@ -143,6 +147,16 @@ static const struct qfs_rule gpt_oss_layer[] = {
      TRANSPOSED | INTERLEAVED},
     {"ffn_gate_exps.bias", "mlp.experts.gate_up_proj_bias", {EXPERTS, INNER}},
     {"ffn_up_exps.bias", "mlp.experts.gate_up_proj_bias", {EXPERTS, INNER}, INTERLEAVED},
+    {0},
+};
+
+/* Ollama's first files leave the rows of gate and up alternating. */
+static const struct qfs_rule gpt_oss_fused_gate_up[] = {
+    {"ffn_gate_up_exps.weight",
+     "mlp.experts.gate_up_proj",
+     {EXPERTS, INNER, HIDDEN},
+     DOUBLED | TRANSPOSED},
+    {"ffn_gate_up_exps.bias", "mlp.experts.gate_up_proj_bias", {EXPERTS, INNER}, DOUBLED},
     {0},
 };
 

@@ -272,6 +272,7 @@ const struct qfs_architecture qfs_architectures[] = {
     },
     {
         .name = "gpt-oss",
+        .ollama_name = "gptoss",
         .model_type = "gpt_oss",
         .class_name = "GptOssForCausalLM",
         .layer_prefix = "model.layers",
@@ -279,7 +280,9 @@ const struct qfs_architecture qfs_architectures[] = {
         .layer = {{attention},
                   {qkv_biases, attention_bias},
                   {output_bias, attention_bias},
-                  {gpt_oss_layer}},
+                  {gpt_oss_layer},
+                  {gpt_oss_gate_and_up, .without = fused_experts},
+                  {gpt_oss_fused_gate_up, fused_experts}},
         .settings = {tokens, decoder, swiglu, gpt_oss},
         .rope = ROPE_GPT_OSS,
         .window_period = 2,

@@ -5,6 +5,7 @@
 #include "codec/model/architecture/name_mapper.h"
 
 #include "codec/base/size.h"
+#include "codec/model/architecture/published.h"
 #include "codec/tensor/rearrange.h"
 
 #include <inttypes.h>
@@ -52,7 +53,7 @@ static bool match_shape(struct qfs_name_mapper *mapper, const struct qfs_rule *r
     for (uint32_t i = 0; i < rank; i++) {
         uint64_t *dim = &mapper->dims[rule->shape[i]];
         uint64_t found = i + actual->rank >= rank ? actual->dims[i + actual->rank - rank] : 1;
-        uint64_t times = (rule->flags & DOUBLED) && i + 2 == rank ? 2 : 1;
+        uint64_t times = (rule->flags & DOUBLED) && rule->shape[i] == INNER ? 2 : 1;
 
         if (*dim == 0)
             *dim = found / times;
@@ -85,7 +86,9 @@ static bool undo_conversion(const struct qfs_name_mapper *mapper, unsigned flags
 {
     const struct qfs_architecture *architecture = mapper->architecture;
 
-    if ((flags & ROTATED) && architecture->weaves_heads)
+    /* Ollama's converter leaves the biases in their first order. */
+    if ((flags & ROTATED) && architecture->weaves_heads &&
+        (tensor->shape.rank > 1 || !qfs_published_is_from_ollama(mapper->keys)))
         return qfs_tensor_unweave_heads(tensor, tensor->shape.dims[0] / mapper->dims[HEAD], error);
     if ((flags & NORM) && architecture->norm_offset != 0)
         return qfs_tensor_shift(tensor, -architecture->norm_offset, error);

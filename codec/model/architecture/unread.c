@@ -56,6 +56,8 @@ static const struct inert_key {
     /* Notes. gguf_keys.c has judged the layout. */
     {"rope.scaling.finetuned"},
     {"tensor_data_layout"},
+    {"source_quantization"},
+    {"source_fp8_tensors"},
 
     /*
      * The converter puts either of two settings here, of which transformers heeds one. llama.cpp
@@ -186,7 +188,7 @@ static bool check_key(struct qfs_name_mapper *mapper, const char *name, const ch
 
 bool qfs_name_mapper_check_unread(struct qfs_name_mapper *mapper, GError **error)
 {
-    g_autofree char *prefix = g_strconcat(mapper->architecture->name, ".", NULL);
+    g_autofree char *prefix = g_strconcat(mapper->keys->architecture, ".", NULL);
     g_autoptr(GList) names = qfs_gguf_keys(mapper->container);
 
     for (const GList *each = names; each; each = each->next) {

@@ -234,6 +234,9 @@ static bool has_room(const GString *json)
     return json->len <= QFS_SIDE_FILE_BYTES_MAX;
 }
 
+/* No string has a line break in it, so this is found only where it was put. */
+static const char after_added_tokens[] = "],\n\"model\":";
+
 static void begin_line(GString *json)
 {
     g_string_append(json, strchr("[{", json->str[json->len - 1]) ? "\n" : ",\n");
@@ -321,7 +324,7 @@ GString *qfs_pipeline_print(const struct qfs_vocabulary *vocabulary, GError **er
     open_object(json, stages(vocabulary, &preparation));
     append_added_tokens(g_string_append(json, ",\n\"added_tokens\":["), vocabulary,
                         preparation.prefix);
-    open_object(g_string_append(json, "],\n\"model\":"), model_settings(vocabulary));
+    open_object(g_string_append(json, after_added_tokens), model_settings(vocabulary));
     append_vocabulary(g_string_append(json, ",\n\"vocab\":{"), vocabulary,
                       count_unpadded(vocabulary));
     append_merges(g_string_append(json, "},\n\"merges\":["), merges);
@@ -329,4 +332,14 @@ GString *qfs_pipeline_print(const struct qfs_vocabulary *vocabulary, GError **er
         return qfs_null(qfs_fail(error, "it would be larger than the limit of %d bytes",
                                  QFS_SIDE_FILE_BYTES_MAX));
     return g_steal_pointer(&json);
+}
+
+cJSON *qfs_pipeline_added_tokens(GBytes *printed)
+{
+    const char *text = g_bytes_get_data(printed, NULL);
+    const char *end = strstr(text, after_added_tokens);
+    g_autoptr(GString) head = g_string_append(g_string_new_len(text, end ? end - text : 0), "]}");
+    g_autoptr(cJSON) json = qfs_json_parse(head->str, head->len, NULL);
+
+    return cJSON_DetachItemFromObjectCaseSensitive(json, "added_tokens");
 }

@@ -9,9 +9,7 @@
 
 #include <string.h>
 
-#define PIPELINE_NAME "tokenizer.json"
 #define SETTINGS_NAME "tokenizer_config.json"
-#define GENERATION_NAME "generation_config.json"
 #define BYTE_ORDER_MARK "\ufeff"
 
 static const char not_rebuilt[] = "its tokenizer cannot be rebuilt";
@@ -24,11 +22,11 @@ static const struct user_file {
     const char *name;
     qfs_fit_fn *fits;
 } user_files[] = {
-    {PIPELINE_NAME, qfs_fit_tokenizer_json},
+    {QFS_PIPELINE_NAME, qfs_fit_tokenizer_json},
     {"tokenizer.model", qfs_fit_sentencepiece},
     {"vocab.json", qfs_fit_vocab_json},
     {SETTINGS_NAME, qfs_fit_tokenizer_config},
-    {GENERATION_NAME, qfs_fit_generation_config},
+    {QFS_GENERATION_NAME, qfs_fit_generation_config},
     {"merges.txt", qfs_fit_other_text},
     {"special_tokens_map.json", qfs_fit_other_json},
     {"added_tokens.json", qfs_fit_other_json},
@@ -112,7 +110,7 @@ static bool has_tokenizer(const GArray *documents)
                      (qfs_documents_have(documents, "vocab.json") &&
                       qfs_documents_have(documents, "merges.txt"));
 
-    return qfs_documents_have(documents, PIPELINE_NAME) ||
+    return qfs_documents_have(documents, QFS_PIPELINE_NAME) ||
            (has_older && qfs_documents_have(documents, SETTINGS_NAME));
 }
 
@@ -124,7 +122,7 @@ static bool add_pipeline(struct qfs_model *model, const struct qfs_vocabulary *v
 
     if (!text)
         return qfs_model_excuse(model, not_rebuilt, failure, error);
-    qfs_documents_add(documents, PIPELINE_NAME, text);
+    qfs_documents_add(documents, QFS_PIPELINE_NAME, text);
     return true;
 }
 
@@ -135,8 +133,8 @@ static bool add_generation(struct qfs_model *model, const struct qfs_vocabulary 
     g_autoptr(cJSON) settings = qfs_settings_for_generation(vocabulary, &failure);
 
     if (!settings)
-        return qfs_model_excuse(model, "it has no " GENERATION_NAME, failure, error);
-    qfs_documents_add_json(documents, GENERATION_NAME, settings);
+        return qfs_model_excuse(model, "it has no " QFS_GENERATION_NAME, failure, error);
+    qfs_documents_add_json(documents, QFS_GENERATION_NAME, settings);
     return true;
 }
 
@@ -161,7 +159,7 @@ static bool add_missing(struct qfs_model *model, const struct qfs_vocabulary *vo
             return false;
         qfs_documents_add_json(documents, SETTINGS_NAME, settings);
     }
-    return qfs_documents_have(documents, GENERATION_NAME) ||
+    return qfs_documents_have(documents, QFS_GENERATION_NAME) ||
            add_generation(model, vocabulary, documents, error);
 }
 

@@ -4,6 +4,9 @@
 #include "codec/model/document.h"
 #include "codec/model/model.h"
 
+#define QFS_PIPELINE_NAME "tokenizer.json"
+#define QFS_GENERATION_NAME "generation_config.json"
+
 /*
  * Sets `model->dialect`, or notes why a language model has none. Does not read the vocabulary.
  * Both of these do nothing for other models, and fail only if a source cannot be read.
