@@ -71,6 +71,16 @@ struct qfs_document_set *qfs_document_set_of_side_file(const char *name,
     return finish(set, error);
 }
 
+struct qfs_document_set *qfs_document_set_of_text(const char *name, GString *text,
+                                                  struct qfs_sources *sources, GError **error)
+{
+    struct qfs_document_set *set = set_new(sources);
+
+    set->documents = qfs_documents_new();
+    qfs_documents_add(set->documents, name, text);
+    return finish(set, error);
+}
+
 struct qfs_document_set *qfs_document_set_ref(struct qfs_document_set *set)
 {
     set->references++;

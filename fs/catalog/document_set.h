@@ -26,6 +26,10 @@ struct qfs_document_set *qfs_document_set_of_model(const struct qfs_parsed_model
 struct qfs_document_set *qfs_document_set_of_side_file(const char *name,
                                                        struct qfs_sources *sources, GError **error);
 
+/* Has one document, which was made from the files that `sources` has. Takes over `text` too. */
+struct qfs_document_set *qfs_document_set_of_text(const char *name, GString *text,
+                                                  struct qfs_sources *sources, GError **error);
+
 struct qfs_document_set *qfs_document_set_ref(struct qfs_document_set *set);
 void qfs_document_set_unref(struct qfs_document_set *set);
 

@@ -3,7 +3,7 @@
 #include "codec/base/parallel_for.h"
 #include "codec/base/scope.h"
 #include "codec/base/text.h"
-#include "codec/model/files/name.h"
+#include "codec/model/files/blob.h"
 
 #include <string.h>
 
@@ -149,7 +149,7 @@ static bool scan_family(void *context, void *unused, uint64_t index, GError **er
         if (ok &&
             (version->kind != QFS_VERSION_PLAIN || (scan->takes_plain && !version->is_left_over)) &&
             qfs_sources_first_present(version->sources) &&
-            qfs_model_name_parse(version->file, &name)) {
+            qfs_blob_or_model_name_parse(version->file, &name)) {
             struct qfs_found_model model = {.label = qfs_model_name_label(version->file, &name)};
 
             model.version = g_steal_pointer(&version);
@@ -192,6 +192,15 @@ static GArray *run_scan(struct scan scan, const char *label, bool *is_outdated, 
     g_autoptr(GArray) models = g_array_new(FALSE, FALSE, sizeof(struct qfs_found_model));
     g_autoptr(GHashTable) indexed = g_hash_table_new_full(qfs_text_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) families = families_for(scan.snapshot, label);
+    g_autoptr(GPtrArray) blob = g_ptr_array_new();
+
+    /* Only a manifest tells that a blob of Ollama's is a model, so it is found by its name alone.
+     */
+    if (label && qfs_blob_is_name(label) && qfs_snapshot_has(scan.snapshot, label)) {
+        g_ptr_array_add(blob, (char *)label);
+        g_ptr_array_add(families, blob);
+    }
+
     struct qfs_parallel_loop loop = {families->len,
                                      MIN(families->len / FAMILIES_PER_THREAD + 1, THREADS_MAX),
                                      &scan, scan_family};

@@ -2,6 +2,7 @@
 
 #include "codec/base/scope.h"
 #include "codec/base/text.h"
+#include "codec/model/ollama/manifest.h"
 
 #include <dirent.h>
 #include <string.h>
@@ -72,7 +73,7 @@ struct qfs_snapshot *qfs_snapshot_read(const struct qfs_root *root, const char *
 
     /* The Hugging Face cache notes there, as empty files, what a repository does not have. */
     g_autofree char *enclosed = g_strconcat("/", folder, "/", NULL);
-    bool has_models = !strstr(enclosed, "/.no_exist/");
+    bool has_models = !strstr(enclosed, "/.no_exist/") && !qfs_manifest_folder_is(root, folder);
     g_autoptr(GHashTable) seen = g_hash_table_new(qfs_text_hash, g_str_equal);
     g_autoptr(GHashTable) files = g_hash_table_new(qfs_text_hash, g_str_equal);
     const struct dirent *item;

@@ -2,6 +2,7 @@
 
 #include "codec/base/scope.h"
 #include "codec/base/text.h"
+#include "codec/model/files/blob.h"
 #include "codec/model/files/parts.h"
 #include "fs/supervisor/quarantine.h"
 
@@ -178,7 +179,7 @@ static bool needs_parse(struct qfs_version *version)
     if (version->sources->is_held)
         return version->summary.digest != 0;
     qfs_sources_find(version->sources, version->file);
-    return qfs_model_name_parse(version->file, &(struct qfs_model_name){0});
+    return qfs_blob_or_model_name_parse(version->file, &(struct qfs_model_name){0});
 }
 
 bool qfs_version_examine(struct qfs_version *version, const struct qfs_snapshot *snapshot)

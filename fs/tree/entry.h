@@ -8,6 +8,8 @@ enum qfs_entry_kind {
     QFS_ENTRY_FILE,      /* likewise */
     QFS_ENTRY_FOLDER,    /* X-bf16/, or a subfolder of it */
     QFS_ENTRY_TWIN,      /* DIR-bf16/, or a subfolder of it */
+    QFS_ENTRY_NAME,      /* NAME/ or NAMESPACE/ in Ollama's store */
+    QFS_ENTRY_TAG,       /* TAG-bf16/ there, or its projector's subfolder */
     QFS_ENTRY_VIEW,
     QFS_ENTRY_TEXT, /* a document or an error */
 };
@@ -27,9 +29,9 @@ struct qfs_entry {
     /* For a directory, a folder or a twin. */
     struct qfs_entry *parent;    /* NULL for the root */
     struct qfs_identity mirrors; /* the store's directory that it stands for; else all zero */
-    char *label;                 /* a folder's X */
+    char *label;                 /* a folder's X; a tag's manifest */
     char *model_folder;          /* where in the store its models are */
-    char *inner;                 /* its path from X-bf16/, or "." */
+    char *inner;                 /* its path from X-bf16/, or "."; a name's from the top */
 
     /* For the rest. A text that has outlived a worker has no version. */
     struct qfs_version *version;

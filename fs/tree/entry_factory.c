@@ -241,6 +241,12 @@ struct qfs_entry *qfs_entry_of_document(const struct qfs_entry_list *list, const
     return seal(list->store, entry, g_bytes_get_size(text));
 }
 
+/* That of a folder for those who may read a file. */
+static mode_t folder_mode(mode_t file)
+{
+    return S_IFDIR | (file & 0444) | (file & 0444) >> 2;
+}
+
 static struct qfs_entry *make_folder(const struct qfs_entry_list *list, const char *name,
                                      const struct stat *stat, const char *label,
                                      const char *model_folder, const char *inner)
@@ -260,9 +266,8 @@ static struct qfs_attributes attributes_of_folder(const struct qfs_store *store,
 {
     struct qfs_attributes attributes =
         attributes_of(store, version, version->key_files, NULL, QFS_WITNESS_NONE);
-    mode_t readers = attributes.stat.st_mode & 0444;
 
-    attributes.stat.st_mode = S_IFDIR | readers | readers >> 2;
+    attributes.stat.st_mode = folder_mode(attributes.stat.st_mode);
     return attributes;
 }
 
@@ -302,5 +307,21 @@ struct qfs_entry *qfs_entry_of_twin(const struct qfs_entry_list *list, const cha
     entry->kind = QFS_ENTRY_TWIN;
     entry->mirrors = stored->mirrors;
     entry->is_outdated = stored->is_outdated;
+    return seal(list->store, entry, 0);
+}
+
+struct qfs_entry *qfs_entry_of_ollama(const struct qfs_entry_list *list, const char *name,
+                                      enum qfs_entry_kind kind, const struct qfs_sources *sources,
+                                      const char *label, const char *inner)
+{
+    struct stat stat = attributes_like(&qfs_sources_first_present(sources)->stat,
+                                       kind == QFS_ENTRY_NAME ? 0555 : 0444);
+    bool is_current = narrow(list->store, &stat, sources->files, QFS_WITNESS_NONE);
+    struct qfs_entry *entry = make_folder(list, name, &stat, label, sources->folder, inner);
+
+    entry->kind = kind;
+    entry->is_outdated = !is_current;
+    if (kind == QFS_ENTRY_TAG)
+        entry->stat.st_mode = folder_mode(stat.st_mode);
     return seal(list->store, entry, 0);
 }

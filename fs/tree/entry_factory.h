@@ -78,5 +78,13 @@ struct qfs_entry *qfs_entry_of_subfolder(const struct qfs_entry_list *list,
 struct qfs_entry *qfs_entry_of_twin(const struct qfs_entry_list *list, const char *name,
                                     const struct qfs_entry *stored);
 
+/*
+ * A name or a tag in Ollama's store, for those who may read each of the `sources`, which is a set
+ * for its top. The first of them must be present.
+ */
+struct qfs_entry *qfs_entry_of_ollama(const struct qfs_entry_list *list, const char *name,
+                                      enum qfs_entry_kind kind, const struct qfs_sources *sources,
+                                      const char *label, const char *inner);
+
 /* Whether those who may read an open file's entry may still read all that is behind it. */
 bool qfs_entry_access_holds(const struct qfs_store *store, const struct qfs_entry *file);

@@ -1,6 +1,8 @@
 #include "fs/tree/tree.h"
 
 #include "fs/tree/model_folder.h"
+#include "fs/tree/ollama_folder.h"
+#include "fs/tree/ollama_store.h"
 #include "fs/tree/store_folder.h"
 #include "fs/tree/twin_folder.h"
 
@@ -14,6 +16,10 @@ static bool gather_once(struct qfs_entry_list *list, GError **error)
 {
     if (list->directory->kind == QFS_ENTRY_FOLDER)
         return qfs_model_folder_gather(list, error);
+    if (list->directory->kind == QFS_ENTRY_NAME)
+        return qfs_ollama_store_gather(list, error);
+    if (list->directory->kind == QFS_ENTRY_TAG)
+        return qfs_ollama_folder_gather(list, error);
     if (list->directory->kind == QFS_ENTRY_TWIN || list->store->options.replaces)
         return qfs_twin_folder_gather(list, error);
     return qfs_store_folder_gather(list, error);
@@ -27,7 +33,7 @@ static GPtrArray *gather(struct qfs_store *store, struct qfs_entry *directory, c
         g_auto(qfs_entry_list) list = qfs_entry_list_make(store, directory, only);
         g_autoptr(GError) failure = NULL;
         bool is_last = --tries_left == 0;
-        bool ok = gather_once(&list, &failure);
+        bool ok = gather_once(&list, &failure) && qfs_ollama_store_add(&list, &failure);
 
         if (!is_last && (ok ? list.is_outdated : failure->code == ESTALE))
             continue;

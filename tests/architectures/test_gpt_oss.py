@@ -14,9 +14,9 @@ from tests.support import names
 from tests.support.tensors import assert_same, without_negative_zero
 
 
-def publish(folder):
+def publish(folder, **changes):
     """Returns the model that transformers' dequantizer makes of the files."""
-    model = originals.save("gpt-oss", folder)
+    model = originals.save("gpt-oss", folder, **changes)
     stored = {name: t.bfloat16() for name, t in load_file(folder / "model.safetensors").items()}
     for name in [name for name in stored if name.endswith("_proj")]:
         experts, columns, rows = stored.pop(name).shape

@@ -33,5 +33,5 @@ INLINE void mxfp4_paired_decode(const struct work *work, uint32_t unit, uint32_t
     const struct mxfp4_block *block = (const struct mxfp4_block *)work_operand(work, 0) + unit;
 
     emit_lookup(work, unit * RUN, codes_paired_nibbles(block->nibbles, false),
-                table_make(mxfp4_levels, mxfp4_scale(block->exponent)));
+                table_make(work, mxfp4_levels, mxfp4_scale(block->exponent)));
 }

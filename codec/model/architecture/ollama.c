@@ -1,6 +1,7 @@
 /* Gives the tensors of a file that Ollama converted the names that the rules know them by. */
 #include "codec/model/architecture/name_mapper.h"
 
+#include "codec/model/architecture/published.h"
 #include "codec/tensor/rearrange.h"
 
 #include <string.h>
@@ -52,6 +53,31 @@ static bool is_placeholder(const struct qfs_tensor *tensor)
     return g_str_has_prefix(tensor->name, "rope_factors_") && qfs_shape_values(&tensor->shape) == 0;
 }
 
+static struct qfs_tensor *find_experts(const struct qfs_name_mapper *mapper, unsigned layer,
+                                       const char *role)
+{
+    g_autofree char *name = g_strdup_printf("blk.%u.ffn_%s_exps.weight", layer, role);
+    struct qfs_tensor *tensor = g_hash_table_lookup(mapper->stored, name);
+
+    return tensor && tensor->shape.rank == 3 ? tensor : NULL;
+}
+
+/* Mixtral's up and down matrices may have each other's names, which only their shapes tell. */
+static void exchange_experts(struct qfs_name_mapper *mapper)
+{
+    const struct qfs_tensor *gate;
+
+    for (unsigned layer = 0; (gate = find_experts(mapper, layer, "gate")); layer++) {
+        struct qfs_tensor *up = find_experts(mapper, layer, "up");
+        struct qfs_tensor *down = find_experts(mapper, layer, "down");
+
+        if (up && down && up->shape.dims[1] != gate->shape.dims[1]) {
+            g_hash_table_insert(mapper->stored, up->name, down);
+            g_hash_table_insert(mapper->stored, down->name, up);
+        }
+    }
+}
+
 void qfs_name_mapper_undo_ollama(struct qfs_name_mapper *mapper, const GPtrArray *stored)
 {
     for (guint i = 0; i < stored->len; i++) {
@@ -66,4 +92,7 @@ void qfs_name_mapper_undo_ollama(struct qfs_name_mapper *mapper, const GPtrArray
             respell(mapper, tensor);
         }
     }
+    if (g_str_equal(mapper->architecture->model_type, "mixtral") &&
+        qfs_published_is_from_ollama(mapper->keys))
+        exchange_experts(mapper);
 }

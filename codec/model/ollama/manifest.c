@@ -43,6 +43,25 @@ static const struct media {
     {"tensor", TENSOR},
 };
 
+bool qfs_manifest_folder_is(const struct qfs_root *root, const char *folder)
+{
+    g_autofree char *above = g_strdup(folder);
+
+    for (int level = 0; level < QFS_OLLAMA_DEPTH; level++) {
+        char *slash = strrchr(above, '/');
+
+        if (!slash)
+            return false;
+        *slash = '\0';
+    }
+
+    g_autofree char *name = g_path_get_basename(above);
+    g_autofree char *top = g_path_get_dirname(above);
+    g_autofree char *blobs = qfs_path_join(top, QFS_OLLAMA_BLOBS);
+
+    return g_str_equal(name, QFS_OLLAMA_MANIFESTS) && qfs_root_stat(root, blobs, &(struct stat){0});
+}
+
 static void layer_clear(void *pointer)
 {
     struct qfs_layer *layer = pointer;

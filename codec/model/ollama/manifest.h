@@ -7,6 +7,13 @@
 #define QFS_OLLAMA_BLOBS "blobs"
 #define QFS_OLLAMA_MANIFESTS "manifests"
 
+enum {
+    QFS_OLLAMA_DEPTH = 3, /* of HOST/NAMESPACE/NAME, in which each file is a tag's manifest */
+};
+
+/* Whether a folder of a store is such a one, under a manifests/ that has blobs/ beside it. */
+bool qfs_manifest_folder_is(const struct qfs_root *root, const char *folder);
+
 /* A blob besides the weights. */
 struct qfs_layer {
     char *blob; /* its name in blobs/ */

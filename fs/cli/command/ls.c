@@ -1,5 +1,7 @@
 #include "codec/base/text.h"
 #include "fs/catalog/folder_scan.h"
+#include "fs/catalog/ollama_names.h"
+#include "fs/catalog/ollama_tag.h"
 #include "fs/cli/command.h"
 #include "fs/output/log.h"
 #include "fs/output/report.h"
@@ -23,6 +25,30 @@ static char *path_if_free(const struct qfs_snapshot *snapshot, const char *label
     return NULL;
 }
 
+struct row {
+    const char *model, *view, *folder;
+    const struct qfs_summary *summary;
+    const char *problem; /* unless NULL, the three above do not count */
+    const char *note;
+};
+
+static void add_row(cJSON *rows, struct row facts)
+{
+    cJSON *row = qfs_report_row(rows);
+
+    qfs_json_add_text(row, "model", facts.model);
+    qfs_json_add_text(row, "view", facts.problem ? NULL : facts.view);
+    qfs_json_add_text(row, "folder", facts.problem ? NULL : facts.folder);
+    qfs_json_add_text(row, "format", facts.problem ? "error" : facts.summary->format);
+    if (!facts.problem) {
+        qfs_json_add_count(row, "tensors", facts.summary->tensor_count);
+        qfs_json_add_count(row, "stored_bytes", facts.summary->stored_size);
+        qfs_json_add_count(row, "view_bytes", qfs_summary_view(facts.summary, 0)->size);
+    }
+    qfs_json_add_text(row, "error", facts.problem);
+    qfs_json_add_text(row, "note", facts.note);
+}
+
 static void add_model(struct qfs_store *store, const struct qfs_snapshot *snapshot,
                       const struct qfs_found_model *model, bool check_fit, cJSON *rows)
 {
@@ -41,21 +67,34 @@ static void add_model(struct qfs_store *store, const struct qfs_snapshot *snapsh
         folder && check_fit ? qfs_catalog_documents(store->catalog, version, snapshot, &failure)
                             : NULL;
     const char *notes = failure ? failure->message : documents ? documents->notes : summary->notes;
-    cJSON *row = qfs_report_row(rows);
 
     if (notes)
         g_string_append_printf(note, "%s%s: %s", note->len ? "; " : "", source, notes);
-    qfs_json_add_text(row, "model", source);
-    qfs_json_add_text(row, "view", version->problem ? NULL : file);
-    qfs_json_add_text(row, "folder", folder);
-    qfs_json_add_text(row, "format", version->problem ? "error" : summary->format);
-    if (!version->problem) {
-        qfs_json_add_count(row, "tensors", summary->tensor_count);
-        qfs_json_add_count(row, "stored_bytes", summary->stored_size);
-        qfs_json_add_count(row, "view_bytes", qfs_summary_view(summary, 0)->size);
-    }
-    qfs_json_add_text(row, "error", version->problem);
-    qfs_json_add_text(row, "note", note->len ? note->str : NULL);
+    add_row(rows, (struct row){source, file, folder, summary, version->problem,
+                               note->len ? note->str : NULL});
+}
+
+/* A tag in Ollama's store goes by the name that a mount gives it. */
+static bool add_tag(struct qfs_store *store, const char *top, const struct qfs_ollama_name *name,
+                    cJSON *rows, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(qfs_tag) tag =
+        qfs_tag_read(store->catalog, &store->root, top, name->manifest, &failure);
+
+    if (!tag)
+        return failure->code == ENOENT || qfs_fail_as(error, failure->code, "%s", failure->message);
+
+    const struct qfs_summary *summary = tag->problem ? NULL : &tag->weights.version->summary;
+    g_autofree char *stem = qfs_path_join(top, name->shown);
+    g_autofree char *shown =
+        g_strconcat(stem, summary ? store->suffixes.folder : store->suffixes.error, NULL);
+    g_autofree char *view = g_strconcat(stem, store->suffixes.view, NULL);
+    g_autofree char *note =
+        summary && summary->notes ? g_strconcat(shown, ": ", summary->notes, NULL) : NULL;
+
+    add_row(rows, (struct row){shown, view, shown, summary, tag->problem, note});
+    return true;
 }
 
 /* Whether they fit shows only when a model's documents are made, which can take half a second. */
@@ -84,7 +123,13 @@ static bool add_directory(struct qfs_store *store, struct qfs_entry *directory, 
         return false;
 
     bool check_fit = has_side_files(snapshot);
+    g_autoptr(GArray) tags = qfs_ollama_names(store->catalog, &store->root, snapshot);
 
+    for (guint i = 0; i < tags->len; i++) {
+        if (!add_tag(store, snapshot->folder, &g_array_index(tags, struct qfs_ollama_name, i), rows,
+                     error))
+            return false;
+    }
     for (guint i = 0; i < models->len; i++)
         add_model(store, snapshot, &g_array_index(models, struct qfs_found_model, i), check_fit,
                   rows);
