@@ -16,8 +16,9 @@ from tests.schemes import test_mxfp4 as mxfp4
 from tests.schemes.test_fixtures import FIXTURES
 from tests.support import names, oracle_bnb, oracle_gguf, oracle_personaplex
 from tests.support.models import exported, write_files
-from tests.support.mount import qfs
+from tests.support.mount import qfs, status
 from tests.support.oracle_gguf import random_blocks
+from tests.support.reading import reader
 from tests.support.synthetic import GGUF_BLOCK_TYPES
 from tests.support.tensors import LARGE, assert_same, to_bf16, without_negative_zero
 
@@ -144,6 +145,23 @@ def test_every_convention():
         narrowed = wide | {name: to_bf16(values) for name, values in floats.items()}
         assert_same(without_negative_zero(narrowed), without_negative_zero(expected))
         assert_same(half, wide | rounded(floats, "f16"))
+
+
+@pytest.mark.parametrize("cache_size", ["0", "256K", "8M"])
+def test_any_range_equals_the_export(model, mount, dtype, cache_size):
+    """A block of f32 takes two of the cache's units."""
+    whole = exported(model, "--dtype", dtype)
+    view = mount("--dtype", dtype, "--cache-size", cache_size) / names.view("m", dtype)
+    with reader(view, "direct") as read:
+        for at in range(0, len(whole), 170_003):
+            assert read(at, 300_001) == whole[at : at + 300_001]
+    assert view.read_bytes() == whole
+
+
+def test_a_pin_equals_the_export(model, pinning, dtype):
+    point = pinning("m-*", "--dtype", dtype)
+    assert (point / names.view("m", dtype)).read_bytes() == exported(model, "--dtype", dtype)
+    assert status(point)["pinned_bytes"] > 0
 
 
 def test_names_follow_the_type(store, mount, dtype):
