@@ -1,5 +1,6 @@
 #include "fs/catalog/opened.h"
 
+#include "codec/model/files/blob.h"
 #include "codec/model/files/parts.h"
 #include "codec/model/open.h"
 
@@ -128,10 +129,11 @@ GArray *qfs_opened_scan(const struct qfs_opened *opened, struct qfs_catalog *cat
                         GError **error)
 {
     const struct qfs_source *first = qfs_sources_first_present(opened->sources);
+    const char *label = qfs_blob_is_name(first->name) ? first->name : NULL;
     g_autoptr(qfs_snapshot) snapshot = qfs_catalog_snapshot(catalog, ".", error);
     g_autoptr(GArray) models =
         snapshot
-            ? qfs_folder_scan(catalog, snapshot, NULL, QFS_CHECK_ALL_FILES, &(bool){false}, error)
+            ? qfs_folder_scan(catalog, snapshot, label, QFS_CHECK_ALL_FILES, &(bool){false}, error)
             : NULL;
 
     if (!models)

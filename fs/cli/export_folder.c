@@ -1,9 +1,11 @@
 #include "fs/cli/export_folder.h"
 
 #include "codec/model/folder/folder.h"
+#include "codec/model/ollama/manifest.h"
 #include "fs/catalog/opened.h"
 #include "fs/cli/export_view.h"
 #include "fs/output/folder.h"
+#include "fs/tree/ollama_folder.h"
 #include "fs/tree/tree.h"
 
 #include <string.h>
@@ -40,8 +42,8 @@ static bool check_not_refusal(const struct qfs_entry *entry, GError **error)
 {
     if (entry->kind != QFS_ENTRY_TEXT)
         return true;
-    if (!entry->documents)
-        return qfs_fail(error, "%s", entry->version->problem);
+    if (g_str_has_suffix(entry->name, ".error"))
+        return qfs_fail(error, "%s", entry->text);
     return !g_str_equal(entry->name, QFS_UNLOADABLE_NAME) ||
            qfs_fail(error, "%s: %.*s `qfs export -o FILE` writes its tensors alone",
                     qfs_sources_first_present(entry->version->sources)->path,
@@ -131,6 +133,14 @@ static bool write_files(const struct contents *contents, const struct qfs_engine
     return ok;
 }
 
+/* Returns its root. */
+static struct qfs_entry *open_store(const char *path, struct qfs_model_options options,
+                                    struct qfs_store **store, GError **error)
+{
+    *store = qfs_store_open(path, (struct qfs_store_options){options}, error);
+    return *store ? qfs_entry_of_root(*store, error) : NULL;
+}
+
 /*
  * The entry is made and not looked up, since a real file may have its name, as an earlier export
  * does. A plain model gets the folder that it would have if it needed one.
@@ -141,12 +151,8 @@ static struct qfs_entry *open_model(const char *path, struct qfs_model_options o
     options.views_plain = true;
 
     g_autoptr(qfs_opened) opened = qfs_opened_new(path, options, error);
-
-    *store =
-        opened ? qfs_store_open(opened->sources->folder, (struct qfs_store_options){options}, error)
-               : NULL;
-
-    g_autoptr(qfs_entry) root = *store ? qfs_entry_of_root(*store, error) : NULL;
+    g_autoptr(qfs_entry) root =
+        opened ? open_store(opened->sources->folder, options, store, error) : NULL;
     g_autoptr(GArray) found = root ? qfs_opened_scan(opened, (*store)->catalog, error) : NULL;
 
     if (!found)
@@ -161,23 +167,54 @@ static struct qfs_entry *open_model(const char *path, struct qfs_model_options o
 static struct qfs_entry *open_pipeline(const char *folder, struct qfs_model_options options,
                                        struct qfs_store **store, GError **error)
 {
-    *store = qfs_store_open(folder, (struct qfs_store_options){options}, error);
-
-    g_autoptr(qfs_entry) root = *store ? qfs_entry_of_root(*store, error) : NULL;
+    g_autoptr(qfs_entry) root = open_store(folder, options, store, error);
     g_auto(qfs_entry_list) beside = qfs_entry_list_make(*store, root, NULL);
 
     return root ? qfs_entry_of_twin(&beside, ".", root) : NULL;
 }
 
+/* `manifest` is an absolute path, which ends with manifests/HOST/NAMESPACE/NAME/TAG. */
+static struct qfs_entry *open_tag(const char *manifest, struct qfs_model_options options,
+                                  struct qfs_store **store, GError **error)
+{
+    const char *end = manifest + strlen(manifest);
+
+    for (int i = 0; i < QFS_OLLAMA_DEPTH + 2; i++)
+        end = memrchr(manifest, '/', (size_t)(end - manifest));
+
+    g_autofree char *top = g_strndup(manifest, (size_t)(end + 1 - manifest));
+    g_autoptr(qfs_entry) root = open_store(top, options, store, error);
+    g_auto(qfs_entry_list) beside = qfs_entry_list_make(*store, root, NULL);
+
+    if (!root || !qfs_ollama_folder_add(&beside, ".", end + 1, error))
+        return NULL;
+    if (beside.entries->len == 0)
+        return qfs_null(qfs_fail_as(error, ENOENT, "%s: there is no such tag", manifest));
+
+    struct qfs_entry *folder = beside.entries->pdata[0];
+
+    return check_not_refusal(folder, error) ? qfs_entry_ref(folder) : NULL;
+}
+
+static struct qfs_entry *open_top(const char *path, struct qfs_model_options options,
+                                  struct qfs_store **store, GError **error)
+{
+    g_autofree char *folder = qfs_opened_folder(path);
+    g_autofree char *index = qfs_path_join(folder, QFS_PIPELINE_INDEX_NAME);
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    g_autofree char *parent = g_path_get_dirname(absolute);
+
+    if (g_file_test(index, G_FILE_TEST_EXISTS))
+        return open_pipeline(folder, options, store, error);
+    return qfs_manifest_folder_is(NULL, parent) ? open_tag(absolute, options, store, error)
+                                                : open_model(path, options, store, error);
+}
+
 bool qfs_export_folder(const char *model, const char *output_path,
                        const struct qfs_arguments *arguments, GError **error)
 {
-    g_autofree char *folder = qfs_opened_folder(model);
-    g_autofree char *index = qfs_path_join(folder, QFS_PIPELINE_INDEX_NAME);
     g_autoptr(qfs_store) store = NULL;
-    g_autoptr(qfs_entry) top = g_file_test(index, G_FILE_TEST_EXISTS)
-                                   ? open_pipeline(folder, arguments->model, &store, error)
-                                   : open_model(model, arguments->model, &store, error);
+    g_autoptr(qfs_entry) top = open_top(model, arguments->model, &store, error);
     g_autoptr(qfs_output_folder) output = top ? qfs_output_folder_open(output_path, error) : NULL;
     g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(struct file));
     struct contents contents = {store, output, .files = files};

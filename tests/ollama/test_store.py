@@ -8,6 +8,7 @@ import shutil
 import pytest
 from safetensors.torch import load_file
 
+from tests.mount.test_cli_export_folder import refusal, tree
 from tests.mount.test_other_users import guest_can_read
 from tests.ollama import originals
 from tests.support import handmade, names
@@ -83,6 +84,22 @@ def test_names(store, mount, options):
         assert (point / names.folder(path) / WEIGHTS).samefile(point / names.view(name))
     assert not (point / "m" / names.folder("absent")).exists()
     assert not (point / "absent").exists()
+
+
+def test_export_writes_a_tags_folder(store, mount, tmp_path):
+    manifest = tag(store, system=b"One", projector=weights("v.patch"))
+    shown = tree(mount() / "m" / LATEST)
+    assert shown.keys() >= {WEIGHTS, "system", f"projector/{WEIGHTS}"}
+    qfs("export", manifest, "-o", f"{tmp_path}/tag/")
+    assert tree(tmp_path / "tag") == shown
+    qfs("export", blob(store, weights()), "-o", f"{tmp_path}/blob/")
+    assert tree(tmp_path / "blob") == {WEIGHTS: shown[WEIGHTS]}
+
+    assert "no such tag" in refusal(manifest.with_name("absent"), f"{tmp_path}/out/")
+    blob(store, b"One").unlink()
+    assert (mount() / "m" / BROKEN).read_text() in refusal(manifest, f"{tmp_path}/out/")
+    assert f"m/{BROKEN}".encode() in qfs("ls", "--check", store, check=False).stderr
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_store_further_down_and_another_float_type(store, mount):

@@ -88,10 +88,10 @@ static bool add_tag(struct qfs_store *store, const char *top, const struct qfs_o
     const struct qfs_summary *summary = tag->problem ? NULL : &tag->weights.version->summary;
     g_autofree char *stem = qfs_path_join(top, name->shown);
     g_autofree char *shown =
-        g_strconcat(stem, summary ? store->suffixes.folder : store->suffixes.error, NULL);
+        g_strconcat(stem, tag->problem ? store->suffixes.error : store->suffixes.folder, NULL);
     g_autofree char *view = g_strconcat(stem, store->suffixes.view, NULL);
     g_autofree char *note =
-        summary && summary->notes ? g_strconcat(shown, ": ", summary->notes, NULL) : NULL;
+        !tag->problem && summary->notes ? g_strconcat(shown, ": ", summary->notes, NULL) : NULL;
 
     add_row(rows, (struct row){shown, view, shown, summary, tag->problem, note});
     return true;
@@ -138,9 +138,14 @@ static bool add_directory(struct qfs_store *store, struct qfs_entry *directory, 
             qfs_tree_lookup(store, directory, snapshot->names->pdata[i], NULL, NULL);
         g_autoptr(GError) failure = NULL;
 
-        if (entry && entry->kind == QFS_ENTRY_DIRECTORY &&
-            !add_directory(store, entry, rows, &failure))
-            qfs_log("%s", failure->message);
+        if (!entry || entry->kind != QFS_ENTRY_DIRECTORY ||
+            add_directory(store, entry, rows, &failure))
+            continue;
+        /* A check cannot pass over a fault, but it can over another's folder, such as lost+found.
+         */
+        if (check && qfs_error_is_transient(failure->code))
+            return qfs_fail_as(error, failure->code, "%s", failure->message);
+        qfs_log("%s", failure->message);
     }
     return true;
 }
