@@ -10,13 +10,14 @@ enum {
 
 /*
  * A card takes over the user time, which is decoding. Clearing pages and reading are the kernel's,
- * and stay. Threads that have waited, for a disk or a pipe, would only wait longer.
+ * and stay. Processors that have been idle, for a disk or a pipe, would only wait longer.
  */
 int64_t qfs_pace_gain_ms(const struct qfs_pace *pace)
 {
-    int64_t waited = MAX(pace->elapsed * pace->threads - pace->user_time - pace->system_time, 0);
-    double threads = pace->threads;
-    double saved = (double)(pace->user_time - waited) / threads * MIN(pace->feeders / threads, 1);
+    int64_t waited = MAX(pace->elapsed * pace->processors - pace->user_time - pace->system_time, 0);
+    double processors = pace->processors;
+    double saved =
+        (double)(pace->user_time - waited) / processors * MIN(pace->feeders / processors, 1);
 
     if (pace->elapsed < SAMPLE_TIME || pace->done == 0 || saved < 0)
         return 0;

@@ -6,9 +6,9 @@
 
 /* Times are in microseconds. */
 struct qfs_pace {
-    uint64_t size;    /* of the whole fill */
-    unsigned threads; /* that can run at once */
-    unsigned feeders; /* that can feed a card at once */
+    uint64_t size;       /* of the whole fill */
+    unsigned processors; /* that its threads can keep busy */
+    unsigned feeders;    /* threads that can feed a card at once */
 
     int64_t elapsed;
     uint64_t done;

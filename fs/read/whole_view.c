@@ -5,6 +5,7 @@
 #include "codec/base/size.h"
 #include "codec/view/block.h"
 #include "fs/memory/budget.h"
+#include "fs/memory/processors.h"
 #include "fs/read/card_share.h"
 #include "fs/read/pace.h"
 
@@ -34,10 +35,8 @@ struct run {
     bool is_on_trial; /* a card is used if it pays */
 
     pthread_mutex_t lock;
-    pthread_cond_t changed;
     uint64_t cursor;    /* where the next share begins */
     uint64_t requested; /* how far the disk has been asked */
-    bool card_runs;
     enum trial trial;
     struct qfs_pace pace, alone, joined;
 };
@@ -71,9 +70,6 @@ static struct qfs_range take_share(struct run *run, bool for_card, struct qfs_ra
     if (start < whole->view->size)
         run->cursor = for_card ? qfs_card_share_end(whole->view, start, !whole->memory)
                                : cpu_share_end(whole, start);
-    if (run->cursor == whole->view->size || (for_card && !run->card_runs))
-        pthread_cond_broadcast(&run->changed);
-    run->card_runs |= for_card;
 
     uint64_t lead = MAX(LEAD_MIN, whole->share_size);
     uint64_t wanted = (run->cursor + lead) / LEAD_STEP * LEAD_STEP;
@@ -88,7 +84,6 @@ static void stop(struct run *run)
     QFS_LOCK_SCOPE(&run->lock);
 
     run->cursor = run->whole->view->size;
-    pthread_cond_broadcast(&run->changed);
 }
 
 static char *memory_for(struct worker *worker, struct qfs_range share)
@@ -163,27 +158,10 @@ static bool do_share(struct worker *worker, struct qfs_batch *batch, struct qfs_
     return true;
 }
 
-static void wait_for_card(struct run *run)
-{
-    QFS_LOCK_SCOPE(&run->lock);
-
-    while (!run->card_runs && run->cursor < run->whole->view->size)
-        pthread_cond_wait(&run->changed, &run->lock);
-}
-
-/*
- * A thread that feeds the card sleeps for part of each share. So where there are fewer CPUs than
- * batches, there are extra threads, which do nothing else.
- */
 static bool work(void *context, void *unused, uint64_t index, GError **error)
 {
     struct run *run = context;
     struct qfs_engine *engine = run->whole->engine;
-    bool is_extra = index >= engine->threads;
-
-    if (is_extra)
-        wait_for_card(run);
-
     g_autoptr(qfs_reader) reader = qfs_reader_new(engine, 0);
     struct worker worker = {run, reader};
     bool ok = true;
@@ -192,8 +170,7 @@ static bool work(void *context, void *unused, uint64_t index, GError **error)
     while (ok) {
         struct qfs_batch *batch = engine->gpu ? qfs_gpu_batch_get(engine->gpu, run->whole) : NULL;
         struct qfs_range ahead;
-        struct qfs_range share =
-            batch || !is_extra ? take_share(run, batch != NULL, &ahead) : (struct qfs_range){0};
+        struct qfs_range share = take_share(run, batch != NULL, &ahead);
 
         if (share.size == 0) {
             if (batch)
@@ -213,18 +190,18 @@ bool qfs_whole_view_decode(const struct qfs_whole_view *whole, GError **error)
 {
     struct qfs_engine *engine = whole->engine;
     uint64_t size = whole->view->size;
+    unsigned processors = qfs_processors_count("");
     struct run run = {
         .whole = whole,
         .began = g_get_monotonic_time(),
         .is_on_trial = engine->device == QFS_DEVICE_AUTO &&
                        qfs_free_memory_check(qfs_budget_spare(), CARD_MEMORY, NULL),
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .changed = PTHREAD_COND_INITIALIZER,
-        .pace = {size, engine->threads, QFS_GPU_BATCHES},
+        .pace = {size, MIN(engine->threads, processors), QFS_GPU_BATCHES},
     };
-    unsigned threads = MAX(engine->threads, engine->gpu ? QFS_GPU_BATCHES : 0);
-    struct qfs_parallel_loop loop = {MIN(threads, qfs_size_divide_up(size, whole->share_size)),
-                                     threads, &run, work};
+    struct qfs_parallel_loop loop = {
+        MIN(engine->threads, qfs_size_divide_up(size, whole->share_size)), engine->threads, &run,
+        work};
     bool ok = qfs_parallel_for(&loop, error);
 
     if (engine->gpu)

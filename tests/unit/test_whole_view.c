@@ -1,11 +1,13 @@
 /* Fills and exports, with the double of a GPU: their bytes, and when there is a context. */
 #include "codec/view/block.h"
+#include "fs/memory/processors.h"
 #include "fs/read/card_share.h"
 #include "fs/read/pace.h"
 #include "fs/read/whole_view.h"
 #include "tests/unit/card.h"
 
 #include <glob.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -183,16 +185,25 @@ static bool doze(void *context, struct qfs_range share, const char *bytes, GErro
 
 static void a_long_fill_opens_a_context_and_closes_it_before_it_ends(void **state)
 {
-    g_autoptr(qfs_opened) opened = open_q4_k(2000);
+    g_autoptr(qfs_opened) opened = open_q4_k(3000);
     g_autoptr(GByteArray) expected = read_view(opened->keyed);
     g_autoptr(qfs_engine) engine = card_engine(QFS_DEVICE_AUTO, 100);
     g_autofree char *memory = g_malloc(expected->len);
     struct qfs_whole_view whole = {engine, opened->keyed->view, SMALL_SHARE, memory, spin};
 
-    /* On a crowded machine the thread waits for a CPU, which a card would not cure. */
-    for (int i = 0; i < 20 && qfs_gpu_status(engine->gpu).decoded_bytes == 0; i++) {
-        assert_true(qfs_whole_view_decode(&whole, NULL));
-        assert_false(the_double.open);
+    gint64 began = g_get_monotonic_time();
+    clock_t used = clock();
+
+    /* As by default on a small machine, there are more threads than processors. */
+    engine->threads = 4;
+    assert_true(qfs_whole_view_decode(&whole, NULL));
+    assert_false(the_double.open);
+    if (!the_double.calls[CALL_OPEN] &&
+        clock() - used < (g_get_monotonic_time() - began) *
+                             MIN(engine->threads, qfs_processors_count("")) * 3 / 4) {
+        print_message(
+            "skipped: other programs took the processors, which looks like a slow disk\n");
+        skip();
     }
     assert_in_range(qfs_gpu_status(engine->gpu).decoded_bytes, 1, expected->len - SMALL_SHARE);
     assert_int_equal(memcmp(memory, expected->data, expected->len), 0);
