@@ -15,8 +15,10 @@ from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 SENTENCES = ["A mount decodes as it is read.", "Hello world, it's 3.14159!", "Tea?"]
 
 
-def load(model_class, name):
-    model, report = model_class.from_pretrained(name, dtype="auto", output_loading_info=True)
+def load(model_class, name, **where):
+    model, report = model_class.from_pretrained(
+        name, dtype="auto", output_loading_info=True, **where
+    )
     assert not any(report.values()), report
     return model
 

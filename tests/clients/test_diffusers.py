@@ -94,9 +94,10 @@ def draw(name, **where):
 
 @pytest.fixture(scope="module")
 def flux(tmp_path_factory):
-    """A store that has the pipeline org/flux/, and what that must give."""
+    """A store with the pipeline org/flux/, its decoded copy plain/, and what both must give."""
     torch.manual_seed(0)
-    store, plain = tmp_path_factory.mktemp("store"), tmp_path_factory.mktemp("plain")
+    store = tmp_path_factory.mktemp("store")
+    plain = store / "plain"
     tiny_flux().save_pretrained(plain)
     folder = shutil.copytree(plain, store / "org" / "flux")
     nf4_for_diffusers(folder / "transformer", plain / "transformer")
@@ -112,6 +113,13 @@ def flux(tmp_path_factory):
 def test_a_pipeline_loads_from_one_path(flux, mount, options, name):
     store, expected = flux
     assert_same(draw(mount(*options, source=store) / "org" / name), expected)
+
+
+def test_an_ordinary_mount_adds_nothing_that_passes_for_a_variant(flux, mount):
+    store, expected = flux
+    folder = mount(source=store) / "plain"
+    assert (folder / "vae" / names.view("diffusion_pytorch_model")).is_file()
+    assert_same(draw(folder), expected)
 
 
 def test_a_pipeline_loads_by_hub_name(flux, store, mount):

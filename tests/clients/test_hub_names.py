@@ -1,14 +1,17 @@
 """transformers and sentence-transformers load by hub name from a cache under `--replace`."""
 
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 import torch
+from transformers import AutoModelForCausalLM
 
 from tests.clients import hub
-from tests.clients.outputs import outputs
+from tests.clients.outputs import load, outputs
+from tests.support import names
 from tests.support.mount import ROOT, TIMEOUT, mounted
 from tests.support.tensors import assert_same, without_negative_zero
 
@@ -67,3 +70,17 @@ def test_shards_stay_shards(models, point):
     shown = list(hub.snapshot(point, "org/sharded-AWQ").glob("*.safetensors"))
     assert len(published) > 1
     assert len(shown) > 1
+
+
+@pytest.mark.parametrize(
+    ("subfolder", "plain"), [(names.folder("tiny-Q5_1"), "Q5_1"), ("TQ2_0", "TQ2_0")]
+)
+def test_other_quantizations_load_as_subfolders(models, store, tmp_path, mount, subfolder, plain):
+    repository = shutil.copytree(models.published / "org/tiny-GGUF", tmp_path / "org/m")
+    (repository / "TQ2_0").mkdir()
+    shutil.move(repository / "tiny-TQ2_0.gguf", repository / "TQ2_0")
+    with hub.serving(tmp_path) as endpoint:
+        hub.download(endpoint, "org/m", store)
+    where = {"subfolder": subfolder, "cache_dir": mount("--replace"), "local_files_only": True}
+    actual = load(AutoModelForCausalLM, "org/m", **where)
+    assert_same(actual.state_dict(), load(AutoModelForCausalLM, models.plain / plain).state_dict())
