@@ -23,11 +23,15 @@ FOLDERS = {
 
 
 @pytest.fixture(scope="module")
-def ask(tmp_path_factory):
-    """ask(name, model) serves that path or hub name, and gives its answers."""
+def installed():
     if not shutil.which("micromamba"):
         pytest.skip("there is no micromamba to install vLLM with")
     subprocess.run([Path(__file__).with_name("install-vllm.sh"), vllm_server.PREFIX], check=True)
+
+
+@pytest.fixture(scope="module")
+def ask(installed, tmp_path_factory):
+    """ask(name, model) serves that path or hub name, and gives its answers."""
     scratch = tmp_path_factory.mktemp("vllm")
 
     @functools.cache
@@ -62,10 +66,21 @@ def test_by_hub_name(ask, models, mount, name, request):
     assert_pinned(point)
 
 
-def test_a_source_folder_is_served_as_it_is_without_the_mount(ask, models, mount):
-    """vLLM loads every *.safetensors that the folder lists, so the view must not be among them."""
-    name = "org/tiny-GPTQ"
-    expected = ask(name, models.published / name)
-    folder = mount(source=models.published) / name
+def test_shards_by_hub_name(ask, models, mount):
+    name = "org/sharded-AWQ"
+    assert ask(name, name, mount("--replace", source=models.cache)) == ask(
+        name, models.plain / name
+    )
+
+
+@pytest.mark.usefixtures("installed")
+def test_a_source_folder_loads_without_its_view(models, mount, tmp_path):
+    """vLLM loads every *.safetensors that a folder lists, and dies of an unknown tensor.
+
+    It is asked nothing, since it has no GPTQ kernel for AVX2.
+    """
+    point = mount(source=models.published)
+    folder = point / "org/tiny-GPTQ"
     assert (folder / names.view("model")).is_file()
-    assert ask(name, folder) == expected
+    with vllm_server.serving(folder, tmp_path, tmp_path):
+        assert status(point)["decoded_bytes"] == 0
