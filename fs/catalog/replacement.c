@@ -97,3 +97,48 @@ const struct qfs_found_model *qfs_replacement_default(const struct qfs_snapshot 
     }
     return best;
 }
+
+void qfs_model_below_clear(struct qfs_model_below *below)
+{
+    g_clear_pointer(&below->models, g_array_unref);
+    g_clear_pointer(&below->snapshot, qfs_snapshot_unref);
+}
+
+static bool look_below(struct qfs_catalog *catalog, const char *folder,
+                       struct qfs_model_below *below, bool *is_outdated, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    below->snapshot = qfs_catalog_snapshot(catalog, folder, &failure);
+    if (!below->snapshot)
+        return !qfs_error_is_surely_transient(failure->code) ||
+               qfs_fail_as(error, failure->code, "%s", failure->message);
+    below->models = qfs_folder_scan_with_plain(catalog, below->snapshot, NULL, is_outdated, error);
+    below->model = below->models ? qfs_replacement_default(below->snapshot, below->models) : NULL;
+    return below->models != NULL;
+}
+
+bool qfs_replacement_default_below(struct qfs_catalog *catalog, const struct qfs_snapshot *snapshot,
+                                   struct qfs_model_below *below, bool *is_outdated, GError **error)
+{
+    g_autofree char *above = g_path_get_dirname(snapshot->folder);
+    g_autofree char *kind = g_path_get_basename(above);
+
+    for (guint i = 0; g_str_equal(kind, "snapshots") && i < snapshot->names->len; i++) {
+        const char *name = snapshot->names->pdata[i];
+        g_autofree char *folder = qfs_path_join(snapshot->folder, name);
+        g_auto(qfs_model_below) found = {0};
+
+        if (!look_below(catalog, folder, &found, is_outdated, error))
+            return false;
+        if (found.model && is_gguf(found.model) && strcasestr(found.model->label, name) &&
+            may_be_default(snapshot, found.model) &&
+            (!below->model || is_better(found.model, below->model))) {
+            struct qfs_model_below worse = *below;
+
+            *below = found;
+            found = worse;
+        }
+    }
+    return true;
+}

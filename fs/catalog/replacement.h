@@ -19,3 +19,23 @@ bool qfs_replacement_is_at_home(const struct qfs_found_model *model);
  */
 const struct qfs_found_model *qfs_replacement_default(const struct qfs_snapshot *snapshot,
                                                       const GArray *models);
+
+/* A model in a subfolder, with what keeps it alive. */
+struct qfs_model_below {
+    const struct qfs_found_model *model;
+    struct qfs_snapshot *snapshot;
+    GArray *models;
+};
+
+/*
+ * A repository of large GGUF files has a subfolder for each quantization, named after it. If the
+ * snapshot is the top of one in the Hugging Face cache, this finds their default. `below` starts as
+ * all zeros, and stays so if there is none.
+ */
+bool qfs_replacement_default_below(struct qfs_catalog *catalog, const struct qfs_snapshot *snapshot,
+                                   struct qfs_model_below *below, bool *is_outdated,
+                                   GError **error);
+
+void qfs_model_below_clear(struct qfs_model_below *below);
+typedef struct qfs_model_below qfs_model_below;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(qfs_model_below, qfs_model_below_clear)

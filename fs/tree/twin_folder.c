@@ -80,7 +80,8 @@ static void add_plain_models(struct twin *twin)
 }
 
 /* Gives a model the names that its loaders expect, unless another has them. */
-static bool add_for_loaders(struct twin *twin, const struct qfs_found_model *model, GError **error)
+static bool add_for_loaders(struct twin *twin, const struct qfs_found_model *model,
+                            const struct qfs_snapshot *snapshot, GError **error)
 {
     const char *name = qfs_summary_view(&model->version->summary, 0)->name;
 
@@ -88,7 +89,7 @@ static bool add_for_loaders(struct twin *twin, const struct qfs_found_model *mod
         return true;
 
     g_autoptr(qfs_document_set) documents =
-        qfs_catalog_documents(twin->list->store->catalog, model->version, twin->snapshot, error);
+        qfs_catalog_documents(twin->list->store->catalog, model->version, snapshot, error);
 
     return documents && qfs_model_files_add(
                             twin->list, &(struct qfs_loadable){model, documents, ".", true}, error);
@@ -114,7 +115,7 @@ static bool add_replacements(struct twin *twin, GError **error)
     const struct qfs_found_model *chosen = qfs_replacement_default(twin->snapshot, twin->models);
     bool is_collection = !chosen && !qfs_snapshot_has_config(twin->snapshot);
 
-    if (chosen && !add_for_loaders(twin, chosen, error))
+    if (chosen && !add_for_loaders(twin, chosen, twin->snapshot, error))
         return false;
     for (guint i = 0; i < twin->models->len; i++) {
         const struct qfs_found_model *model = model_at(twin, i);
@@ -127,7 +128,8 @@ static bool add_replacements(struct twin *twin, GError **error)
 
         guint placed = g_hash_table_size(twin->weights);
 
-        if (qfs_replacement_is_at_home(model) && !add_for_loaders(twin, model, error))
+        if (qfs_replacement_is_at_home(model) &&
+            !add_for_loaders(twin, model, twin->snapshot, error))
             return false;
         if (is_collection || twin->list->only)
             add_under_own_name(twin->list, model);
@@ -141,6 +143,19 @@ static bool add_replacements(struct twin *twin, GError **error)
         twin->cleans = true;
     }
     return true;
+}
+
+static bool add_default_below(struct twin *twin, GError **error)
+{
+    g_auto(qfs_model_below) below = {0};
+
+    if (g_hash_table_size(twin->weights) > 0)
+        return true;
+    if (!qfs_replacement_default_below(twin->list->store->catalog, twin->snapshot, &below,
+                                       &twin->list->is_outdated, error))
+        return false;
+    twin->cleans |= below.model != NULL;
+    return !below.model || add_for_loaders(twin, below.model, below.snapshot, error);
 }
 
 /* X.safetensors.index.fp16.json lists the shards of X.fp16, which stay only if they are plain. */
@@ -249,5 +264,6 @@ bool qfs_twin_folder_gather(struct qfs_entry_list *list, GError **error)
     if (!models)
         return false;
     add_plain_models(&twin);
-    return add_replacements(&twin, error) && add_rest(&twin, error);
+    return add_replacements(&twin, error) && add_default_below(&twin, error) &&
+           add_rest(&twin, error);
 }

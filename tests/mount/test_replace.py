@@ -137,6 +137,16 @@ def test_the_most_precise_quantization_is_the_default_and_each_is_reachable(stor
         assert not (point / f"{label}.gguf").exists()
 
 
+def test_a_repository_may_have_a_subfolder_for_each_quantization(store, mount):
+    for kind in ("Q4_K", "Q8_0"):
+        write_llama(store / f"snapshots/abc/{kind}/m-{kind}.gguf", kind)
+    write_llama(store / "snapshots/abc/draft/other.gguf", "Q8_0", layers=2)
+    top = mount("--replace") / "snapshots/abc"
+    assert listing(top) == {"model.safetensors", "config.json", "Q4_K", "Q8_0", "draft"}
+    assert (top / "model.safetensors").samefile(top / "Q8_0/model.safetensors")
+    assert (top / "config.json").read_bytes() == (top / "Q8_0/config.json").read_bytes()
+
+
 def test_different_models_in_one_folder_have_no_default(store, mount):
     write_llama(store / "one.gguf", "Q8_0")
     write_llama(store / "two.gguf", "Q4_K", layers=2)
