@@ -34,6 +34,17 @@ INLINE size_t unit_bytes(size_t unit_values, size_t block_values, size_t block_b
  */
 #define HAS_F16_LOOP(parts) ((parts) == 8 && VEC_LANES > 1)
 
+/* An f32 takes so long to store that one loop will do for all jobs. */
+#define KERNEL_F32(name, function, unit_values, parts, block_values, block_bytes)        \
+    static void run_f32_##name(const struct qfs_job *given, const void *restrict input,  \
+                               void *restrict output)                                    \
+    {                                                                                    \
+        const struct qfs_job job = *given;                                               \
+        const size_t bytes = unit_bytes(unit_values, block_values, block_bytes);         \
+        const uint32_t span = HAS_SPANS(unit_values, block_values) ? job_span(&job) : 0; \
+        KERNEL_LOOP(function, parts, true, job_is_scaled(&job, block_values), span, 1)   \
+    }
+
 #define KERNEL_FUNCTION(name, function, unit_values, parts, block_values, block_bytes) \
     static void run_##name(const struct qfs_job *given, const void *restrict input,    \
                            void *restrict output)                                      \
@@ -45,8 +56,7 @@ INLINE size_t unit_bytes(size_t unit_values, size_t block_values, size_t block_b
         if (take_shortcut(given, input, output))                                       \
             return;                                                                    \
         if (job.output == QFS_OUTPUT_F32)                                              \
-            KERNEL_LOOP(function, parts, true, is_scaled,                              \
-                        HAS_SPANS(unit_values, block_values) ? span : 0, 1)            \
+            run_f32_##name(given, input, output);                                      \
         else if ((block_values) && is_scaled)                                          \
             KERNEL_LOOP(function, parts, false, true, 0, 1)                            \
         else if (HAS_F16_LOOP(parts) && job.output == QFS_OUTPUT_F16)                  \
@@ -63,6 +73,7 @@ INLINE size_t unit_bytes(size_t unit_values, size_t block_values, size_t block_b
 
 #define KERNEL_POINTER(name, ...) run_##name,
 
+QFS_KERNEL_LIST(KERNEL_F32)
 QFS_KERNEL_LIST(KERNEL_FUNCTION)
 
 qfs_kernel_fn *const KERNEL_TABLE[QFS_KERNEL_COUNT] = {QFS_KERNEL_LIST(KERNEL_POINTER)};

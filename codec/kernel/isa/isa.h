@@ -71,7 +71,12 @@
 #define CONSTANT static __device__ const
 #define UNROLL _Pragma("unroll")
 #else
+/* Unoptimised, inlining would fold nothing, and a sanitizer would take minutes over the copies. */
+#ifdef __OPTIMIZE__
 #define INLINE static inline __attribute__((always_inline))
+#else
+#define INLINE static inline
+#endif
 #define CONSTANT static const
 #define UNROLL _Pragma("GCC unroll 8")
 #endif
