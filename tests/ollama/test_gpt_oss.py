@@ -13,7 +13,6 @@ from tests.ollama.test_create import LATEST, assert_computes_as
 from tests.support import names
 from tests.support.oracle_gguf import Blocks
 from tests.support.tensors import assert_same, without_negative_zero
-from tests.vocabulary import vocabularies
 
 # Ollama records no other limits of YaRN than the usual ones.
 SCALING = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32}
@@ -71,19 +70,3 @@ def test_as_first_published(ollama, published, store, mount):
         content[at] = 4
     (store / "m.gguf").write_bytes(content)
     assert_is(mount() / names.folder("m"), published[1])
-
-
-@pytest.mark.parametrize("pre", ["gpt-4o", "llama-bpe"])
-def test_a_tokenizer_that_is_called_default(pre, store, mount):
-    fields = vocabularies.byte_level_fields(originals.tokenizer(), pre)
-    if pre == "gpt-4o":
-        fields |= {"general.architecture": "gptoss", "gptoss.block_count": 1}
-    else:
-        fields["tokens"] += [f"<{i}>" for i in range(len(fields["tokens"]), 128256)]
-        fields["tokens"][128009] = "<|eot_id|>"
-        fields |= {"token_type": None, "llama.vocab_size": 128256}
-    vocabularies.write(store / "named.gguf", fields)
-    vocabularies.write(store / "m.gguf", fields | {"pre": "default"})
-    point = mount()
-    named, unnamed = (point / names.folder(m) / "tokenizer.json" for m in ("named", "m"))
-    assert unnamed.read_bytes() == named.read_bytes()

@@ -27,20 +27,15 @@ enum role {
 /* As Ollama does, qfs passes over a layer of any other type. */
 static const struct media {
     const char *type;
+    const char *name; /* in the model's folder */
     enum role role;
-    const char *name;
     bool repeats; /* each of several counts, and not only the last */
 } media[] = {
-    {"model", WEIGHTS},
-    {"projector", PROJECTOR, "projector", true},
-    {"params", PARAMETERS, "params"},
-    {"template", TEXT, "template"},
-    {"prompt", TEXT, "template"},
-    {"system", TEXT, "system"},
-    {"messages", TEXT, "messages"},
-    {"license", TEXT, "LICENSE", true},
-    {"adapter", ADAPTER},
-    {"tensor", TENSOR},
+    {"model", NULL, WEIGHTS},         {"projector", "projector", PROJECTOR, true},
+    {"params", "params", PARAMETERS}, {"template", "template", TEXT},
+    {"prompt", "template", TEXT},     {"system", "system", TEXT},
+    {"messages", "messages", TEXT},   {"license", "LICENSE", TEXT, true},
+    {"adapter", NULL, ADAPTER},       {"tensor", NULL, TENSOR},
 };
 
 bool qfs_manifest_folder_is(const struct qfs_root *root, const char *folder)

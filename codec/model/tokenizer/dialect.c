@@ -1,6 +1,7 @@
 #include "codec/model/tokenizer/dialect.h"
 
 #include "codec/container/gguf_field.h"
+#include "codec/model/tokenizer/split_name.h"
 
 /* Most patterns are a choice between a word, a number, a run of signs and white space. */
 #define CONTRACTION "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
@@ -69,44 +70,10 @@ static const struct qfs_dialect byte_level[] = {
     {.names = {"deepseek-v3"}, .splits = {DIGITS, "[\u4e00-\u9fa5\u3040-\u30ff]+", DEEPSEEK3}},
 };
 
-static bool is_llama3(const struct qfs_container *container, bool *is_so, GError **error)
-{
-    const guint rows = 128256;
-    const guint end_of_turn = 128009;
-
-    *is_so = false;
-    if (qfs_gguf_count(container, "llama.vocab_size", 0) != rows)
-        return true;
-
-    g_autoptr(GPtrArray) tokens = qfs_gguf_strings(container, QFS_TOKENS_KEY, error);
-
-    *is_so = tokens && tokens->len == rows &&
-             g_str_equal(((GString *)tokens->pdata[end_of_turn])->str, "<|eot_id|>");
-    return tokens != NULL;
-}
-
-/* Ollama published gpt-oss and Llama 3 with no name for it, and knows them when it runs them. */
-static char *name_of_split(const struct qfs_container *container, GError **error)
-{
-    static const char key[] = "tokenizer.ggml.pre";
-    g_autofree char *name = NULL;
-    bool is_llama;
-
-    if (!qfs_gguf_text_if_any(container, key, &name, error))
-        return NULL;
-    if (name && !g_str_equal(name, "default"))
-        return g_steal_pointer(&name);
-    if (qfs_gguf_has(container, "gptoss.block_count"))
-        return g_strdup("gpt-4o");
-    if (!is_llama3(container, &is_llama, error))
-        return NULL;
-    return is_llama ? g_strdup("llama-bpe") : qfs_gguf_text(container, key, error);
-}
-
 static const struct qfs_dialect *find_byte_level(const struct qfs_container *container,
                                                  GError **error)
 {
-    g_autofree char *name = name_of_split(container, error);
+    g_autofree char *name = qfs_split_name(container, error);
 
     if (!name)
         return NULL;

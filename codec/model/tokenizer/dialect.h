@@ -2,11 +2,7 @@
 #pragma once
 
 #include "codec/container/container.h"
-
-#define QFS_TOKENIZER_KIND_KEY "tokenizer.ggml.model"
-#define QFS_TOKENS_KEY "tokenizer.ggml.tokens"
-#define QFS_TEMPLATE_KEY "tokenizer.chat_template"
-#define QFS_MERGES_KEY "tokenizer.ggml.merges"
+#include "codec/model/tokenizer/keys.h"
 
 struct qfs_dialect {
     const char *names[5];  /* values of tokenizer.ggml.pre, and then NULL */
