@@ -3,6 +3,13 @@
 
 #include "codec/model/files/name.h"
 
+/* What a folder's models are known to mean for its other files, in its twin. */
+enum qfs_twin_effect {
+    QFS_TWIN_UNKNOWN, /* or a model brings documents of its own */
+    QFS_TWIN_KEEPS,
+    QFS_TWIN_CLEANS,
+};
+
 struct qfs_snapshot {
     _Atomic unsigned references;
     char *folder;
@@ -15,7 +22,8 @@ struct qfs_snapshot {
      * GPtrArray with the name of each one's first part.
      */
     GHashTable *families;
-    GPtrArray *indexes; /* the names of those that are an index of shards */
+    GPtrArray *indexes;                        /* the names of those that are an index of shards */
+    _Atomic(enum qfs_twin_effect) twin_effect; /* a memo, and all that ever changes */
 };
 
 struct qfs_snapshot *qfs_snapshot_read(const struct qfs_root *root, const char *folder,

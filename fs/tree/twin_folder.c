@@ -7,6 +7,8 @@
 #include "fs/tree/hub_cache.h"
 #include "fs/tree/model_files.h"
 
+#include <string.h>
+
 struct twin {
     struct qfs_entry_list *list;
     const char *folder; /* in the store */
@@ -19,6 +21,7 @@ struct twin {
     const GArray *models;
     GHashTable *weights; /* the names, for loaders, of the weights that are there so far */
     unsigned replaced;
+    bool has_documents;
     bool cleans; /* settings that announce a quantization would now be false */
 };
 
@@ -87,6 +90,7 @@ static bool add_for_loaders(struct twin *twin, const struct qfs_found_model *mod
 
     if (!g_hash_table_add(twin->weights, g_strdup(name)))
         return true;
+    twin->has_documents = true;
 
     g_autoptr(qfs_document_set) documents =
         qfs_catalog_documents(twin->list->store->catalog, model->version, snapshot, error);
@@ -224,6 +228,23 @@ static bool try_one_model(struct twin *twin, GError **error)
     return true;
 }
 
+/* A large collection may have a side file for each model, which must not cost a scan each. */
+static bool try_memo(struct twin *twin, bool *is_settled, GError **error)
+{
+    enum qfs_twin_effect effect = twin->snapshot->twin_effect;
+    const char *name = twin->list->only;
+    struct qfs_model_name parsed;
+
+    if (qfs_model_name_parse(name, &parsed)) {
+        /* Only a file that loaders read can be a plain model. */
+        *is_settled = effect == QFS_TWIN_CLEANS && !parsed.type->is_loadable;
+        return true;
+    }
+    *is_settled = effect != QFS_TWIN_UNKNOWN && !strstr(name, ".safetensors");
+    twin->cleans = *is_settled && effect == QFS_TWIN_CLEANS;
+    return !*is_settled || add_rest(twin, error);
+}
+
 static bool is_found(const struct qfs_entry_list *list)
 {
     return list->only && list->entries->len > 0;
@@ -246,11 +267,13 @@ bool qfs_twin_folder_gather(struct qfs_entry_list *list, GError **error)
 
     g_autoptr(qfs_snapshot) snapshot =
         qfs_catalog_snapshot(list->store->catalog, twin.folder, error);
+    bool is_settled = false;
 
     twin.snapshot = snapshot;
-    if (!snapshot || (list->only && !try_one_model(&twin, error)))
+    if (!snapshot || (list->only && !try_one_model(&twin, error)) ||
+        (list->only && !is_found(list) && !try_memo(&twin, &is_settled, error)))
         return false;
-    if (is_found(list))
+    if (is_settled || is_found(list))
         return true;
     for (guint i = 0; !list->only && i < snapshot->names->len; i++) {
         if (!add_stored(&twin, snapshot->names->pdata[i], error))
@@ -264,6 +287,9 @@ bool qfs_twin_folder_gather(struct qfs_entry_list *list, GError **error)
     if (!models)
         return false;
     add_plain_models(&twin);
-    return add_replacements(&twin, error) && add_default_below(&twin, error) &&
-           add_rest(&twin, error);
+    if (!add_replacements(&twin, error) || !add_default_below(&twin, error))
+        return false;
+    if (!twin.has_documents && !list->is_outdated)
+        snapshot->twin_effect = twin.cleans ? QFS_TWIN_CLEANS : QFS_TWIN_KEEPS;
+    return add_rest(&twin, error);
 }

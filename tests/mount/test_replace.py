@@ -167,6 +167,18 @@ def test_single_file_checkpoints_keep_their_names(store, mount):
     assert contents(point) == expected | {"vae.safetensors": tiny()}
 
 
+def test_side_files_of_a_collection_are_the_same_at_every_look_up(store, mount):
+    sidecars = {f"{i}.json": CONFIG for i in range(3)} | {"quant_log.csv": b""}
+    write_files(store / "quantized", sidecars | {"a.safetensors": quantized()})
+    write_files(store / "plain", sidecars | {"a.safetensors": tiny()})
+    point = mount("--replace")
+    for i in range(3):
+        assert json.loads((point / f"quantized/{i}.json").read_text()) == {"model_type": "x"}
+        assert (point / f"plain/{i}.json").read_bytes() == CONFIG
+    assert not (point / "quantized/quant_log.csv").exists()
+    assert (point / "plain/quant_log.csv").exists()
+
+
 @pytest.mark.parametrize(
     "files",
     [
