@@ -192,9 +192,10 @@ bool qfs_output_commit(struct qfs_output_file *output, GError **error)
 
     g_autofree char *folder = g_path_get_dirname(output->target);
 
-    return qfs_output_flush(output, error) && qfs_output_give_name(output, error) &&
-           (qfs_output_flush_names(folder) ||
-            qfs_fail_errno(error, "%s: cannot write it", output->path));
+    if (!qfs_output_flush(output, error) || !qfs_output_give_name(output, error))
+        return false;
+    qfs_output_flush_names(folder);
+    return true;
 }
 
 void qfs_output_free(struct qfs_output_file *output)

@@ -45,7 +45,7 @@ bool qfs_output_give_name(struct qfs_output_file *output, GError **error);
 /* Puts the names in a folder on the disk. Sets errno on failure. */
 bool qfs_output_flush_names(const char *folder);
 
-/* All three of those, in that order. */
+/* All three of those, in that order. Once the file is in place it has succeeded, come what may. */
 bool qfs_output_commit(struct qfs_output_file *output, GError **error);
 
 /* Discards the file unless it was committed. */

@@ -169,7 +169,8 @@ bool qfs_output_folder_commit(struct qfs_output_folder *folder, GError **error)
                    ? fail_not_empty(folder->path, error)
                    : qfs_fail_errno(error, "%s: cannot put it in place", folder->path);
     g_ptr_array_set_size(folder->made, 0);
-    return qfs_output_flush_names(folder->parent) || fail_writing(folder, error);
+    qfs_output_flush_names(folder->parent);
+    return true;
 }
 
 void qfs_output_folder_free(struct qfs_output_folder *folder)

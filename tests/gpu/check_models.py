@@ -46,6 +46,15 @@ def _models(work: Path, only_steps: bool) -> Iterator[Path]:
             yield path
 
 
+def _check_export(model: Path, dtype: str, work: Path, launcher: list[str]) -> None:
+    """Leaves the CPU's export in `work`."""
+    export = ("export", model, "--dtype", dtype)
+    qfs(*export, "--device", "cpu", "-o", work / "cpu")
+    log = qfs(*export, "--device", "cuda", "-o", work / "card", launcher=launcher).stderr
+    assert not log, f"the card gave up on {model}: {log!r}"
+    assert filecmp.cmp(work / "cpu", work / "card", shallow=False), f"{model} differs as {dtype}"
+
+
 def _check_mount(model: Path, expected: Path, point: Path) -> None:
     for options in (["--no-pin"], ["--pin", "*"]):
         with mounted(model.parent, point, ["--device", "cuda", *options]):
@@ -62,10 +71,8 @@ def main(launcher: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         for model in _models(work, only_steps=bool(launcher)):
-            qfs("export", "--device", "cpu", model, "-o", work / "cpu")
-            log = qfs("export", "--device", "cuda", model, "-o", work / "card", launcher=launcher)
-            assert not log.stderr, f"the card gave up on {model}: {log.stderr!r}"
-            assert filecmp.cmp(work / "cpu", work / "card", shallow=False), f"{model} differs"
+            for dtype in ("f32", "f16", "bf16")[2 * bool(launcher) :]:
+                _check_export(model, dtype, work, launcher)
             if can_mount() and not launcher and model.parent.name in (*FORMATS[:2], *WITH_STEPS):
                 _check_mount(model, work / "cpu", work / "mnt")
             print(f"{model.parent.name}: equal", flush=True)

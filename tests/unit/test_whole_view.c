@@ -198,7 +198,7 @@ static void a_long_fill_opens_a_context_and_closes_it_before_it_ends(void **stat
     engine->threads = 4;
     assert_true(qfs_whole_view_decode(&whole, NULL));
     assert_false(the_double.open);
-    if (!the_double.calls[CALL_OPEN] &&
+    if (qfs_gpu_status(engine->gpu).decoded_bytes == 0 &&
         clock() - used < (g_get_monotonic_time() - began) *
                              MIN(engine->threads, qfs_processors_count("")) * 3 / 4) {
         print_message(
