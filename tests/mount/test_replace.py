@@ -262,6 +262,16 @@ def test_a_pipeline_has_its_twin_beside_it(store, mount):
     assert shown["vae/diffusion_pytorch_model.safetensors"] == tiny()
 
 
+@pytest.mark.usefixtures("pipeline")
+def test_a_twin_in_another_float_type_converts_only_what_is_quantized(store, mount):
+    shown = contents(mount("--dtype", "f32") / "p-f32")
+    assert shown == contents(mount("--dtype", "f32", "--replace") / "p")
+    weights = load(shown["unet/diffusion_pytorch_model.safetensors"])["l.weight"]
+    assert (weights.dtype, weights.tolist()) == (torch.float32, [[3] * 8] * 8)
+    assert json.loads(shown["text/config.json"])["dtype"] == "float32"
+    assert shown["vae/diffusion_pytorch_model.safetensors"] == tiny()
+
+
 @pytest.mark.skipif(not can_resend(), reason="the kernel cannot repeat requests")
 @pytest.mark.usefixtures("pipeline")
 @pytest.mark.parametrize(("options", "name"), [(["--replace"], "p"), ([], names.folder("p"))])

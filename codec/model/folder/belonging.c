@@ -22,8 +22,9 @@ static const char *const extra_weights[] = {"*_linear.pt", "spk*.pt", "voice*.pt
                                             NULL};
 static const char *const adapter[] = {QFS_ADAPTER_STEM ".safetensors", QFS_ADAPTER_STEM ".bin",
                                       NULL};
-static const char *const other_forms[] = {"onnx*",    "openvino*",    "coreml", "metal",
-                                          "original", "checkpoint-*", "*-bf16", NULL};
+static const char *const other_forms[] = {
+    "onnx*",        "openvino*", "coreml", "metal", "original",
+    "checkpoint-*", "*-bf16",    "*-f16",  "*-f32", NULL};
 static const char *const vocabularies[] = {"*vocab*", "tokenizer.json", "added_tokens.json",
                                            "tekken.json", NULL};
 

@@ -52,7 +52,8 @@ static bool is_view(const FTSENT *found)
 {
     return found->fts_statp->st_nlink == 2 ? g_str_has_suffix(found->fts_name, ".safetensors") ||
                                                  g_str_has_suffix(found->fts_name, ".sft")
-                                           : g_str_has_suffix(found->fts_name, "-bf16.safetensors");
+                                           : g_regex_match_simple("-(bf16|f16|f32)\\.safetensors$",
+                                                                  found->fts_name, G_REGEX_RAW, 0);
 }
 
 static bool find_files(char **paths, GArray *files, GError **error)
