@@ -5,7 +5,7 @@
 #include "fs/catalog/opened.h"
 #include "fs/cli/export_view.h"
 #include "fs/output/folder.h"
-#include "fs/tree/ollama_folder.h"
+#include "fs/tree/folder/ollama_folder.h"
 #include "fs/tree/tree.h"
 
 #include <string.h>

@@ -1,10 +1,10 @@
 #include "fs/tree/tree.h"
 
-#include "fs/tree/model_folder.h"
-#include "fs/tree/ollama_folder.h"
-#include "fs/tree/ollama_store.h"
-#include "fs/tree/store_folder.h"
-#include "fs/tree/twin_folder.h"
+#include "fs/tree/folder/model_folder.h"
+#include "fs/tree/folder/ollama_folder.h"
+#include "fs/tree/folder/ollama_store.h"
+#include "fs/tree/folder/store_folder.h"
+#include "fs/tree/folder/twin_folder.h"
 
 enum {
     LOOKUP_TRIES = 32,

@@ -1,7 +1,7 @@
-#include "fs/tree/model_folder.h"
+#include "fs/tree/folder/model_folder.h"
 
 #include "codec/model/folder/belonging.h"
-#include "fs/tree/model_files.h"
+#include "fs/tree/folder/model_files.h"
 
 struct model {
     struct qfs_loadable loadable;

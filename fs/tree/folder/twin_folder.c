@@ -1,11 +1,11 @@
-#include "fs/tree/twin_folder.h"
+#include "fs/tree/folder/twin_folder.h"
 
 #include "codec/base/text.h"
 #include "codec/model/folder/belonging.h"
 #include "codec/model/quantization/quantization.h"
 #include "fs/catalog/replacement.h"
-#include "fs/tree/hub_cache.h"
-#include "fs/tree/model_files.h"
+#include "fs/tree/folder/hub_cache.h"
+#include "fs/tree/folder/model_files.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "fs/tree/model_files.h"
+#include "fs/tree/folder/model_files.h"
 
 #include "codec/base/text.h"
 #include "codec/model/document.h"

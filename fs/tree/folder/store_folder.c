@@ -1,6 +1,6 @@
-#include "fs/tree/store_folder.h"
+#include "fs/tree/folder/store_folder.h"
 
-#include "fs/tree/model_files.h"
+#include "fs/tree/folder/model_files.h"
 
 static bool add_stored(struct qfs_entry_list *list, const char *name, GError **error)
 {

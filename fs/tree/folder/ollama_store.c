@@ -1,11 +1,11 @@
-#include "fs/tree/ollama_store.h"
+#include "fs/tree/folder/ollama_store.h"
 
 #include "codec/base/text.h"
 #include "codec/model/ollama/manifest.h"
 #include "fs/catalog/ollama_names.h"
 #include "fs/tree/access.h"
-#include "fs/tree/model_files.h"
-#include "fs/tree/ollama_folder.h"
+#include "fs/tree/folder/model_files.h"
+#include "fs/tree/folder/ollama_folder.h"
 
 /* A directory that a list is gathered for. */
 struct level {

@@ -1,4 +1,4 @@
-#include "fs/tree/hub_cache.h"
+#include "fs/tree/folder/hub_cache.h"
 
 #include "codec/base/text.h"
 #include "fs/catalog/replacement.h"

@@ -1,9 +1,9 @@
-#include "fs/tree/ollama_folder.h"
+#include "fs/tree/folder/ollama_folder.h"
 
 #include "codec/model/ollama/parameters.h"
 #include "codec/model/tokenizer/tokenizer.h"
 #include "fs/catalog/ollama_tag.h"
-#include "fs/tree/model_files.h"
+#include "fs/tree/folder/model_files.h"
 
 static struct qfs_tag *read_tag(struct qfs_entry_list *list, const char *top, const char *path,
                                 GError **error)
