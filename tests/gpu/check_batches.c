@@ -14,7 +14,8 @@ static void a_tensor_takes_one_launch_and_no_copy_on_the_host(void)
     EXPECT(load_decode(&tensor, gpu) && qfs_gpu_status(gpu).decoded_bytes == tensor.size);
     unsigned with_probes = the_double.calls[CALL_LAUNCH];
 
-    the_double.unregistered_bytes = the_double.calls[CALL_UPLOAD] = 0;
+    the_double.unregistered_bytes = 0;
+    the_double.calls[CALL_UPLOAD] = 0;
     EXPECT(load_decode(&tensor, gpu) && with_probes > 1);
     EXPECT(the_double.calls[CALL_LAUNCH] == with_probes + 1 && the_double.calls[CALL_UPLOAD] == 1);
     /* All but its two ends, which share pages with other memory. */
