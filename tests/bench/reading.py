@@ -17,7 +17,7 @@ from tests.bench.measure import Contestant, Settings, evict, preload, timed, tou
 from tests.schemes.layouts import every_layout
 from tests.support import names, synthetic
 from tests.support.confined import become_guest, in_child
-from tests.support.daemon import awaiting_exit
+from tests.support.daemon import awaiting_exit, machine_bytes
 from tests.support.mount import QFS, mounted, qfs
 
 FORMATS = ("int4", "turbo2bit", "nf4", "Q4_K_M")
@@ -78,7 +78,8 @@ def export_on_one_core(model: Path, *options: str) -> float:
 def time_reading(reading: Reading, path: Path, size: int) -> float:
     torch.zeros(1 << 20, dtype=torch.int64).sum()
     if reading is not read_direct:
-        touch_memory(min(2 * size, size + (1 << 30)))
+        # A cold source takes memory too. Touching more than is free would evict a cached one.
+        touch_memory(min(2 * size, max(size + (1 << 30), machine_bytes("MemFree") - (1 << 29))))
     return timed(partial(reading, path))
 
 
