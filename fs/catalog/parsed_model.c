@@ -84,12 +84,8 @@ struct qfs_summary qfs_summary_of(const struct qfs_parsed_model *parsed)
     GArray *views = g_array_new(FALSE, FALSE, sizeof(struct qfs_view_summary));
     uint64_t values = 0;
 
-    for (guint i = 0; i < model->tensors->len; i++) {
-        const struct qfs_tensor *tensor = model->tensors->pdata[i];
-
-        values += qfs_tensor_size(tensor, model->float_type) /
-                  qfs_tensor_type(tensor, model->float_type)->block_bytes;
-    }
+    for (guint i = 0; i < model->tensors->len; i++)
+        values += qfs_shape_values(&((const struct qfs_tensor *)model->tensors->pdata[i])->shape);
     g_array_set_clear_func(views, view_summary_clear);
     for (guint i = 0; i < parsed->views->len; i++) {
         struct qfs_view_summary view = {

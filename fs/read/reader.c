@@ -285,36 +285,34 @@ static void request_ahead(const struct qfs_view *view, uint64_t offset, size_t s
             view, (struct qfs_range){start + (uint64_t)2 * WINDOW, last - start + WINDOW});
 }
 
-bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_keyed_view *keyed, uint64_t offset,
-                     size_t size, struct qfs_pieces *pieces, GError **error)
+static bool read_view(struct qfs_reader *reader, const struct qfs_keyed_view *keyed,
+                      struct qfs_range range, bool is_direct, struct qfs_pieces *pieces,
+                      GError **error)
 {
-    struct reading reading = {keyed->view, keyed->keys, size >= STREAMING_MIN};
+    struct reading reading = {keyed->view, keyed->keys, range.size >= STREAMING_MIN};
 
+    reading.caches_only_bands = is_direct && reading.is_stream &&
+                                keyed->view->size > qfs_cache_capacity(reader->engine->cache);
     if (reading.is_stream)
-        request_ahead(keyed->view, offset, size);
-    use_scratch(reader, offset);
+        request_ahead(keyed->view, range.offset, range.size);
+    use_scratch(reader, range.offset);
 
-    bool ok = read_range(reader, &reading, offset, size, error);
+    bool ok = read_range(reader, &reading, range.offset, range.size, error);
 
     *pieces = (struct qfs_pieces){reader->iov, reader->iov_count};
     return ok;
 }
 
+bool qfs_reader_read(struct qfs_reader *reader, const struct qfs_keyed_view *keyed, uint64_t offset,
+                     size_t size, struct qfs_pieces *pieces, GError **error)
+{
+    return read_view(reader, keyed, (struct qfs_range){offset, size}, false, pieces, error);
+}
+
 bool qfs_reader_read_direct(struct qfs_reader *reader, const struct qfs_keyed_view *keyed,
                             uint64_t offset, size_t size, struct qfs_pieces *pieces, GError **error)
 {
-    struct reading reading = {keyed->view, keyed->keys, .is_stream = true,
-                              .caches_only_bands = true};
-
-    if (size < STREAMING_MIN || keyed->view->size <= qfs_cache_capacity(reader->engine->cache))
-        return qfs_reader_read(reader, keyed, offset, size, pieces, error);
-    request_ahead(keyed->view, offset, size);
-    use_scratch(reader, offset);
-
-    bool ok = read_range(reader, &reading, offset, size, error);
-
-    *pieces = (struct qfs_pieces){reader->iov, reader->iov_count};
-    return ok;
+    return read_view(reader, keyed, (struct qfs_range){offset, size}, true, pieces, error);
 }
 
 bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_view *view, uint64_t offset,

@@ -5,10 +5,9 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-struct qfs_suffixes qfs_suffixes_of(enum qfs_output float_type)
+static struct qfs_suffixes suffixes_of(enum qfs_output float_type)
 {
-    g_autofree char *type =
-        g_ascii_strdown(qfs_tensor_type(&(struct qfs_tensor){0}, float_type)->name, -1);
+    const char *type = qfs_output_name(float_type);
     struct qfs_suffixes suffixes;
 
     g_snprintf(suffixes.folder, sizeof suffixes.folder, "-%s", type);
@@ -61,7 +60,7 @@ struct qfs_store *qfs_store_open(const char *path, struct qfs_store_options opti
     g_autoptr(qfs_store) store = g_new(struct qfs_store, 1);
 
     *store = (struct qfs_store){
-        .root = {root}, .options = options, .suffixes = qfs_suffixes_of(options.model.float_type)};
+        .root = {root}, .options = options, .suffixes = suffixes_of(options.model.float_type)};
     store->catalog = qfs_catalog_new(&store->root, options.model, options.log_problems);
     qfs_secret_init(&store->secret);
     return !options.shared || confine(store, path, error) ? g_steal_pointer(&store) : NULL;

@@ -9,8 +9,6 @@ struct qfs_suffixes {
     char folder[8], view[24], error[16];
 };
 
-struct qfs_suffixes qfs_suffixes_of(enum qfs_output float_type);
-
 struct qfs_store_options {
     struct qfs_model_options model;
     bool log_problems;

@@ -21,6 +21,17 @@ static bool is_free(const struct qfs_entry_list *list, const struct qfs_snapshot
     return qfs_entry_list_wants(list, name) && !qfs_snapshot_has(snapshot, name);
 }
 
+void qfs_model_files_add_view(struct qfs_entry_list *list, const struct qfs_found_model *model,
+                              const char *name)
+{
+    if (!qfs_entry_list_wants(list, name))
+        return;
+
+    struct qfs_attributes attributes = qfs_attributes_of_views(list->store, model->version);
+
+    qfs_entry_list_add(list, qfs_entry_of_view(list, name, model, 0, &attributes));
+}
+
 void qfs_model_files_add_beside(struct qfs_entry_list *list, const struct qfs_snapshot *snapshot,
                                 const struct qfs_found_model *model, unsigned listed)
 {
@@ -35,11 +46,8 @@ void qfs_model_files_add_beside(struct qfs_entry_list *list, const struct qfs_sn
             qfs_entry_list_add(list, qfs_entry_of_error(list, file, version));
         return;
     }
-    if ((list->only || listed & QFS_BESIDE_VIEW) && is_free(list, snapshot, file)) {
-        struct qfs_attributes attributes = qfs_attributes_of_views(list->store, version);
-
-        qfs_entry_list_add(list, qfs_entry_of_view(list, file, model, 0, &attributes));
-    }
+    if ((list->only || listed & QFS_BESIDE_VIEW) && is_free(list, snapshot, file))
+        qfs_model_files_add_view(list, model, file);
     if ((list->only || listed & QFS_BESIDE_FOLDER) && is_free(list, snapshot, folder))
         qfs_entry_list_add(list, qfs_entry_of_model_folder(list, folder, model->label, version));
 }

@@ -12,6 +12,10 @@ enum qfs_beside {
 /* The label in such a name, or in that of an error; NULL for any other name. */
 char *qfs_model_files_label(const struct qfs_store *store, const char *name);
 
+/* Adds the whole view of a sound model, if that name is wanted. */
+void qfs_model_files_add_view(struct qfs_entry_list *list, const struct qfs_found_model *model,
+                              const char *name);
+
 /*
  * Adds those names, or for a broken model X-bf16.error. A look-up finds any of them, and a listing
  * has those that are `listed`, which is a set of enum qfs_beside.

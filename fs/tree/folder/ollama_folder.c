@@ -34,17 +34,6 @@ static void add_folder(struct qfs_entry_list *list, const struct qfs_tag *tag, c
                                                      tag->file->file, inner));
 }
 
-static void add_view(struct qfs_entry_list *list, const struct qfs_found_model *model,
-                     const char *name)
-{
-    if (!qfs_entry_list_wants(list, name))
-        return;
-
-    struct qfs_attributes attributes = qfs_attributes_of_views(list->store, model->version);
-
-    qfs_entry_list_add(list, qfs_entry_of_view(list, name, model, 0, &attributes));
-}
-
 bool qfs_ollama_folder_add(struct qfs_entry_list *list, const char *top, const char *path,
                            GError **error)
 {
@@ -67,7 +56,7 @@ bool qfs_ollama_folder_add(struct qfs_entry_list *list, const char *top, const c
                add_text(list, tag, problem, tag->problem, error);
     add_folder(list, tag, folder, ".");
     if (list->only || tag->weights.version->summary.is_unloadable)
-        add_view(list, &tag->weights, view);
+        qfs_model_files_add_view(list, &tag->weights, view);
     return true;
 }
 
@@ -101,7 +90,8 @@ static bool add_projector(struct qfs_entry_list *list, const struct qfs_tag *tag
     if (version->problem)
         return !qfs_entry_list_wants(list, problem) ||
                add_text(list, tag, problem, version->problem, error);
-    add_view(list, &(struct qfs_found_model){version, layer->blob}, "model.safetensors");
+    qfs_model_files_add_view(list, &(struct qfs_found_model){version, layer->blob},
+                             "model.safetensors");
     return true;
 }
 

@@ -103,11 +103,8 @@ static void add_under_own_name(struct qfs_entry_list *list, const struct qfs_fou
 {
     g_autofree char *name = qfs_replacement_name(model);
 
-    if (!qfs_replacement_is_at_home(model) && qfs_entry_list_wants(list, name)) {
-        struct qfs_attributes attributes = qfs_attributes_of_views(list->store, model->version);
-
-        qfs_entry_list_add(list, qfs_entry_of_view(list, name, model, 0, &attributes));
-    }
+    if (!qfs_replacement_is_at_home(model))
+        qfs_model_files_add_view(list, model, name);
 }
 
 /*
