@@ -10,9 +10,9 @@ static const char *const settled[] = {"defaults", "auto",      "noauto", "user",
                                       "_netdev",  "comment=*", "[xX]-*", "rw",    "*relatime"};
 
 /* Options of `qfs mount`. As is usual in fstab, they may be spelled with underscores. */
-static const char *const own[] = {"cache[-_]size=*", "pin=*",          "no[-_]pin",
-                                  "link[-_]root=*",  "device=*",       "threads=*",
-                                  "raw[-_]names",    "allow[-_]other", "replace"};
+static const char *const own[] = {"cache[-_]size=*", "pin=*",     "no[-_]pin",    "link[-_]root=*",
+                                  "device=*",        "threads=*", "raw[-_]names", "allow[-_]other",
+                                  "replace",         "dtype=*"};
 
 static bool matches(const char *const *patterns, size_t count, const char *option)
 {

@@ -51,6 +51,7 @@ def test_a_line_of_fstab(model, store, tmp_path):
     point.mkdir()
     options = (
         "defaults,allow_other,cache_size=1M,raw_names,noatime,nofail,_netdev,x-systemd.automount"
+        ",dtype=bf16"
     )
     (tmp_path / "fstab").write_text(f"{store} {point} fuse.qfs {options} 0 0\n")
     script = f"""
