@@ -316,6 +316,16 @@ bool qfs_sources_are_current(const struct qfs_sources *sources, const GPtrArray 
     return for_each_file(sources, doubtful, is_current, NULL);
 }
 
+bool qfs_sources_explain_by_change(const struct qfs_sources *sources, GError **error)
+{
+    if (qfs_sources_are_current(sources, sources->files, NULL))
+        return false;
+    g_clear_error(error);
+    qfs_error_set(error, ESTALE, false, "%s: a file in it changed while being read",
+                  sources->folder);
+    return true;
+}
+
 bool qfs_source_fail_rewritten(const struct qfs_source *source, GError **error)
 {
     return qfs_fail_as(

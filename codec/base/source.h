@@ -82,6 +82,12 @@ bool qfs_sources_resume(struct qfs_sources *sources, GError **error);
 bool qfs_sources_are_current(const struct qfs_sources *sources, const GPtrArray *files,
                              GHashTable *listed);
 
+/*
+ * For after a failure. If a file of the set has changed, that is taken for the cause: the error
+ * becomes ESTALE, which asks for another try, and the result is true.
+ */
+bool qfs_sources_explain_by_change(const struct qfs_sources *sources, GError **error);
+
 /* Reads exactly `size` bytes. They count only once qfs_source_verify() has passed after it. */
 bool qfs_source_read(const struct qfs_source *source, void *buffer, size_t size, uint64_t offset,
                      GError **error);

@@ -21,7 +21,7 @@ static struct qfs_document_set *finish(struct qfs_document_set *made, GError **e
 
     if (!set->documents || !qfs_sources_check_lookups(set->sources, error) ||
         !qfs_sources_verify(set->sources, error))
-        return NULL;
+        return qfs_null(qfs_sources_explain_by_change(set->sources, error));
     qfs_sources_suspend(set->sources);
     set->sources->listed = NULL;
     for (guint i = 0; i < set->documents->len; i++) {

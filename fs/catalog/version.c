@@ -248,11 +248,9 @@ static bool restore(struct qfs_version *version, GError **error)
         return true;
     if (version->users == 0)
         qfs_sources_suspend(sources);
-    if (qfs_sources_are_current(sources, sources->files, NULL))
-        return false;
-    version->is_stale = true;
-    g_clear_error(error);
-    return qfs_fail_as(error, ESTALE, "%s: it changed while being opened", version->file);
+    if (qfs_sources_explain_by_change(sources, error))
+        version->is_stale = true;
+    return false;
 }
 
 bool qfs_version_open(struct qfs_version *version, GError **error)
@@ -306,6 +304,8 @@ static struct qfs_document_set *make_documents(struct qfs_version *version,
 
     if (version->users == 0)
         qfs_sources_suspend(own);
+    if (!ok && qfs_sources_explain_by_change(own, error))
+        version->is_stale = true;
     return ok ? g_steal_pointer(&set) : NULL;
 }
 

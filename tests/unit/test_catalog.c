@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static void write_half(const char *file)
 {
@@ -93,6 +94,27 @@ static void only_a_changed_model_becomes_a_new_version(void **state)
     qfs_catalog_free(catalog);
 }
 
+/* Whoever lists its folder then tries again, and finds the new version. */
+static void documents_of_a_model_just_written_to_are_stale(void **state)
+{
+    struct qfs_catalog *catalog = qfs_catalog_new(NULL, (struct qfs_model_options){0}, false);
+    g_autoptr(GError) error = NULL;
+
+    write_half("m.gguf");
+
+    g_autoptr(qfs_snapshot) snapshot = qfs_snapshot_read(NULL, ".", NULL);
+    g_autoptr(GArray) models = models_of(catalog, "m");
+    struct qfs_version *version = g_array_index(models, struct qfs_found_model, 0).version;
+
+    assert_true(qfs_version_open(version, NULL));
+    assert_int_equal(truncate("m.gguf", 4096), 0);
+    assert_null(qfs_catalog_documents(catalog, version, snapshot, &error));
+    assert_int_equal(error->code, ESTALE);
+    assert_true(version->is_stale);
+    qfs_version_close(version);
+    qfs_catalog_free(catalog);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -101,6 +123,7 @@ int main(void)
         scratch_test(a_grown_label_may_not_take_another),
         scratch_test(plain_bf16_neither_has_a_label_nor_competes),
         scratch_test(only_a_changed_model_becomes_a_new_version),
+        scratch_test(documents_of_a_model_just_written_to_are_stale),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
