@@ -11,7 +11,8 @@ enum {
     QFS_FIELDS_MAX = 100000,      /* of metadata; and values in one entry of a safetensors header */
     QFS_GGUF_ITEMS_MAX = 2000000, /* in an array that is read, such as a vocabulary */
     QFS_GGUF_TEXT_BYTES_MAX = 4 << 20, /* of a string that is read, and of all chat templates */
-    QFS_STACK_MAX = 4096, /* matrices in a tensor that is taken apart, such as experts */
+    QFS_STACK_MAX = 4096,  /* matrices in a tensor that is taken apart, such as experts */
+    QFS_LAYERS_MAX = 1024, /* of a GGUF model that is mapped */
     QFS_VOCABULARY_BYTES_MAX = 32 << 20,
     QFS_TOKEN_BYTES_MAX = 64 << 10,
     QFS_PIECE_CUTS_BYTES_MAX = 100000000, /* SentencePiece: bytes times characters, summed */

@@ -3,6 +3,7 @@
 import copy
 import functools
 from collections.abc import Callable
+from pathlib import Path
 
 import pytest
 import torch
@@ -16,6 +17,11 @@ def repeatable() -> None:
     torch.manual_seed(0)
     # Tensors here are small, and PyTorch's idle threads would spin on the daemon's cores.
     torch.set_num_threads(1)
+
+
+@pytest.fixture
+def saved(tmp_path: Path) -> Path:
+    return tmp_path / "original"
 
 
 @pytest.fixture(scope="session")

@@ -26,14 +26,14 @@ def config(point: Path) -> dict[str, Any]:
     return json.loads((point / names.folder("m") / "config.json").read_text())
 
 
-def load_quietly(folder: Path) -> torch.nn.Module:
+def load_quietly(folder: Path, auto: str = "AutoModelForCausalLM") -> torch.nn.Module:
     """Fails if transformers has anything to say about the config or the weights."""
     log = logging.handlers.BufferingHandler(1000)
     transformers.logging.warning_once.cache_clear()
     transformers.logging.add_handler(log)
     try:
         with warnings.catch_warnings(record=True) as caught:
-            model, report = transformers.AutoModelForCausalLM.from_pretrained(
+            model, report = getattr(transformers, auto).from_pretrained(
                 folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
             )
     finally:

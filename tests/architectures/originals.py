@@ -102,12 +102,16 @@ CASES: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 def save(case: str, folder: Path, **changes: object) -> torch.nn.Module:
-    """An f32 model whose weights bf16 holds exactly, large enough for every setting to show."""
     model_type, settings = CASES[case]
-    config = transformers.AutoConfig.for_model(
-        model_type, **json.loads(json.dumps(settings | changes))
-    )
-    model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager")
+    return make(model_type, settings | changes, folder)
+
+
+def make(
+    model_type: str, settings: dict[str, Any], folder: Path, auto: str = "AutoModelForCausalLM"
+) -> torch.nn.Module:
+    """An f32 model whose weights bf16 holds exactly, large enough for every setting to show."""
+    config = transformers.AutoConfig.for_model(model_type, **json.loads(json.dumps(settings)))
+    model = getattr(transformers, auto).from_config(config, attn_implementation="eager")
     generator = torch.Generator().manual_seed(0)
     for name, weight in model.named_parameters():
         is_gain = weight.ndim == 1 and name.endswith("weight") and "gemma" not in model_type

@@ -13,11 +13,6 @@ from tests.support.oracle_gguf import Blocks, random_blocks
 from tests.support.tensors import assert_same
 
 
-@pytest.fixture
-def saved(tmp_path):
-    return tmp_path / "original"
-
-
 @pytest.mark.parametrize("case", originals.CASES)
 def test_a_model_comes_back(case, saved, store, mount):
     original = originals.save(case, saved)

@@ -27,7 +27,7 @@ def assert_kept(file, store, cause):
     assert cause in note(store)
 
 
-@pytest.mark.parametrize("architecture", ["qwen3next", "gemma3n", "Llama"])
+@pytest.mark.parametrize("architecture", ["unheard-of", "Llama"])
 def test_an_unknown_architecture(architecture, converted, store, mount):
     file = converted("qwen3")
     file.architecture = architecture
@@ -65,7 +65,8 @@ def test_a_recorded_shape_that_cannot_be_is_an_error(shape, store):
         ("llama", "block_count", None, '"llama.block_count" is missing'),
         ("llama", "block_count", 0, '"llama.block_count" is missing or 0'),
         ("llama", "block_count", 1, 'tensor "blk.1.'),
-        ("llama", "block_count", 2**31 - 1, 'lacks the tensor "blk.2.attn_norm.weight"'),
+        ("llama", "block_count", 1024, 'lacks the tensor "blk.2.attn_norm.weight"'),
+        ("llama", "block_count", 2**31 - 1, "more layers than the limit of 1024"),
         ("llama", "block_count", 2**63, "should be a whole number"),
         ("llama", "block_count", -1, "should be a whole number"),
         ("llama", "block_count", 1.5, "should be a whole number"),

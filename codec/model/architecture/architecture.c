@@ -7,25 +7,79 @@
 
 #include <string.h>
 
-static const struct qfs_architecture *find_architecture(const struct qfs_keys *keys, GError **error)
+static bool is_named(const struct qfs_architecture *row, const char *name)
 {
-    for (const struct qfs_architecture *row = qfs_architectures; row->name; row++) {
-        if ((strcmp(row->name, keys->architecture) == 0 ||
-             g_strcmp0(row->ollama_name, keys->architecture) == 0) &&
-            (!row->with || qfs_container_find(keys->container, row->with, "")) &&
-            (!row->with_key || qfs_keys_peek(keys, row->with_key) != 0))
-            return row;
+    return g_str_equal(row->name, name) || g_strcmp0(row->ollama_name, name) == 0;
+}
+
+/* What a row has read to be chosen is not yet accounted for. */
+static bool check_row(const struct qfs_architecture *row, struct qfs_keys *keys,
+                      const GPtrArray *stored, bool *fits, GError **error)
+{
+    g_auto(qfs_name_mapper) mapper = {0};
+
+    qfs_name_mapper_init(&mapper, row, keys, stored);
+
+    bool ok = qfs_name_mapper_holds(&mapper, row->when, fits, error);
+
+    g_hash_table_remove_all(keys->read);
+    return ok;
+}
+
+static const struct qfs_architecture *find_architecture(struct qfs_keys *keys,
+                                                        const GPtrArray *stored, GError **error)
+{
+    for (const struct qfs_architecture *const *family = qfs_families; *family; family++) {
+        for (const struct qfs_architecture *row = *family; row->name; row++) {
+            bool fits = false;
+
+            if (is_named(row, keys->architecture) && !check_row(row, keys, stored, &fits, error))
+                return NULL;
+            if (fits)
+                return row;
+        }
     }
     return qfs_null(qfs_fail(error, "its architecture \"%.100s\" is unknown", keys->architecture));
 }
 
-static bool check_causal(struct qfs_keys *keys, GError **error)
+static bool check_limits(struct qfs_name_mapper *mapper, GError **error)
 {
-    bool is_causal;
+    uint64_t layers;
+    uint64_t experts;
 
-    return qfs_keys_flag(keys, "attention.causal", true, &is_causal, error) &&
-           (is_causal || qfs_fail(error, "its \"%s.attention.causal\" says that it is not causal",
-                                  keys->architecture));
+    if (!qfs_name_mapper_layers(mapper, "layers", &layers, error) ||
+        !qfs_keys_count(mapper->keys, "expert_count", 0, &experts, error))
+        return false;
+    if (layers == 0)
+        return qfs_fail(error, "it has no layers");
+    if (experts > QFS_STACK_MAX)
+        return qfs_fail(error, "it has more experts than the limit of %d", QFS_STACK_MAX);
+    /* Each expert may become three tensors. */
+    return layers * experts * 3 <= QFS_TENSORS_MAX ||
+           qfs_fail(error, "it would have more tensors than the limit of %d", QFS_TENSORS_MAX);
+}
+
+/* transformers has no use for the blocks that draft further tokens, which follow the layers. */
+static bool leave_out_drafting(struct qfs_name_mapper *mapper, const GPtrArray *stored,
+                               GError **error)
+{
+    uint64_t first;
+    uint64_t count;
+
+    if (!qfs_name_mapper_count(mapper, "layers", &first, error) ||
+        !qfs_keys_count(mapper->keys, "nextn_predict_layers", 0, &count, error))
+        return false;
+    for (guint i = 0; count > 0 && i < stored->len; i++) {
+        const struct qfs_tensor *tensor = stored->pdata[i];
+        uint64_t block = g_str_has_prefix(tensor->name, "blk.")
+                             ? g_ascii_strtoull(tensor->name + strlen("blk."), NULL, 10)
+                             : 0;
+
+        if (block >= first && block < first + count)
+            qfs_name_mapper_leave_out(
+                mapper, tensor, "its layers for multi-token prediction show only with --raw-names");
+    }
+    return true;
 }
 
 static bool check_all_taken(const struct qfs_name_mapper *mapper, const GPtrArray *stored,
@@ -43,24 +97,25 @@ static bool check_all_taken(const struct qfs_name_mapper *mapper, const GPtrArra
 
 static bool map_model(struct qfs_model *model, struct qfs_keys *keys, GError **error)
 {
-    const struct qfs_architecture *architecture = find_architecture(keys, error);
+    const struct qfs_architecture *architecture = find_architecture(keys, model->tensors, error);
     g_auto(qfs_name_mapper) mapper = {0};
 
     if (!architecture)
         return false;
-    qfs_name_mapper_init(&mapper, architecture, keys, model);
+    qfs_name_mapper_init(&mapper, architecture, keys, model->tensors);
     qfs_name_mapper_undo_ollama(&mapper, model->tensors);
-    if (!check_causal(keys, error) || !qfs_name_mapper_read_dims(&mapper, error) ||
+    if (!check_limits(&mapper, error) || !leave_out_drafting(&mapper, model->tensors, error) ||
+        !qfs_name_mapper_check_requirements(&mapper, error) ||
         !qfs_name_mapper_split_qkv(&mapper, error) ||
         !qfs_name_mapper_map_tensors(&mapper, error) ||
-        !qfs_name_mapper_write_settings(&mapper, error) ||
         !qfs_name_mapper_write_rope(&mapper, error) ||
+        !qfs_name_mapper_write_settings(&mapper, error) ||
         !check_all_taken(&mapper, model->tensors, error) ||
         !check_all_taken(&mapper, mapper.pieces, error) ||
         !qfs_name_mapper_check_unread(&mapper, error))
         return false;
-    if (mapper.leaves_vision)
-        qfs_model_note(model, "it is a text model here; its vision tower shows with --raw-names");
+    for (guint i = 0; i < mapper.notes->len; i++)
+        qfs_model_note(model, "%s", (const char *)mapper.notes->pdata[i]);
     g_ptr_array_unref(model->tensors);
     model->tensors = g_steal_pointer(&mapper.tensors);
     model->config = g_steal_pointer(&mapper.config);

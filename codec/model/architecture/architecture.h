@@ -1,4 +1,4 @@
-/* Undoes llama.cpp's converter, for the architectures in table.c. */
+/* Undoes llama.cpp's converter, for the architectures in family/. */
 #pragma once
 
 #include "codec/model/model.h"

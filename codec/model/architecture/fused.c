@@ -7,29 +7,32 @@
 
 static const struct {
     const char *name;
-    enum qfs_dim rows;
-} pieces[] = {{"attn_q", QUERIES}, {"attn_k", KEYS}, {"attn_v", KEYS}};
+    const char *rows;
+} pieces[] = {{"attn_q", "queries"}, {"attn_k", "keys"}, {"attn_v", "keys"}};
 
 static char *layer_name(uint64_t layer, const char *module, const char *suffix)
 {
     return g_strdup_printf("blk.%" PRIu64 ".%s.%s", layer, module, suffix);
 }
 
-static bool split(struct qfs_name_mapper *mapper, const struct qfs_tensor *fused, uint64_t layer,
+static bool split(struct qfs_name_mapper *mapper, const struct qfs_tensor *fused,
                   const char *suffix, GError **error)
 {
     struct qfs_shape shape = fused->shape;
     uint64_t start = 0;
+    uint64_t rows;
 
-    if (shape.rank == 0 || shape.dims[0] != mapper->dims[QUERIES_KEYS_VALUES])
-        return qfs_fail(error, "it should have %" PRIu64 " rows",
-                        mapper->dims[QUERIES_KEYS_VALUES]);
+    if (!qfs_name_mapper_count(mapper, "queries + 2 * keys", &rows, error))
+        return false;
+    if (shape.rank == 0 || shape.dims[0] != rows)
+        return qfs_fail(error, "it should have %" PRIu64 " rows", rows);
     for (size_t i = 0; i < G_N_ELEMENTS(pieces); i++) {
-        g_autofree char *name = layer_name(layer, pieces[i].name, suffix);
+        g_autofree char *name = layer_name(mapper->layer, pieces[i].name, suffix);
 
         if (qfs_name_mapper_has(mapper, name))
             return qfs_fail(error, "there is also \"%s\"", name);
-        shape.dims[0] = mapper->dims[pieces[i].rows];
+        if (!qfs_name_mapper_count(mapper, pieces[i].rows, &shape.dims[0], error))
+            return false;
 
         struct qfs_tensor *piece = qfs_tensor_part(fused, name, start, &shape, error);
 
@@ -42,25 +45,32 @@ static bool split(struct qfs_name_mapper *mapper, const struct qfs_tensor *fused
     return true;
 }
 
-static bool split_each(struct qfs_name_mapper *mapper, const char *suffix, GError **error)
+static bool split_if_fused(struct qfs_name_mapper *mapper, const char *suffix, GError **error)
 {
-    for (uint64_t layer = 0;; layer++) {
-        g_autofree char *name = layer_name(layer, "attn_qkv", suffix);
+    g_autofree char *name = layer_name(mapper->layer, "attn_qkv", suffix);
+    bool splits = qfs_name_mapper_has(mapper, name);
 
-        if (!qfs_name_mapper_has(mapper, name))
-            return true;
+    if (splits && !qfs_name_mapper_holds(mapper, "splits_qkv", &splits, error))
+        return false;
+    if (!splits)
+        return true;
 
-        const struct qfs_tensor *fused = qfs_name_mapper_take(mapper, name, error);
+    const struct qfs_tensor *fused = qfs_name_mapper_take(mapper, name, error);
 
-        if (!fused)
-            return false;
-        if (!split(mapper, fused, layer, suffix, error))
-            return qfs_fail_in(error, "its tensor \"%s\" does not fit: ", name);
-    }
+    return fused && (split(mapper, fused, suffix, error) ||
+                     qfs_fail_in(error, "its tensor \"%s\" does not fit: ", name));
 }
 
 bool qfs_name_mapper_split_qkv(struct qfs_name_mapper *mapper, GError **error)
 {
-    return mapper->architecture->keeps_qkv_fused ||
-           (split_each(mapper, "weight", error) && split_each(mapper, "bias", error));
+    uint64_t layers;
+
+    if (!qfs_name_mapper_layers(mapper, "layers", &layers, error))
+        return false;
+    for (mapper->layer = 0; mapper->layer < layers; mapper->layer++) {
+        if (!split_if_fused(mapper, "weight", error) || !split_if_fused(mapper, "bias", error))
+            return false;
+    }
+    mapper->layer = 0;
+    return true;
 }

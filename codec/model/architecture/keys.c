@@ -26,6 +26,7 @@ void qfs_keys_init(struct qfs_keys *keys, const struct qfs_container *container,
         .architecture = architecture,
         .read = g_hash_table_new(NULL, NULL),
         .assumed = g_hash_table_new(g_str_hash, g_str_equal),
+        .lists = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
     };
 }
 
@@ -33,6 +34,7 @@ void qfs_keys_clear(struct qfs_keys *keys)
 {
     g_clear_pointer(&keys->read, g_hash_table_unref);
     g_clear_pointer(&keys->assumed, g_hash_table_unref);
+    g_clear_pointer(&keys->lists, g_hash_table_unref);
 }
 
 static const char *other_spelling(const char *key)
@@ -67,6 +69,11 @@ bool qfs_keys_has(const struct qfs_keys *keys, const char *key)
     g_autofree char *name = full_name(keys, key);
 
     return qfs_gguf_has(keys->container, name);
+}
+
+bool qfs_keys_gives(const struct qfs_keys *keys, const char *key)
+{
+    return g_hash_table_contains(keys->assumed, key) || qfs_keys_has(keys, key);
 }
 
 double qfs_keys_peek(const struct qfs_keys *keys, const char *key)
@@ -183,4 +190,33 @@ bool qfs_keys_flag(struct qfs_keys *keys, const char *key, bool fallback, bool *
     *flag = number == 1;
     return number == 0 || number == 1 ||
            qfs_fail(error, "its \"%s.%s\" should be true or false", keys->architecture, key);
+}
+
+bool qfs_keys_list(struct qfs_keys *keys, const char *key, const GArray **list, GError **error)
+{
+    g_autofree char *name = qfs_keys_take(keys, key);
+    const struct qfs_gguf_field *field = name ? qfs_gguf_find(keys->container, name) : NULL;
+
+    *list = g_hash_table_lookup(keys->lists, field);
+    if (*list || !field || field->type != QFS_GGUF_ARRAY)
+        return true;
+    *list = qfs_gguf_numbers(keys->container, name, error);
+    return *list && g_hash_table_insert(keys->lists, (void *)field, (GArray *)*list);
+}
+
+bool qfs_keys_item(struct qfs_keys *keys, const char *key, uint64_t index, double *number,
+                   GError **error)
+{
+    const GArray *list;
+
+    if (!qfs_keys_gives(keys, key))
+        return qfs_fail(error, "its \"%s.%s\" is missing", keys->architecture, key);
+    if (!qfs_keys_list(keys, key, &list, error))
+        return false;
+    if (!list)
+        return qfs_keys_number(keys, key, NAN, number, error);
+    if (index >= list->len)
+        return qfs_fail(error, "its \"%s.%s\" has too few items", keys->architecture, key);
+    *number = g_array_index(list, double, index);
+    return true;
 }

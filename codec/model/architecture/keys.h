@@ -11,6 +11,7 @@ struct qfs_keys {
     const char *architecture;
     GHashTable *read;    /* the set of each struct qfs_gguf_field that is accounted for */
     GHashTable *assumed; /* key to a const double, which takes the place of the file's value */
+    GHashTable *lists;   /* a struct qfs_gguf_field to its numbers, once they are read */
 };
 
 void qfs_keys_init(struct qfs_keys *keys, const struct qfs_container *container,
@@ -23,6 +24,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(qfs_keys, qfs_keys_clear)
 /* These two only look. They know the other spellings of a key, as the readers below do. */
 bool qfs_keys_has(const struct qfs_keys *keys, const char *key);
 double qfs_keys_peek(const struct qfs_keys *keys, const char *key); /* 0 unless it is a number */
+
+/* Whether the file has the key, or a value is assumed for it. */
+bool qfs_keys_gives(const struct qfs_keys *keys, const char *key);
 
 /* The key's full name, for a caller that reads the field itself; or NULL if the file lacks it. */
 char *qfs_keys_take(struct qfs_keys *keys, const char *key);
@@ -45,6 +49,13 @@ bool qfs_keys_real(struct qfs_keys *keys, const char *key, double fallback, floa
                    GError **error);
 
 bool qfs_keys_flag(struct qfs_keys *keys, const char *key, bool fallback, bool *flag,
+                   GError **error);
+
+/* Gives NULL unless the key is a list. `keys` keeps it. */
+bool qfs_keys_list(struct qfs_keys *keys, const char *key, const GArray **list, GError **error);
+
+/* An item of a list, or a lone number. Fails if there is neither. */
+bool qfs_keys_item(struct qfs_keys *keys, const char *key, uint64_t index, double *number,
                    GError **error);
 
 /* Whether two numbers are the same, but for what a way through f32 or through text does to one. */

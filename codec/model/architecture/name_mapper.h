@@ -1,6 +1,7 @@
 /* A mapping under way. The model is not touched until all of its steps have succeeded. */
 #pragma once
 
+#include "codec/model/architecture/formula.h"
 #include "codec/model/architecture/keys.h"
 #include "codec/model/architecture/rows.h"
 #include "codec/model/model.h"
@@ -9,18 +10,24 @@ struct qfs_name_mapper {
     const struct qfs_architecture *architecture;
     const struct qfs_container *container;
     struct qfs_keys *keys;
-    GHashTable *stored;       /* name to struct qfs_tensor */
-    GHashTable *taken;        /* the set of those that a step has accounted for */
-    GPtrArray *pieces;        /* those of `stored` that were made out of others */
-    uint64_t dims[DIM_COUNT]; /* 0 while unknown */
+    GHashTable *stored; /* name to struct qfs_tensor */
+    GHashTable *taken;  /* the set of those that a step has accounted for */
+    GPtrArray *pieces;  /* those of `stored` that were made out of others */
+
+    GHashTable *known; /* a struct qfs_value to what it came to */
+    uint64_t layer;    /* what formulas mean by that word */
+    bool used_layer;   /* a formula has asked for it */
+    bool used_default; /* a formula has, itself, taken its own value for a missing key */
+
     GPtrArray *tensors;
     cJSON *config;
-    bool leaves_vision; /* the file has a vision tower too */
+    GPtrArray *recorded; /* the keys of the settings that the file decides */
+    GPtrArray *notes;    /* static strings, about what is left out */
 };
 
 void qfs_name_mapper_init(struct qfs_name_mapper *mapper,
                           const struct qfs_architecture *architecture, struct qfs_keys *keys,
-                          const struct qfs_model *model);
+                          const GPtrArray *stored);
 void qfs_name_mapper_clear(struct qfs_name_mapper *mapper);
 
 typedef struct qfs_name_mapper qfs_name_mapper;
@@ -32,11 +39,39 @@ bool qfs_name_mapper_has(const struct qfs_name_mapper *mapper, const char *tenso
 const struct qfs_tensor *qfs_name_mapper_take(struct qfs_name_mapper *mapper, const char *name,
                                               GError **error);
 
+/* Accounts for a stored tensor and hides it from the rules. `note` may be NULL. */
+void qfs_name_mapper_leave_out(struct qfs_name_mapper *mapper, const struct qfs_tensor *tensor,
+                               const char *note);
+
+/* `pattern`, with the number of the layer at hand for each "#". */
+char *qfs_name_mapper_in_layer(struct qfs_name_mapper *mapper, const char *pattern);
+
+/* What a formula comes to: any number, a whole one below 2^53, or a truth. NULL holds. */
+bool qfs_name_mapper_number(struct qfs_name_mapper *mapper, const char *formula, double *number,
+                            GError **error);
+bool qfs_name_mapper_count(struct qfs_name_mapper *mapper, const char *formula, uint64_t *count,
+                           GError **error);
+bool qfs_name_mapper_holds(struct qfs_name_mapper *mapper, const char *formula, bool *holds,
+                           GError **error);
+
+/* A count of layers, within the limit. */
+bool qfs_name_mapper_layers(struct qfs_name_mapper *mapper, const char *formula, uint64_t *count,
+                            GError **error);
+
+/* If a size in a shape names a value that is yet to be learnt, makes it come to `found`. */
+void qfs_name_mapper_learn(struct qfs_name_mapper *mapper, const char *size, uint64_t found);
+
+bool qfs_name_mapper_call(struct qfs_name_mapper *mapper, const struct qfs_call *call,
+                          double *value, GError **error);
+
+/* Makes a rule's edits to the last of `tensors`. */
+bool qfs_name_mapper_edit(struct qfs_name_mapper *mapper, const char *edits, GError **error);
+
 /* The steps, in their order. */
 void qfs_name_mapper_undo_ollama(struct qfs_name_mapper *mapper, const GPtrArray *stored);
-bool qfs_name_mapper_read_dims(struct qfs_name_mapper *mapper, GError **error);
+bool qfs_name_mapper_check_requirements(struct qfs_name_mapper *mapper, GError **error);
 bool qfs_name_mapper_split_qkv(struct qfs_name_mapper *mapper, GError **error);
 bool qfs_name_mapper_map_tensors(struct qfs_name_mapper *mapper, GError **error);
-bool qfs_name_mapper_write_settings(struct qfs_name_mapper *mapper, GError **error);
 bool qfs_name_mapper_write_rope(struct qfs_name_mapper *mapper, GError **error);
+bool qfs_name_mapper_write_settings(struct qfs_name_mapper *mapper, GError **error);
 bool qfs_name_mapper_check_unread(struct qfs_name_mapper *mapper, GError **error);

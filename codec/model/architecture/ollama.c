@@ -82,15 +82,14 @@ void qfs_name_mapper_undo_ollama(struct qfs_name_mapper *mapper, const GPtrArray
 {
     for (guint i = 0; i < stored->len; i++) {
         struct qfs_tensor *tensor = stored->pdata[i];
-        bool is_vision = is_of_vision(mapper, tensor->name);
 
-        if (is_vision || is_placeholder(tensor)) {
-            g_hash_table_remove(mapper->stored, tensor->name);
-            g_hash_table_add(mapper->taken, tensor);
-            mapper->leaves_vision |= is_vision;
-        } else if (mapper->architecture->ollama_name) {
+        if (is_of_vision(mapper, tensor->name))
+            qfs_name_mapper_leave_out(
+                mapper, tensor, "it is a text model here; its vision tower shows with --raw-names");
+        else if (is_placeholder(tensor))
+            qfs_name_mapper_leave_out(mapper, tensor, NULL);
+        else if (mapper->architecture->ollama_name)
             respell(mapper, tensor);
-        }
     }
     if (g_str_equal(mapper->architecture->model_type, "mixtral") &&
         qfs_published_is_from_ollama(mapper->keys))

@@ -30,7 +30,8 @@ struct yarn {
 struct rope {
     float base;
     float factor;
-    float gain;        /* of the sines and cosines, besides what YaRN itself gives them */
+    float gain; /* of the sines and cosines, besides what YaRN itself gives them */
+    uint64_t head, context;
     uint64_t rotated;  /* how many of a head's values */
     uint64_t original; /* the context before it was stretched */
     struct yarn yarn;
@@ -125,7 +126,7 @@ static bool write_llama3(struct qfs_name_mapper *mapper, const struct rope *rope
         return qfs_fail(error, "no RoPE scaling was found that gives its \"%s\"", llama3_tensor);
 
     /* transformers warns unless the original context is the shorter. Only the ratios matter. */
-    double context = (double)mapper->dims[CONTEXT];
+    double context = (double)rope->context;
     double scale = found.context < context ? 1 : ceil(context / 2) / found.context;
 
     qfs_json_add_text(rope->scaling, "rope_type", "llama3");
@@ -157,7 +158,7 @@ static bool write_longrope(struct qfs_name_mapper *mapper, const struct rope *ro
 {
     qfs_json_add_text(rope->scaling, "rope_type", "longrope");
     qfs_json_add_real(rope->scaling, "factor",
-                      MAX((float)mapper->dims[CONTEXT] / (float)rope->original, 1));
+                      MAX((float)rope->context / (float)rope->original, 1));
     qfs_json_add_count(rope->scaling, "original_max_position_embeddings", rope->original);
     qfs_json_add_real(rope->scaling, "attention_factor", rope->gain);
     return copy_divisors(mapper, rope, short_tensor, "short_factor", error) &&
@@ -210,44 +211,44 @@ static bool read_yarn(const struct qfs_name_mapper *mapper, struct yarn *yarn, G
                          error) &&
            qfs_keys_number(keys, "rope.scaling.yarn_ext_factor", 1, &yarn->extrapolation, error) &&
            qfs_keys_flag(keys, "rope.scaling.yarn_truncate",
-                         mapper->architecture->rope != ROPE_GPT_OSS, &yarn->truncates, error);
+                         !(mapper->architecture->rope & ROPE_UNTRUNCATED), &yarn->truncates, error);
 }
 
-static bool read_rope(const struct qfs_name_mapper *mapper, struct rope *rope, GError **error)
+static bool read_rope(struct qfs_name_mapper *mapper, struct rope *rope, GError **error)
 {
-    uint64_t head = mapper->dims[HEAD];
+    if (!qfs_name_mapper_count(mapper, "rope_head", &rope->head, error) ||
+        !qfs_name_mapper_count(mapper, "context", &rope->context, error))
+        return false;
+
+    uint64_t head = rope->head;
 
     if (!qfs_keys_real(mapper->keys, "rope.freq_base", 10000, &rope->base, error) ||
         !qfs_keys_real(mapper->keys, factor_key, 1, &rope->factor, error) ||
         !qfs_keys_real(mapper->keys, gain_key, 1, &rope->gain, error) ||
         !read_yarn(mapper, &rope->yarn, error) ||
-        !qfs_keys_count(mapper->keys, "rope.dimension_count", (double)head, &rope->rotated,
-                        error) ||
-        !qfs_keys_count(mapper->keys, "rope.scaling.original_context_length",
-                        (double)mapper->dims[CONTEXT], &rope->original, error))
+        !qfs_name_mapper_count(mapper, "rotated", &rope->rotated, error) ||
+        !qfs_keys_count(mapper->keys, "rope.scaling.original_context_length", (double)rope->context,
+                        &rope->original, error))
         return false;
-    /* Ollama's converter writes hidden size / heads there, whatever the size of a head. */
-    if (qfs_keys_has(mapper->keys, "attention.head_dim") &&
-        rope->rotated == mapper->dims[HIDDEN] / mapper->dims[HEADS])
-        rope->rotated = head;
     if (rope->rotated % 2 != 0 || rope->rotated > head ||
-        (rope->rotated < head && mapper->architecture->rope != ROPE_PHI))
+        (rope->rotated < head && !(mapper->architecture->rope & ROPE_PARTIAL)))
         return qfs_fail(error, "its RoPE turns %" PRIu64 " of the %" PRIu64 " values in a head",
                         rope->rotated, head);
     return true;
 }
 
 /* llama.cpp can give the layers with a window their own base, and gives every layer the gain. */
-static bool check_expressible(const struct qfs_name_mapper *mapper, const struct rope *rope,
+static bool check_expressible(struct qfs_name_mapper *mapper, const struct rope *rope,
                               scaling_fn *write, GError **error)
 {
-    const struct qfs_architecture *architecture = mapper->architecture;
-    bool is_global = architecture->rope == ROPE_GLOBAL;
+    bool is_global = mapper->architecture->rope & ROPE_LOCAL_BASE;
+    bool has_windows;
     float local_base;
 
-    if (!qfs_keys_real(mapper->keys, local_base_key, rope->base, &local_base, error))
+    if (!qfs_keys_real(mapper->keys, local_base_key, rope->base, &local_base, error) ||
+        !qfs_name_mapper_holds(mapper, "usual_window_period != 1", &has_windows, error))
         return false;
-    if (architecture->window_period != 0 && !is_global && local_base != rope->base)
+    if (has_windows && !is_global && local_base != rope->base)
         return fail_key(mapper, local_base_key, "is a second base, and its class has one", error);
     if (rope->gain != 1 && (is_global || (write != write_yarn && write != write_longrope)))
         return fail_key(mapper, gain_key, "has no place in this kind of RoPE scaling", error);
@@ -264,23 +265,24 @@ static float rotated_share(uint64_t rotated, uint64_t head)
 
 bool qfs_name_mapper_write_rope(struct qfs_name_mapper *mapper, GError **error)
 {
+    unsigned flags = mapper->architecture->rope;
     struct rope rope;
     scaling_fn *write;
 
-    if (mapper->architecture->rope == ROPE_NONE)
+    if (flags & (ROPE_NONE | ROPE_BY_SETTINGS))
         return true;
     if (!read_rope(mapper, &rope, error) || !choose_scaling(mapper, &rope, &write, error) ||
         !check_expressible(mapper, &rope, write, error))
         return false;
-    if (mapper->architecture->rope == ROPE_PHI) {
+    if (flags & ROPE_PARTIAL)
+        qfs_json_add_real(mapper->config, "partial_rotary_factor",
+                          rotated_share(rope.rotated, rope.head));
+    if (flags & ROPE_LONG_ONLY) {
         if (write && write != write_longrope)
             return qfs_fail(error, "its RoPE is scaled, and not by LongRoPE");
-        qfs_json_add_real(mapper->config, "partial_rotary_factor",
-                          rotated_share(rope.rotated, mapper->dims[HEAD]));
         qfs_json_add_count(mapper->config, "original_max_position_embeddings", rope.original);
     }
-    /* Its class takes null for the scaling of the published models. */
-    if (mapper->architecture->rope == ROPE_GPT_OSS && !write)
+    if ((flags & ROPE_ALWAYS_TYPED) && !write)
         write = write_unscaled;
     qfs_json_add_real(mapper->config, "rope_theta", rope.base);
     rope.scaling = write ? cJSON_CreateObject() : cJSON_CreateNull();

@@ -1,112 +1,128 @@
-/* Architectures as data: the tensors that each has, and what its config.json says. */
+/*
+ * Architectures as data: the tensors that each has, and what its config.json says. Every list ends
+ * with an empty row.
+ *
+ * Sizes and conditions are formulas, as in formula.h. A name in one is that of a value, or `layer`,
+ * the number of the layer at hand. functions.c lists the functions, which read keys and tensors.
+ */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
-/* What shapes are made of. */
-enum qfs_dim {
-    NO_DIM,
-    /* From the metadata. */
-    LAYERS,
-    CONTEXT,
-    HIDDEN,
-    HEADS,
-    KEY_HEADS,
-    HEAD,
-    EXPERTS,
-    EXPERTS_USED,
-    /* From those above. */
-    ONE,
-    QUERIES,
-    KEYS,
-    QUERIES_KEYS_VALUES,
-    /* From the first tensor that has them, since the metadata may be missing or wrong. */
-    VOCABULARY,
-    INNER,
-    SHARED_INNER,
-    DIM_COUNT,
+/* A name for a formula. With none, it is learnt from the first shape that has it, and 0 till then.
+ */
+struct qfs_value {
+    const char *name;
+    const char *formula;
+    const char *problem; /* only for REQUIRE() */
 };
 
-enum {
-    RULE_RANK_MAX = 3,
-    PARTS_MAX = 10,
-};
-
-enum qfs_rule_flag {
-    ROTATED = 1 << 0,     /* queries or keys; see `weaves_heads` */
-    NORM = 1 << 1,        /* see `norm_offset` */
-    TRANSPOSED = 1 << 2,  /* the converter exchanged the last two dimensions */
-    DOUBLED = 1 << 3,     /* it has twice the INNER that the shape says, for gate and up */
-    GATE_HALF = 1 << 4,   /* of each expert's doubled rows, the first half is meant */
-    UP_HALF = 1 << 5,     /* or the second */
-    INTERLEAVED = 1 << 6, /* its values are the odd ones of the tensor that the rule before makes */
-};
+/* What a model must meet before any tensor is looked at, and a clause for one that does not, in
+ * which "*" is the architecture's name. */
+#define REQUIRE(formula, problem) \
+    {                             \
+        "", formula, problem      \
+    }
 
 /*
- * A "*" stands for each expert's number. If only `shown` has one, the stored tensor is a stack.
- * Lists of rules, like those of settings, end with an empty row.
+ * A "*" stands for each expert's number. If only `shown` has one, the stored tensor is a stack, and
+ * `edits` are made to each of its matrices.
  */
 struct qfs_rule {
     const char *stored;
-    const char *shown;
-    enum qfs_dim shape[RULE_RANK_MAX]; /* as stored */
-    unsigned flags;
+    const char *shown; /* NULL to leave it out */
+    const char *shape; /* as stored: formulas, of which "NAME" and "2 * NAME" can teach a value */
+    const char *edits; /* calls of those in edits.c, which undo what the converter did */
+    const char *when;  /* unless NULL: it is there only if this holds */
 };
 
-/* Tensors that a model has all of, or none. */
+/* Tensors that a model or a layer has all of, or none. */
 struct qfs_part {
     const struct qfs_rule *rules;
-    const char *with;    /* unless NULL: it is there only if this tensor is */
-    const char *without; /* unless NULL: only if this one is not */
+    const char *when;  /* unless NULL: they are there only if this holds */
+    const char *under; /* unless NULL: goes before the names that they are shown by */
+};
+
+/* Parts that repeat. Its prefixes go before each name, with the layer's number for a "#". */
+struct qfs_stack {
+    const char *stored;
+    const char *shown;
+    const char *count;
+    const struct qfs_part *parts;
 };
 
 enum qfs_setting_kind {
-    LITERAL,       /* `text` is JSON */
-    WORD,          /* `text` is a string */
-    DIM,           /* `number` is an enum qfs_dim */
-    HAS,           /* whether there is a tensor called `text` */
-    LACKS,         /* the opposite */
-    COUNT,         /* the field `text` or else `number`, which must be positive */
-    COUNT_OR_NULL, /* the same, with null for 0 */
-    REAL,          /* as COUNT */
-    REAL_OR_NULL,  /* `number` only if the field is missing; null for 0 */
-    FLAG,          /* the boolean field `text` or else `number` */
-    TOKEN,         /* the field `text` of the tokenizer, or null */
-    END_TOKENS,    /* the ids that the tokenizer's fields say end generation */
-    QUERY_SCALAR,  /* as COUNT, or else a head's size; but hidden size / heads with `number` layers
-                    */
+    LITERAL,    /* `text` is JSON; NULL takes away what an earlier row wrote */
+    WORD,       /* `text` is a string */
+    TOKEN,      /* the id in the field `text`, or null */
+    END_TOKENS, /* the ids that the tokenizer's fields say end generation */
+    /* For the rest, `text` is a formula. */
+    COUNT,         /* a whole number */
+    COUNT_OR_NULL, /* with null for 0 */
+    REAL,
+    REAL_OR_NULL,
+    FLAG,
+    CHOICE, /* the one of `words` that has this number */
 };
 
+enum qfs_setting_form {
+    SINGLE,
+    LIST,         /* `text` has a formula for each item */
+    PER_LAYER,    /* a list of its value in each layer */
+    LAYERS_WHERE, /* the numbers of the layers in which it holds */
+};
+
+/*
+ * A later row for the same key takes the place of an earlier one. A formula's value binds a
+ * config.json beside the file, unless it took a default for a key; a name in it that did so does
+ * not count. So a guess is a LITERAL, a WORD, or such a default.
+ */
 struct qfs_setting {
-    const char *key;
+    const char *key; /* "a.b" is b within a */
     enum qfs_setting_kind kind;
     const char *text;
-    double number;
+    const char *when; /* unless NULL: it is written only if this holds */
+    enum qfs_setting_form form;
+    const char *words; /* with spaces between them */
 };
 
-enum qfs_rope {
-    ROPE_WHOLE,   /* all of a head is rotated, with any kind of scaling */
-    ROPE_GLOBAL,  /* the same, but layers with a window have another base, and no scaling */
-    ROPE_GPT_OSS, /* as ROPE_WHOLE, but YaRN's limits are not rounded to whole frequencies */
-    ROPE_PHI,     /* any share of it, with LongRoPE or no scaling */
-    ROPE_NONE,
+/* With none of these, all of `rope_head` is turned, with one base and any kind of scaling. */
+enum qfs_rope_flag {
+    ROPE_NONE = 1 << 0,         /* its keys mean nothing */
+    ROPE_BY_SETTINGS = 1 << 1,  /* rows read its keys and write its settings */
+    ROPE_LOCAL_BASE = 1 << 2,   /* layers with a window have another base, and no scaling */
+    ROPE_UNTRUNCATED = 1 << 3,  /* YaRN's limits are not rounded to whole frequencies */
+    ROPE_PARTIAL = 1 << 4,      /* any share of a head is turned */
+    ROPE_LONG_ONLY = 1 << 5,    /* it has LongRoPE or no scaling */
+    ROPE_ALWAYS_TYPED = 1 << 6, /* its class takes null for the scaling of the published models */
 };
 
 struct qfs_architecture {
     const char *name;        /* in GGUF */
     const char *ollama_name; /* unless NULL: what Ollama calls it, with its own tensor names */
-    const char *with;        /* unless NULL: a tensor that tells it from the next of that name */
-    const char *with_key;    /* unless NULL: a key that does so, if it is not 0 */
+    const char *when;        /* unless NULL: what tells it from the next of that name */
     const char *model_type;
     const char *class_name;
-    const char *layer_prefix; /* in place of "blk" */
-    struct qfs_part outer[PARTS_MAX];
-    struct qfs_part layer[PARTS_MAX];
-    const struct qfs_setting *settings[PARTS_MAX];
-    enum qfs_rope rope;
-    bool keeps_qkv_fused;    /* it has them in one tensor in transformers too */
-    bool weaves_heads;       /* the converter reordered the rows of ROTATED tensors */
-    float norm_offset;       /* what it added to NORM tensors */
-    unsigned window_period;  /* unless 0: of so many layers, all but the last have a window */
-    unsigned window_default; /* its size if the file gives none; 0 for no window */
+    const struct qfs_value *const
+        *values; /* may be NULL; each wins over those of values.c, and earlier ones */
+    const struct qfs_stack *stacks;
+    const struct qfs_setting *const *settings;
+    unsigned rope; /* of enum qfs_rope_flag */
 };
+
+#define VALUES(...) ((const struct qfs_value *const[]){__VA_ARGS__, NULL})
+#define SETTINGS(...) ((const struct qfs_setting *const[]){__VA_ARGS__, NULL})
+#define STACKS(...) ((const struct qfs_stack[]){__VA_ARGS__, {0}})
+#define STACK(stored, shown, count, ...)                \
+    {                                                   \
+        stored, shown, count, (const struct qfs_part[]) \
+        {                                               \
+            __VA_ARGS__,                                \
+            {                                           \
+                0                                       \
+            }                                           \
+        }                                               \
+    }
+#define OUTER(...) STACK("", "", "1", __VA_ARGS__)
+#define LAYERS(...) STACK("blk.#.", "model.layers.#.", "layers", __VA_ARGS__)

@@ -4,188 +4,176 @@
 #include "codec/container/gguf_field.h"
 #include "codec/model/tokenizer/token_ids.h"
 
-#include <inttypes.h>
+#include <float.h>
+#include <math.h>
+#include <string.h>
 
-static bool write_count(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
-                        double fallback, GError **error)
+/* Where a value goes. A list ignores the key. */
+struct place {
+    cJSON *parent;
+    const char *key;
+};
+
+static bool write_real(const char *formula, double number, struct place place, GError **error)
 {
-    uint64_t count;
-
-    if (!qfs_keys_count(mapper->keys, setting->text, fallback, &count, error))
-        return false;
-    if (count == 0)
-        cJSON_AddNullToObject(mapper->config, setting->key);
-    else
-        qfs_json_add_count(mapper->config, setting->key, count);
+    if (!(fabs(number) <= FLT_MAX))
+        return qfs_fail(error, "its %s should be a number", formula);
+    qfs_json_add_real(place.parent, place.key, (float)number);
     return true;
 }
 
-static bool write_real(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
-                       double fallback, GError **error)
+static bool write_choice(const struct qfs_setting *setting, uint64_t index, struct place place,
+                         GError **error)
 {
-    float real;
+    g_auto(GStrv) words = g_strsplit(setting->words, " ", 0);
 
-    if (!qfs_keys_real(mapper->keys, setting->text, fallback, &real, error))
+    if (index >= g_strv_length(words))
+        return qfs_fail(error, "its %s is none of: %s", setting->key, setting->words);
+    qfs_json_add_text(place.parent, place.key, words[index]);
+    return true;
+}
+
+static bool write_formula(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
+                          const char *formula, struct place place, GError **error)
+{
+    enum qfs_setting_kind kind = setting->kind;
+    double number;
+    uint64_t count;
+
+    if (!qfs_name_mapper_number(mapper, formula, &number, error))
         return false;
-    if (real == 0)
-        cJSON_AddNullToObject(mapper->config, setting->key);
-    else
-        qfs_json_add_real(mapper->config, setting->key, real);
+    if (kind == FLAG)
+        return cJSON_AddBoolToObject(place.parent, place.key, number != 0);
+    if (number == 0 && (kind == COUNT_OR_NULL || kind == REAL_OR_NULL))
+        return cJSON_AddNullToObject(place.parent, place.key);
+    if (kind == REAL || kind == REAL_OR_NULL)
+        return write_real(formula, number, place, error);
+    if (!qfs_name_mapper_count(mapper, formula, &count, error))
+        return false;
+    if (kind == CHOICE)
+        return write_choice(setting, count, place, error);
+    qfs_json_add_count(place.parent, place.key, count);
+    return true;
+}
+
+static bool write_list(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
+                       cJSON *list, GError **error)
+{
+    g_auto(GStrv) formulas = qfs_formula_split(setting->text);
+
+    for (char **formula = formulas; *formula; formula++) {
+        if (!write_formula(mapper, setting, *formula, (struct place){list, ""}, error))
+            return false;
+    }
+    return true;
+}
+
+static bool write_layers(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
+                         cJSON *list, GError **error)
+{
+    bool is_picking = setting->form == LAYERS_WHERE;
+    uint64_t layers;
+    bool holds;
+
+    if (!qfs_name_mapper_layers(mapper, "layers", &layers, error))
+        return false;
+    for (mapper->layer = 0; mapper->layer < layers; mapper->layer++) {
+        if (!qfs_name_mapper_holds(mapper, is_picking ? setting->text : NULL, &holds, error) ||
+            (holds && !write_formula(mapper, setting, is_picking ? "layer" : setting->text,
+                                     (struct place){list, ""}, error)))
+            return false;
+    }
+    mapper->layer = 0;
     return true;
 }
 
 /* Some converters wrote -1 for a token that the model does not have. */
-static void write_token(struct qfs_name_mapper *mapper, const struct qfs_setting *setting)
+static bool write_tokens(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
+                         struct place place, GError **error)
 {
+    uint64_t vocabulary;
+
+    if (!qfs_name_mapper_count(mapper, "vocabulary", &vocabulary, error))
+        return false;
+    if (setting->kind == END_TOKENS) {
+        g_autoptr(GArray) ids = qfs_token_ids_of_ends(mapper->container, vocabulary, error);
+
+        return ids && cJSON_AddItemToObject(place.parent, place.key, qfs_token_ids_json(ids, true));
+    }
+
     uint64_t id = qfs_gguf_count(mapper->container, setting->text, UINT64_MAX);
 
-    if (id < mapper->dims[VOCABULARY])
-        qfs_json_add_count(mapper->config, setting->key, id);
+    if (id < vocabulary)
+        qfs_json_add_count(place.parent, place.key, id);
     else
-        cJSON_AddNullToObject(mapper->config, setting->key);
-}
-
-static bool write_ends(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
-                       GError **error)
-{
-    g_autoptr(GArray) ids =
-        qfs_token_ids_of_ends(mapper->container, mapper->dims[VOCABULARY], error);
-
-    if (!ids)
-        return false;
-    cJSON_AddItemToObject(mapper->config, setting->key, qfs_token_ids_json(ids, true));
+        cJSON_AddNullToObject(place.parent, place.key);
     return true;
 }
 
-static bool write_flag(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
-                       GError **error)
+/* Makes the objects on the way to a key, and takes away its old value. */
+static struct place clear_place(cJSON *config, const char *path)
 {
-    bool flag;
+    struct place place = {config, path};
 
-    if (!qfs_keys_flag(mapper->keys, setting->text, setting->number != 0, &flag, error))
-        return false;
-    cJSON_AddBoolToObject(mapper->config, setting->key, flag);
-    return true;
+    for (const char *dot; (dot = strchr(place.key, '.')); place.key = dot + 1) {
+        g_autofree char *name = g_strndup(place.key, (gsize)(dot - place.key));
+
+        if (!cJSON_IsObject(qfs_json_get(place.parent, name))) {
+            cJSON_DeleteItemFromObjectCaseSensitive(place.parent, name);
+            cJSON_AddObjectToObject(place.parent, name);
+        }
+        place.parent = qfs_json_get(place.parent, name);
+    }
+    cJSON_DeleteItemFromObjectCaseSensitive(place.parent, place.key);
+    return place;
 }
 
 static bool write_setting(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
                           GError **error)
 {
-    const uint64_t *dims = mapper->dims;
-    double fallback = setting->number == 0 ? QFS_REQUIRED : setting->number;
+    struct place place = clear_place(mapper->config, setting->key);
 
-    switch (setting->kind) {
-    case LITERAL:
-        cJSON_AddRawToObject(mapper->config, setting->key, setting->text);
-        break;
-    case WORD:
-        qfs_json_add_text(mapper->config, setting->key, setting->text);
-        break;
-    case DIM:
-        qfs_json_add_count(mapper->config, setting->key, dims[(int)setting->number]);
-        break;
-    case HAS:
-    case LACKS:
-        cJSON_AddBoolToObject(mapper->config, setting->key,
-                              qfs_name_mapper_has(mapper, setting->text) == (setting->kind == HAS));
-        break;
-    case COUNT:
-        return write_count(mapper, setting, fallback, error);
-    case COUNT_OR_NULL:
-        return write_count(mapper, setting, 0, error);
-    case REAL:
-        return write_real(mapper, setting, fallback, error);
-    case REAL_OR_NULL:
-        return write_real(mapper, setting,
-                          qfs_keys_has(mapper->keys, setting->text) ? 0 : setting->number, error);
-    case FLAG:
-        return write_flag(mapper, setting, error);
-    case END_TOKENS:
-        return write_ends(mapper, setting, error);
-    case TOKEN:
-        write_token(mapper, setting);
-        break;
-    case QUERY_SCALAR: {
-        uint64_t usual =
-            dims[LAYERS] == (uint64_t)setting->number ? dims[HIDDEN] / dims[HEADS] : dims[HEAD];
+    if (setting->kind == LITERAL)
+        return !setting->text || cJSON_AddRawToObject(place.parent, place.key, setting->text);
+    if (setting->kind == WORD)
+        return cJSON_AddStringToObject(place.parent, place.key, setting->text);
+    if (setting->kind == TOKEN || setting->kind == END_TOKENS)
+        return write_tokens(mapper, setting, place, error);
+    if (setting->form == SINGLE)
+        return write_formula(mapper, setting, setting->text, place, error);
 
-        return write_count(mapper, setting, (double)usual, error);
-    }
-    }
-    return true;
+    cJSON *list = cJSON_AddArrayToObject(place.parent, place.key);
+
+    return (setting->form == LIST ? write_list : write_layers)(mapper, setting, list, error);
 }
 
-static void add_layer_type(cJSON *types, bool has_window)
+static bool follow_setting(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
+                           GError **error)
 {
-    cJSON_AddItemToArray(types,
-                         cJSON_CreateString(has_window ? "sliding_attention" : "full_attention"));
-}
+    bool holds;
+    guint earlier;
 
-/* Of each `period` layers, all but the last have a window. With a period of 0, all have. */
-static void write_period(struct qfs_name_mapper *mapper, uint64_t period)
-{
-    cJSON *types = cJSON_AddArrayToObject(mapper->config, "layer_types");
-
-    for (uint64_t layer = 1; layer <= mapper->dims[LAYERS]; layer++)
-        add_layer_type(types, period == 0 || layer % period != 0);
-    qfs_json_add_count(mapper->config, "sliding_window_pattern",
-                       period ? period : mapper->dims[LAYERS] + 1);
-}
-
-static bool write_listed_windows(struct qfs_name_mapper *mapper, const char *name, GError **error)
-{
-    g_autoptr(GArray) flags = qfs_gguf_numbers(mapper->container, name, error);
-
-    if (!flags)
+    if (!qfs_name_mapper_holds(mapper, setting->when, &holds, error))
         return false;
-    if (flags->len != mapper->dims[LAYERS])
-        return qfs_fail(error, "its \"%s\" should have %" PRIu64 " items", name,
-                        mapper->dims[LAYERS]);
-
-    cJSON *types = cJSON_AddArrayToObject(mapper->config, "layer_types");
-
-    for (guint layer = 0; layer < flags->len; layer++)
-        add_layer_type(types, g_array_index(flags, double, layer) != 0);
-    return true;
-}
-
-static bool write_windows(struct qfs_name_mapper *mapper, GError **error)
-{
-    static const char pattern_key[] = "attention.sliding_window_pattern";
-    const struct qfs_architecture *architecture = mapper->architecture;
-    g_autofree char *pattern = qfs_keys_take(mapper->keys, pattern_key);
-    uint64_t period = architecture->window_period;
-    uint64_t size;
-
-    if (!qfs_keys_count(mapper->keys, "attention.sliding_window", architecture->window_default,
-                        &size, error))
+    if (!holds)
+        return true;
+    mapper->used_default = false;
+    if (!write_setting(mapper, setting, error))
         return false;
-
-    /* transformers wants a size even if no layer has a window. */
-    qfs_json_add_count(mapper->config, "sliding_window", size ? size : mapper->dims[CONTEXT]);
-    if (size == 0)
-        period = 1;
-    else if (pattern && qfs_gguf_find(mapper->container, pattern)->type == QFS_GGUF_ARRAY)
-        return write_listed_windows(mapper, pattern, error);
-    else if (pattern && !qfs_keys_count(mapper->keys, pattern_key, 0, &period, error))
-        return false;
-    write_period(mapper, period);
+    if (g_ptr_array_find_with_equal_func(mapper->recorded, setting->key, g_str_equal, &earlier))
+        g_ptr_array_remove_index(mapper->recorded, earlier);
+    if (setting->kind >= COUNT && !mapper->used_default)
+        g_ptr_array_add(mapper->recorded, g_strdup(setting->key));
     return true;
 }
 
 bool qfs_name_mapper_write_settings(struct qfs_name_mapper *mapper, GError **error)
 {
-    const struct qfs_architecture *architecture = mapper->architecture;
-
-    cJSON_AddItemToObject(mapper->config, "architectures",
-                          cJSON_CreateStringArray(&architecture->class_name, 1));
-    qfs_json_add_text(mapper->config, "model_type", architecture->model_type);
-    for (int i = 0; i < PARTS_MAX && architecture->settings[i]; i++) {
-        for (const struct qfs_setting *setting = architecture->settings[i]; setting->key;
-             setting++) {
-            if (!write_setting(mapper, setting, error))
+    for (const struct qfs_setting *const *group = mapper->architecture->settings; *group; group++) {
+        for (const struct qfs_setting *setting = *group; setting->key; setting++) {
+            if (!follow_setting(mapper, setting, error))
                 return false;
         }
     }
-    return architecture->window_period == 0 || write_windows(mapper, error);
+    return true;
 }

@@ -1,7 +1,13 @@
-/* The architectures that qfs maps. */
+/* The architectures that qfs maps, with a file for each family in family/. */
 #pragma once
 
 #include "codec/model/architecture/rows.h"
 
-/* Ends with a row that has no name. */
-extern const struct qfs_architecture qfs_architectures[];
+/* Ends with NULL. Of the rows with one name, the first that fits is taken. */
+extern const struct qfs_architecture *const qfs_families[];
+
+extern const struct qfs_architecture qfs_family_gemma[];
+extern const struct qfs_architecture qfs_family_gpt[];
+extern const struct qfs_architecture qfs_family_llama[];
+extern const struct qfs_architecture qfs_family_phi[];
+extern const struct qfs_architecture qfs_family_qwen[];

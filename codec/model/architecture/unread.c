@@ -9,23 +9,20 @@
 #include <math.h>
 #include <string.h>
 
-enum inert_when {
-    ALWAYS,
-    EQUAL,       /* it is `number` */
-    EQUAL_OR_0,  /* or else 0, which stands for none */
-    LIKE_DIM,    /* it is the enum qfs_dim in `number` */
-    FULL_WINDOW, /* it is 0, or holds the whole context */
-    NO_ROPE,
-    USUAL_ACTIVATION,
-    USUAL_EXPERT_NORM,
-    USUAL_QUERY_SCALE,
-};
+#define IS(key, usual)                      \
+    {                                       \
+        key, "number(" key ", 0) == " usual \
+    }
+/* In llama.cpp, 0 stands for none. */
+#define IS_0_OR(key, usual)                                               \
+    {                                                                     \
+        key, "!number(" key ", 0) || near(number(" key ", 0), " usual ")" \
+    }
 
 /* A key that ends with a dot stands for all that start so. One row of several is enough. */
 static const struct inert_key {
     const char *key;
-    enum inert_when when;
-    double number;
+    const char *when; /* NULL for always */
 } inert_keys[] = {
     /* The tensors decide these. */
     {"vocab_size"},
@@ -51,7 +48,6 @@ static const struct inert_key {
     {"attention.sliding_window_pattern"},
     {"attention.temperature_length"},
     {"decoder_start_token_id"},
-    {"rope.", NO_ROPE},
 
     /* Notes. gguf_keys.c has judged the layout. */
     {"rope.scaling.finetuned"},
@@ -66,53 +62,39 @@ static const struct inert_key {
     {"rope.scaling.yarn_attn_factor"},
 
     /* Given a causal model and no more, sentence-transformers and vLLM take its last token. */
-    {"pooling_type", EQUAL_OR_0, 3},
-    {"pooling_type", EQUAL, -1},
-    {"pooling_type", EQUAL, UINT32_MAX},
+    IS_0_OR("pooling_type", "3"),
+    IS("pooling_type", "-1"),
+    IS("pooling_type", "4294967295"),
 
-    {"attention.rope_pattern", EQUAL, true},
-    {"classifier_free_guidance", EQUAL, false},
-    {"ssm.dt_b_c_rms", EQUAL, false},
-    {"swin_norm", EQUAL, false},
-    {"use_parallel_residual", EQUAL, false},
-    {"attention.output_scale", EQUAL_OR_0, 1},
-    {"attention.value_scale", EQUAL_OR_0, 1},
-    {"embedding_scale", EQUAL_OR_0, 1},
-    {"logit_scale", EQUAL_OR_0, 1},
-    {"residual_scale", EQUAL_OR_0, 1},
-    {"rope.freq_scale", EQUAL_OR_0, 1},
-    {"num_loops", EQUAL_OR_0, 1},
-    {"expert_gating_func", EQUAL_OR_0, 1}, /* softmax */
-    {"expert_group_count", EQUAL_OR_0, 1},
-    {"expert_group_used_count", EQUAL_OR_0, 1},
-    {"expert_weights_scale", EQUAL_OR_0, 1},
-    {"interleave_moe_layer_step", EQUAL_OR_0, 1},
-    {"moe_every_n_layers", EQUAL_OR_0, 1},
-    {"attention.value_length", LIKE_DIM, HEAD},
-    {"attention.key_length_swa", LIKE_DIM, HEAD},
-    {"attention.value_length_swa", LIKE_DIM, HEAD},
-    {"rope.dimension_count_swa", LIKE_DIM, HEAD},
-    {"embedding_length_out", LIKE_DIM, HIDDEN},
-    {"vocab_size_unpadded", LIKE_DIM, VOCABULARY},
-    {"attention.sliding_window", FULL_WINDOW},
-    {"hidden_activation", USUAL_ACTIVATION},
-    {"expert_weights_norm", USUAL_EXPERT_NORM},
-    {"attention.scale", USUAL_QUERY_SCALE},
+    IS("attention.rope_pattern", "1"),
+    IS("classifier_free_guidance", "0"),
+    IS("ssm.dt_b_c_rms", "0"),
+    IS("swin_norm", "0"),
+    IS("use_parallel_residual", "0"),
+    IS_0_OR("attention.output_scale", "1"),
+    IS_0_OR("attention.value_scale", "1"),
+    IS_0_OR("embedding_scale", "1"),
+    IS_0_OR("logit_scale", "1"),
+    IS_0_OR("residual_scale", "1"),
+    IS_0_OR("rope.freq_scale", "1"),
+    IS_0_OR("num_loops", "1"),
+    IS_0_OR("expert_gating_func", "1"), /* softmax */
+    IS_0_OR("expert_group_count", "1"),
+    IS_0_OR("expert_group_used_count", "1"),
+    IS_0_OR("expert_weights_scale", "1"),
+    IS_0_OR("interleave_moe_layer_step", "1"),
+    IS_0_OR("moe_every_n_layers", "1"),
+    IS_0_OR("attention.value_length", "head"),
+    IS_0_OR("attention.key_length_swa", "head"),
+    IS_0_OR("attention.value_length_swa", "head"),
+    IS_0_OR("rope.dimension_count_swa", "head"),
+    IS_0_OR("embedding_length_out", "hidden"),
+    IS_0_OR("vocab_size_unpadded", "vocabulary"),
+    {"attention.sliding_window", "!window || window >= context"},
+    {"expert_weights_norm",
+     "!count(expert_count, 0) || flag(expert_weights_norm, 0) == setting(norm_topk_prob, 1)"},
+    IS_0_OR("attention.scale", "1 / sqrt(setting(query_pre_attn_scalar, head))"),
 };
-
-struct value {
-    double number;    /* NaN if it is none */
-    const char *text; /* NULL if it is none */
-};
-
-static double query_scale(const struct qfs_name_mapper *mapper)
-{
-    double scalar;
-
-    if (!qfs_json_number(qfs_json_get(mapper->config, "query_pre_attn_scalar"), &scalar))
-        scalar = (double)mapper->dims[HEAD];
-    return 1 / sqrt(scalar);
-}
 
 static bool is_usual_activation(const struct qfs_name_mapper *mapper, const char *text)
 {
@@ -121,36 +103,6 @@ static bool is_usual_activation(const struct qfs_name_mapper *mapper, const char
     for (size_t i = 0; text && i < G_N_ELEMENTS(keys); i++) {
         if (g_strcmp0(qfs_json_string(qfs_json_get(mapper->config, keys[i])), text) == 0)
             return true;
-    }
-    return false;
-}
-
-static bool is_inert(const struct qfs_name_mapper *mapper, const struct inert_key *row,
-                     struct value value)
-{
-    const uint64_t *dims = mapper->dims;
-    double number = value.number;
-
-    switch (row->when) {
-    case ALWAYS:
-        return true;
-    case EQUAL:
-        return number == row->number;
-    case EQUAL_OR_0:
-        return number == row->number || number == 0;
-    case LIKE_DIM:
-        return number == (double)dims[(int)row->number] || number == 0;
-    case FULL_WINDOW:
-        return number >= (double)dims[CONTEXT] || number == 0;
-    case NO_ROPE:
-        return mapper->architecture->rope == ROPE_NONE;
-    case USUAL_ACTIVATION:
-        return is_usual_activation(mapper, value.text);
-    case USUAL_EXPERT_NORM:
-        return dims[EXPERTS] == 0 ||
-               number == !cJSON_IsFalse(qfs_json_get(mapper->config, "norm_topk_prob"));
-    case USUAL_QUERY_SCALE:
-        return qfs_keys_agree(number, query_scale(mapper)) || number == 0;
     }
     return false;
 }
@@ -171,12 +123,19 @@ static bool check_key(struct qfs_name_mapper *mapper, const char *name, const ch
     if (!qfs_keys_number(mapper->keys, key, NAN, &number, error) ||
         !qfs_gguf_text_if_any(mapper->container, name, &text, error))
         return false;
+    if (((mapper->architecture->rope & ROPE_NONE) && g_str_has_prefix(key, "rope.")) ||
+        (g_str_equal(key, "hidden_activation") && is_usual_activation(mapper, text)))
+        return true;
     for (size_t i = 0; i < G_N_ELEMENTS(inert_keys); i++) {
+        bool is_inert = false;
+
         if (!is_about(&inert_keys[i], key))
             continue;
-        if (is_inert(mapper, &inert_keys[i], (struct value){number, text}))
+        if (!qfs_name_mapper_holds(mapper, inert_keys[i].when, &is_inert, error))
+            return false;
+        if (is_inert)
             return true;
-        is_known |= inert_keys[i].when != NO_ROPE;
+        is_known = true;
     }
 
     /* In llama.cpp, 0 is the value of a number that is not set. */

@@ -1,0 +1,132 @@
+/* The edits that rules name, which undo what the converter did to a tensor. */
+#include "codec/model/architecture/name_mapper.h"
+
+#include "codec/tensor/rearrange.h"
+
+struct editing {
+    struct qfs_name_mapper *mapper;
+    struct qfs_tensor **tensor;
+    const struct qfs_call *call;
+    uint64_t counts[QFS_RANK_MAX]; /* its arguments, if they are whole numbers */
+    GError **error;
+};
+
+static bool edit_when(const struct editing *edit)
+{
+    char **arguments = edit->call->arguments;
+    bool holds;
+
+    return qfs_name_mapper_holds(edit->mapper, arguments[0], &holds, edit->error) &&
+           (!holds || qfs_name_mapper_edit(edit->mapper, arguments[1], edit->error));
+}
+
+static bool edit_add(const struct editing *edit)
+{
+    double amount;
+
+    return qfs_name_mapper_number(edit->mapper, edit->call->arguments[0], &amount, edit->error) &&
+           (amount == 0 || qfs_tensor_shift(*edit->tensor, (float)amount, edit->error));
+}
+
+static bool edit_reshape(const struct editing *edit)
+{
+    struct qfs_shape shape = {edit->call->count};
+
+    for (uint32_t i = 0; i < shape.rank; i++)
+        shape.dims[i] = edit->counts[i];
+    return qfs_tensor_reshape(*edit->tensor, &shape, edit->error);
+}
+
+static bool edit_rows(const struct editing *edit)
+{
+    const struct qfs_tensor *whole = *edit->tensor;
+    struct qfs_shape shape = whole->shape;
+    uint64_t row = qfs_shape_values(&shape) / shape.dims[0];
+
+    if (edit->counts[0] + edit->counts[1] > shape.dims[0])
+        return qfs_fail(edit->error, "it has too few rows");
+    shape.dims[0] = edit->counts[1];
+
+    struct qfs_tensor *part =
+        qfs_tensor_part(whole, whole->name, edit->counts[0] * row, &shape, edit->error);
+
+    if (!part)
+        return false;
+    qfs_tensor_free(*edit->tensor);
+    *edit->tensor = part;
+    return true;
+}
+
+static bool edit_unweave(const struct editing *edit)
+{
+    return qfs_tensor_unweave_heads(*edit->tensor, edit->counts[0], edit->error);
+}
+
+static bool edit_transpose(const struct editing *edit)
+{
+    return qfs_tensor_transpose(*edit->tensor, edit->error);
+}
+
+typedef bool join_fn(struct qfs_tensor *tensor, const struct qfs_tensor *more, GError **error);
+
+static const struct edit {
+    const char *name;
+    bool (*make)(const struct editing *edit);
+    bool reads_arguments; /* itself, as they are not all whole numbers */
+    join_fn *join;
+} known_edits[] = {
+    {"when", edit_when, true}, /* (CONDITION, EDIT) */
+    {"add", edit_add, true},   /* (AMOUNT), to F32 values before they are rounded */
+    {"reshape", edit_reshape}, /* (SIZES...) */
+    {"rows", edit_rows},       /* (FIRST, COUNT): keeps only these */
+    {"unweave", edit_unweave}, /* (HEADS) */
+    {"transpose", edit_transpose},
+
+    /* These join it to what the rule before made, under the same name. Further edits are to both.
+     */
+    {"append", .join = qfs_tensor_append},
+    {"append_to_each", .join = qfs_tensor_append_to_each},
+    {"interleave", .join = qfs_tensor_interleave},
+};
+
+static const struct edit *find_edit(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(known_edits); i++) {
+        if (g_str_equal(known_edits[i].name, name))
+            return &known_edits[i];
+    }
+    g_error("there is no edit called \"%s\"", name);
+}
+
+static bool make_edit(struct qfs_name_mapper *mapper, const struct qfs_call *call, GError **error)
+{
+    const struct edit *edit = find_edit(call->name);
+    GPtrArray *tensors = mapper->tensors;
+    struct editing editing = {mapper, (struct qfs_tensor **)&tensors->pdata[tensors->len - 1], call,
+                              .error = error};
+
+    if (edit->join) {
+        g_autoptr(qfs_tensor) more = g_ptr_array_steal_index(tensors, tensors->len - 1);
+
+        return edit->join(tensors->pdata[tensors->len - 1], more, error);
+    }
+    for (unsigned i = 0; !edit->reads_arguments && i < call->count; i++) {
+        if (!qfs_name_mapper_count(mapper, call->arguments[i], &editing.counts[i], error))
+            return false;
+    }
+    return edit->make(&editing);
+}
+
+bool qfs_name_mapper_edit(struct qfs_name_mapper *mapper, const char *edits, GError **error)
+{
+    g_auto(GStrv) texts = qfs_formula_split(edits);
+
+    for (char **text = texts; *text; text++) {
+        g_auto(qfs_call) call = {0};
+
+        qfs_call_parse(&call, *text);
+        if (!make_edit(mapper, &call, error))
+            return false;
+    }
+    return true;
+}
