@@ -14,6 +14,7 @@ from tests.vocabulary.vocabularies import CONTROL, NORMAL, document, load, write
 
 BYTE_LEVEL = {"model": "gpt2", "pre": "gpt-2", "tokens": ["a", "b", "ab"], "merges": ["a b"]}
 PIECES = {"model": "llama", "tokens": ["a", "b", "ab"], "add_space_prefix": False}
+UNIGRAM = PIECES | {"model": "t5", "token_type": [2, 1, 1], "scores": [0.0, -1.0, -2.0]}
 SCHEME = "tokenizer.ggml.metaspace.prepend_scheme"
 
 UNKNOWN = {
@@ -36,6 +37,13 @@ DAMAGED = {
     "no place in a byte-level": BYTE_LEVEL | {SCHEME: "first"},
     'normalizer.nfkc" is a step': PIECES | {"tokenizer.ggml.normalizer.nfkc": True},
     'precompiled_charsmap" is a step': PIECES | {"precompiled_charsmap": [1, 2]},
+    "no token for what is unknown": PIECES | {"model": "bert"},
+    'no array "tokenizer.ggml.scores"': UNIGRAM | {"scores": None},
+    "3 tokens and 2 scores": UNIGRAM | {"scores": [0.0] * 2},
+    "token 1 is not finite": UNIGRAM | {"scores": [0.0, float("nan"), 0.0]},
+    "should hold bytes": UNIGRAM | {"precompiled_charsmap": [256]},
+    'charsmap" is damaged': UNIGRAM | {"precompiled_charsmap": [8, 0, 0, 0, 1, 2, 3, 4, 0]},
+    "is damaged": UNIGRAM | {"precompiled_charsmap": [4, 0, 0, 0, 1, 2, 3, 4, 255, 0]},
     "more ways than the limit": PIECES | {"tokens": ["a" * size for size in range(1, 2000)]},
     "longer in all than the limit": PIECES | {"tokens": ["a" * (33 << 20)]},
 }

@@ -103,20 +103,23 @@ def train_byte_level(texts, size):
 
 def train_sentencepiece(texts, **options):
     """A tokenizer.model, trained as Llama's was unless `options` say otherwise."""
+    llama = {
+        "model_type": "bpe",
+        "byte_fallback": True,
+        "normalization_rule_name": "identity",
+        "remove_extra_whitespaces": False,
+    }
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(texts),
         model_writer=model,
-        model_type="bpe",
         vocab_size=700,
         hard_vocab_limit=False,
-        byte_fallback=True,
         split_digits=True,
         allow_whitespace_only_pieces=True,
-        normalization_rule_name="identity",
         num_threads=1,
         minloglevel=2,
-        **({"remove_extra_whitespaces": False} | options),
+        **(llama | options),
     )
     return model.getvalue()
 

@@ -23,9 +23,21 @@
     CONTRACTION "|" LEAD "[\\p{L}\\p{M}]+|" DIGIT "| ?[^\\s\\p{L}\\p{M}\\p{N}]+[\\r\\n]*|" LINES
 #define TEKKEN CASED_WORD("") "|" DIGIT "|" SIGNS "[\\r\\n/]*|" LINES
 #define GPT4O CASED_WORD(CONTRACTION "?") "|" DIGITS "|" SIGNS "[\\r\\n/]*|" LINES
-#define DEEPSEEK3                                                            \
-    "[!-/:-@\\[-`{-~][A-Za-z]+|[^\\r\\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+|" \
-    " ?[\\p{P}\\p{S}]+[\\r\\n]*|" LINES
+#define SIGNED_WORD "[!-/:-@\\[-`{-~][A-Za-z]+|[^\\r\\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+"
+#define DEEPSEEK3 SIGNED_WORD "| ?[\\p{P}\\p{S}]+[\\r\\n]*|" LINES
+#define BLOOM " ?[^(\\s|.,!?\u2026\u3002\uff0c\u3001\u0964\u06d4\u060c)]+"
+#define NOT_HAN(letters) "[" letters "&&[^\\p{Han}]]"
+#define KIMI_WORD(upper, lower) \
+    LEAD NOT_HAN(UPPER)         \
+    upper NOT_HAN(LOWER)        \
+    lower CONTRACTION "?"
+#define SPACES(count) "\\s{" count "}(?!\\S)|"
+#define HALVING_SPACE                                                            \
+    SPACES("512")                                                                \
+    SPACES("256")                                                                \
+    SPACES("128") SPACES("64") SPACES("32") SPACES("16") SPACES("8") SPACES("4") \
+        SPACES("1,2") "\\s"
+#define HAN_KANA "[\u4e00-\u9fa5\u3040-\u30ff]+"
 #define DEEPSEEK_CJK "[\u0800-\u9fa5\uac00-\ud7ff]+"
 
 /* The letters that have case, in the list that DeepSeek LLM was trained with. */
@@ -43,35 +55,126 @@
     "\U00010400-\U0001044f\U000104b0-\U000104d3\U000104d8-\U000104fb\U00010c80-\U00010cb2"        \
     "\U00010cc0-\U00010cf2\U000118a0-\U000118df\U0001e900-\U0001e943"
 
-static const struct qfs_dialect sentencepiece = {.is_sentencepiece = true, .adds_bos = true};
+/* By tokenizer.ggml.model. */
+static const struct qfs_dialect by_kind[] = {
+    {.names = {"llama"}, .kind = QFS_SENTENCEPIECE, .adds_bos = true},
+    {.names = {"gemma4"}, .kind = QFS_MARKED_BPE, .adds_bos = true, .insists = true},
+    {.names = {"t5"}, .kind = QFS_UNIGRAM, .adds_eos = true},
+    {.names = {"bert"},
+     .kind = QFS_WORDPIECE,
+     .adds_bos = true,
+     .adds_eos = true,
+     .insists = true,
+     .bare_pairs = true},
+};
 
-static const struct qfs_dialect byte_level[] = {
-    {.names = {"gpt-2", "phi-2"}, .splits = {GPT2}},
+/* By tokenizer.ggml.pre, for the kinds of BPE that have one. */
+static const struct qfs_dialect by_split[] = {
+    {.names = {"gpt-2", "phi-2", "a.x-4.0", "exaone4", "gigachat", "granite-docling", "jais",
+               "jina-de", "jina-es", "mellum", "trillion"},
+     .splits = {GPT2}},
     {.names = {"mpt", "olmo"}, .splits = {GPT2}, .composes = true},
-    {.names = {"smollm", "starcoder", "refact"}, .splits = {DIGIT, GPT2}},
+    {.names = {"modern-bert"},
+     .splits = {GPT2},
+     .composes = true,
+     .bare_pairs = true,
+     .mask_strips = true},
+    {.names = {"jina-v2-de", "jina-v2-es"}, .splits = {GPT2}, .mask_strips = true},
+    {.names = {"roberta-bpe", "jina-v1-en", "jina-v2-code"},
+     .splits = {GPT2},
+     .adds_separator = true,
+     .mask_strips = true},
+    {.names = {"smollm", "starcoder", "refact", "codeshell", "exaone", "mellum2", "minerva-7b"},
+     .splits = {DIGIT, GPT2}},
     {.names = {"command-r"}, .splits = {DIGIT, GPT2}, .composes = true},
     {.names = {"falcon"}, .splits = {"[\\p{P}$+<=>^~|`]+", GPT2, "[0-9]{3}"}},
-    {.names = {"llama-bpe", "llama3", "llama-v3", "falcon3"},
+    {.names = {"chameleon"},
+     .splits = {"<sentinel:[0-9]+>", "IMGIMG[A-I]{1,4}Z", "[\\t\\n]| {4}| {2}", DIGIT,
+                "[\\p{P}!-/:-@\\[-`{-~]", GPT2},
+     .adds_bos = true},
+    {.names = {"bloom", "gpt3-finnish", "poro-chat"}, .splits = {BLOOM}},
+    {.names = {"viking"}, .splits = {BLOOM, DIGIT}},
+    {.names = {"superbpe"}, .splits = {DIGIT "+", "(?=(\\d{3})+(?!\\d))"}},
+
+    {.names = {"llama-bpe", "llama3", "llama-v3", "falcon3", "falcon-h1", "jina-v5-nano", "lfm2",
+               "midm-2.0"},
      .splits = {LLAMA3},
      .whole_words = true,
      .adds_bos = true},
-    {.names = {"dbrx", "smaug-bpe"}, .splits = {LLAMA3}},
-    {.names = {"qwen2", "deepseek-r1-qwen"}, .splits = {QWEN2}, .composes = true},
-    {.names = {"stablelm2"}, .splits = {QWEN2}},
+    {.names = {"glm4", "glm5"}, .splits = {LLAMA3}, .whole_words = true},
+    {.names = {"dbrx", "smaug-bpe", "chatglm-bpe"}, .splits = {LLAMA3}},
+    {.names = {"minicpm5"}, .splits = {DIGITS, LLAMA3}, .whole_words = true},
+    {.names = {"jais-2"},
+     .splits = {WORD "|" DIGITS "|" SIGNS "[\\r\\n]*|\\s*[\\r\\n]+|" HALVING_SPACE}},
+    {.names = {"qwen2", "deepseek-r1-qwen", "f2llmv2"}, .splits = {QWEN2}, .composes = true},
+    {.names = {"stablelm2", "bailingmoe", "bailingmoe2", "grok-2", "hunyuan", "kormo", "llada-moe",
+               "megrez", "solar-open"},
+     .splits = {QWEN2}},
     {.names = {"qwen35"}, .splits = {QWEN35}, .composes = true},
+    {.names = {"laguna"}, .splits = {"\\n+", QWEN2}},
+    {.names = {"seed-coder"}, .splits = {WORD "|" DIGIT "|" SIGNS "|" LINES}},
+    {.names = {"ufakzeka"}, .splits = {LEAD "\\p{L}+|" DIGIT "|" SIGNS "[\\r\\n]*|" LINES}},
+    {.names = {"exaone-moe"},
+     .splits = {CONTRACTION "|" LEAD "(?:\\p{L}\\p{M}*(?: \\p{L}\\p{M}*)*)+|" DIGIT "|" SIGNS
+                            "[\\r\\n/]?|" LINES}},
+
     {.names = {"tekken", "pixtral"}, .splits = {TEKKEN}, .whole_words = true, .adds_bos = true},
-    {.names = {"gpt-4o", "llama4"}, .splits = {GPT4O}},
+    {.names = {"gpt-4o", "llama4", "kanana2", "minimax-m2", "talkie"}, .splits = {GPT4O}},
+    {.names = {"granite-embed-multi-97m"}, .splits = {GPT4O}, .whole_words = true},
+    {.names = {"tiny_aya", "cohere2moe"}, .splits = {"\\d{1,3}(?=(?:\\d{3})*\\b)", GPT4O}},
+    {.names = {"kimi-k2"},
+     .splits = {"\\p{Han}+|" KIMI_WORD("*", "+") "|" KIMI_WORD("+", "*") "|" DIGITS "|" SIGNS
+                                                                         "[\\r\\n]*|" LINES}},
+    {.names = {"youtu"},
+     .splits = {"[\uac00-\ud7a3\u3131-\u318e]+|[\u3105-\u312f]+|" HAN_KANA "|"
+                "[\uff01\u2026\u201c\u201d\u2018\u2019\u2014\uff1a\uff1b\uff0c\u3001-\u303f\ufe30-"
+                "\ufe4f]+",
+                CASED_WORD(CONTRACTION "?") "|" DIGIT "|" SIGNS "[\\r\\n/]*|" LINES},
+     .whole_words = true},
+
     {.names = {"deepseek-coder"},
      .splits = {"[\\r\\n]", "\\s?\\p{L}+", "\\s?\\p{P}+", DEEPSEEK_CJK, DIGIT}},
     {.names = {"deepseek-llm"},
      .splits = {"[\\r\\n]", "\\s?[" DEEPSEEK_LETTERS "]+",
                 "\\s?[!-/:-~\uff01-\uff0f\uff1a-\uff5e\u2018-\u201f\u3000-\u3002]+", "\\s+$",
                 DEEPSEEK_CJK, DIGIT "+"}},
-    {.names = {"deepseek-v3"}, .splits = {DIGITS, "[\u4e00-\u9fa5\u3040-\u30ff]+", DEEPSEEK3}},
+    {.names = {"deepseek-v3", "hunyuan-dense", "hy_v4", "joyai-llm"},
+     .splits = {DIGITS, HAN_KANA, DEEPSEEK3}},
+    {.names = {"spark2_5"},
+     .splits = {DIGITS, HAN_KANA, SIGNED_WORD "| ?[\\p{P}\\p{S}]+|[\\r\\n]|" SPACE, DIGIT}},
+    {.names = {"afmoe"},
+     .splits = {DIGIT "+", DIGITS "(?=(?:\\p{N}{3})*\\z)",
+                "[\u4e00-\u9fff\u3400-\u4dbf\uf900-\ufaff\u3040-\u30ff\uff65-\uff9f\u2f00-\u2fdf"
+                "\u0e40-\u0eff\u1780-\u17ff\u1000-\u109f\uaa60-\uaa7f\ua9e0-\ua9ff\uac00-\ud7af"
+                "\u1100-\u11ff]+",
+                DEEPSEEK3}},
+
+    {.names = {"gemma4", "granite-embed-multi-311m"},
+     .kind = QFS_MARKED_BPE,
+     .adds_bos = true,
+     .insists = true},
+    {.names = {"sarvam-moe"}, .kind = QFS_MARKED_BPE},
+    {.names = {"whitespace"}, .kind = QFS_WORD_BPE},
 };
 
-static const struct qfs_dialect *find_byte_level(const struct qfs_container *container,
-                                                 GError **error)
+bool qfs_dialect_marks_spaces(const struct qfs_dialect *dialect)
+{
+    return dialect->kind == QFS_SENTENCEPIECE || dialect->kind == QFS_MARKED_BPE ||
+           dialect->kind == QFS_UNIGRAM;
+}
+
+static const struct qfs_dialect *find(const struct qfs_dialect *rows, size_t count,
+                                      const char *name)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (g_strv_contains(rows[i].names, name))
+            return &rows[i];
+    }
+    return NULL;
+}
+
+static const struct qfs_dialect *find_by_split(const struct qfs_container *container,
+                                               GError **error)
 {
     g_autofree char *name = qfs_split_name(container, error);
 
@@ -79,11 +182,11 @@ static const struct qfs_dialect *find_byte_level(const struct qfs_container *con
         return NULL;
     if (!qfs_gguf_has(container, QFS_MERGES_KEY))
         return qfs_null(qfs_fail(error, "its metadata has no merges"));
-    for (size_t i = 0; i < G_N_ELEMENTS(byte_level); i++) {
-        if (g_strv_contains(byte_level[i].names, name))
-            return &byte_level[i];
-    }
-    return qfs_null(qfs_fail(error, "its pre-tokenizer \"%.100s\" is unknown", name));
+
+    const struct qfs_dialect *dialect = find(by_split, G_N_ELEMENTS(by_split), name);
+
+    return dialect ? dialect
+                   : qfs_null(qfs_fail(error, "its pre-tokenizer \"%.100s\" is unknown", name));
 }
 
 const struct qfs_dialect *qfs_dialect_of(const struct qfs_container *container, GError **error)
@@ -95,9 +198,12 @@ const struct qfs_dialect *qfs_dialect_of(const struct qfs_container *container, 
 
     if (!kind)
         return NULL;
-    if (g_str_equal(kind, "llama"))
-        return &sentencepiece;
-    if (g_str_equal(kind, "gpt2"))
-        return find_byte_level(container, error);
-    return qfs_null(qfs_fail(error, "its kind of tokenizer, \"%.100s\", is unknown", kind));
+    if (g_str_equal(kind, "gpt2") || g_str_equal(kind, "whitespace"))
+        return find_by_split(container, error);
+
+    const struct qfs_dialect *dialect = find(by_kind, G_N_ELEMENTS(by_kind), kind);
+
+    return dialect
+               ? dialect
+               : qfs_null(qfs_fail(error, "its kind of tokenizer, \"%.100s\", is unknown", kind));
 }

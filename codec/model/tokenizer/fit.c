@@ -118,7 +118,8 @@ static bool tally_finish(const struct tally *tally, bool has_added, GError **err
                         tally->size);
     for (uint32_t id = 0; id < tally->size; id++) {
         const struct qfs_token *token = &tally->fit->vocabulary->tokens[id];
-        bool is_due = token->type != QFS_TOKEN_UNUSED && (has_added || !qfs_token_is_added(token));
+        bool is_due = token->type != QFS_TOKEN_UNUSED && !token->is_inferred &&
+                      (has_added || !qfs_token_is_added(token));
 
         if (is_due && !tally->agrees[id])
             return qfs_fail(error, "its token %u is not the model's", id);

@@ -141,7 +141,7 @@ static bool mark_phi3_strips(struct qfs_vocabulary *vocabulary, GError **error)
 
     g_autofree char *lower = g_ascii_strdown(name ? name : "", -1);
     bool is_phi3 = strstr(lower, "phi-3") || strstr(lower, "phi3") ||
-                   (vocabulary->dialect && vocabulary->dialect->is_sentencepiece &&
+                   (qfs_vocabulary_is(vocabulary, QFS_SENTENCEPIECE) &&
                     g_strcmp0(vocabulary->architecture, "phi3") == 0);
 
     for (uint32_t id = 0; is_phi3 && id < vocabulary->count; id++) {

@@ -5,8 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-static const char scores_key[] = "tokenizer.ggml.scores";
-
 static bool is_usable(const struct qfs_token *token)
 {
     return token && token->type != QFS_TOKEN_UNUSED;
@@ -61,17 +59,12 @@ static bool tell_apart(const GArray *scores, const struct qfs_vocabulary *vocabu
 /* The result is empty if the file has no scores of any use. */
 static GArray *read_scores(const struct qfs_vocabulary *vocabulary, GError **error)
 {
-    if (!qfs_gguf_has(vocabulary->container, scores_key))
+    if (!qfs_gguf_has(vocabulary->container, QFS_SCORES_KEY))
         return g_array_new(FALSE, FALSE, sizeof(double));
 
-    g_autoptr(GArray) scores = qfs_gguf_numbers(vocabulary->container, scores_key, error);
+    g_autoptr(GArray) scores = qfs_vocabulary_scores(vocabulary, error);
 
-    if (!scores)
-        return NULL;
-    if (scores->len != vocabulary->count)
-        return qfs_null(
-            qfs_fail(error, "it has %u tokens and %u scores", vocabulary->count, scores->len));
-    if (!tell_apart(scores, vocabulary))
+    if (scores && !tell_apart(scores, vocabulary))
         g_array_set_size(scores, 0);
     return g_steal_pointer(&scores);
 }
@@ -162,8 +155,9 @@ static bool derive(GArray *merges, const struct qfs_vocabulary *vocabulary, GErr
 GArray *qfs_merges_of(const struct qfs_vocabulary *vocabulary, GError **error)
 {
     g_autoptr(GArray) merges = g_array_new(FALSE, FALSE, sizeof(struct qfs_merge));
-    bool ok = vocabulary->dialect->is_sentencepiece ? derive(merges, vocabulary, error)
-                                                    : read_stored(merges, vocabulary, error);
+    bool ok = qfs_vocabulary_is(vocabulary, QFS_SENTENCEPIECE)
+                  ? derive(merges, vocabulary, error)
+                  : read_stored(merges, vocabulary, error);
 
     return ok ? g_steal_pointer(&merges) : NULL;
 }

@@ -6,8 +6,5 @@
 /* The dialect must be known. */
 GString *qfs_pipeline_print(const struct qfs_vocabulary *vocabulary, GError **error);
 
-/* The token's text as an item that prints well even with a NUL in it; or null for NULL. */
-cJSON *qfs_token_json(const struct qfs_token *token);
-
 /* The "added_tokens" of such a text, without parsing the rest; or NULL if they cannot be read. */
 cJSON *qfs_pipeline_added_tokens(GBytes *printed);

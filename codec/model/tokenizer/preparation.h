@@ -17,8 +17,13 @@ struct qfs_preparation {
     bool lowercases;
     bool collapses_spaces; /* a run becomes one, and those at either end go */
     enum qfs_prefix prefix;
+    char *character_map; /* SentencePiece's compiled replacements, in base 64; or NULL */
 };
 
 /* Fails if the file asks for a step that is unknown. The vocabulary must have a dialect. */
 bool qfs_preparation_read(struct qfs_preparation *preparation,
                           const struct qfs_vocabulary *vocabulary, GError **error);
+void qfs_preparation_clear(struct qfs_preparation *preparation);
+
+typedef struct qfs_preparation qfs_preparation;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(qfs_preparation, qfs_preparation_clear)

@@ -1,7 +1,6 @@
 #include "codec/model/tokenizer/settings.h"
 
 #include "codec/container/gguf_field.h"
-#include "codec/model/tokenizer/pipeline.h"
 #include "codec/model/tokenizer/templates.h"
 #include "codec/model/tokenizer/token_ids.h"
 
@@ -16,36 +15,59 @@ static const struct {
     {"general.sampling.min_p", "min_p", 1},
 };
 
-static void add_max_length(cJSON *config, const struct qfs_vocabulary *vocabulary)
+/* The value of a key under the architecture's name. */
+static uint64_t model_count(const struct qfs_vocabulary *vocabulary, const char *name,
+                            uint64_t fallback)
 {
     const char *architecture = vocabulary->architecture;
-    g_autofree char *key = g_strconcat(architecture ? architecture : "", ".context_length", NULL);
-    uint64_t length = qfs_gguf_count(vocabulary->container, key, 0);
+    g_autofree char *key = g_strconcat(architecture ? architecture : "", ".", name, NULL);
 
-    if (length > 0)
-        qfs_json_add_count(config, "model_max_length", length);
+    return qfs_gguf_count(vocabulary->container, key, fallback);
+}
+
+static cJSON *input_names(const struct qfs_vocabulary *vocabulary)
+{
+    cJSON *names = cJSON_CreateArray();
+
+    cJSON_AddItemToArray(names, cJSON_CreateString("input_ids"));
+    if (qfs_vocabulary_is(vocabulary, QFS_WORDPIECE) && vocabulary->types_texts)
+        cJSON_AddItemToArray(names, cJSON_CreateString("token_type_ids"));
+    cJSON_AddItemToArray(names, cJSON_CreateString("attention_mask"));
+    return names;
+}
+
+/* Where a loader imposes a class all the same, null keeps it from adding its defaults. */
+static void add_roles(cJSON *config, const struct qfs_vocabulary *vocabulary)
+{
+    bool is_wordpiece = qfs_vocabulary_is(vocabulary, QFS_WORDPIECE);
+
+    cJSON_AddItemToObject(config, "bos_token",
+                          qfs_token_json(is_wordpiece ? NULL : vocabulary->bos));
+    cJSON_AddItemToObject(config, "eos_token",
+                          qfs_token_json(is_wordpiece ? NULL : vocabulary->eos));
+    cJSON_AddItemToObject(config, "unk_token", qfs_token_json(vocabulary->unknown));
+    cJSON_AddItemToObject(config, "pad_token", qfs_token_json(vocabulary->padding));
+    cJSON_AddItemToObject(config, "sep_token", qfs_token_json(vocabulary->separator));
+    cJSON_AddItemToObject(config, "mask_token", qfs_token_json(vocabulary->mask));
+
+    /* GGUF has an encoder's token for classifying as the one that begins a text. */
+    if (vocabulary->adds_bos && vocabulary->adds_eos && vocabulary->separator == vocabulary->eos)
+        cJSON_AddItemToObject(config, "cls_token", qfs_token_json(vocabulary->bos));
 }
 
 cJSON *qfs_settings_for_tokenizer(struct qfs_model *model, const struct qfs_vocabulary *vocabulary,
                                   GError **error)
 {
-    static const char *const inputs[] = {"input_ids", "attention_mask"};
+    uint64_t length = model_count(vocabulary, "context_length", 0);
     g_autoptr(cJSON) config = cJSON_CreateObject();
 
     /* The classes of particular models ignore the steps in tokenizer.json and build their own. */
     cJSON_AddStringToObject(config, "tokenizer_class", "PreTrainedTokenizerFast");
-    cJSON_AddItemToObject(config, "model_input_names",
-                          cJSON_CreateStringArray(inputs, G_N_ELEMENTS(inputs)));
+    cJSON_AddItemToObject(config, "model_input_names", input_names(vocabulary));
     cJSON_AddFalseToObject(config, "clean_up_tokenization_spaces");
-    add_max_length(config, vocabulary);
-
-    /* Where a loader imposes such a class all the same, null keeps it from adding its defaults. */
-    cJSON_AddItemToObject(config, "bos_token", qfs_token_json(vocabulary->bos));
-    cJSON_AddItemToObject(config, "eos_token", qfs_token_json(vocabulary->eos));
-    cJSON_AddItemToObject(config, "unk_token", qfs_token_json(vocabulary->unknown));
-    cJSON_AddItemToObject(config, "pad_token", qfs_token_json(vocabulary->padding));
-    cJSON_AddItemToObject(config, "sep_token", qfs_token_json(vocabulary->separator));
-    cJSON_AddItemToObject(config, "mask_token", qfs_token_json(vocabulary->mask));
+    if (length > 0)
+        qfs_json_add_count(config, "model_max_length", length);
+    add_roles(config, vocabulary);
     return qfs_templates_add(config, model, vocabulary, error) ? g_steal_pointer(&config) : NULL;
 }
 
@@ -89,7 +111,10 @@ cJSON *qfs_settings_for_generation(const struct qfs_vocabulary *vocabulary, GErr
         return NULL;
 
     cJSON *config = cJSON_CreateObject();
+    uint64_t decoder_start = model_count(vocabulary, "decoder_start_token_id", UINT64_MAX);
 
+    if (decoder_start < vocabulary->count)
+        qfs_json_add_count(config, "decoder_start_token_id", decoder_start);
     if (vocabulary->bos)
         qfs_json_add_count(config, "bos_token_id", vocabulary->bos->id);
     if (vocabulary->ends->len > 0)

@@ -54,8 +54,7 @@ static unsigned classes_in(const char *merge)
 static bool find_gpt2(const struct qfs_container *container, const char **name, GError **error)
 {
     /* Unlike llama.cpp's converter, Ollama's gives these tokens scores. */
-    if (!qfs_gguf_has(container, "tokenizer.ggml.scores") ||
-        !qfs_gguf_has(container, QFS_MERGES_KEY))
+    if (!qfs_gguf_has(container, QFS_SCORES_KEY) || !qfs_gguf_has(container, QFS_MERGES_KEY))
         return true;
 
     g_autoptr(GPtrArray) merges = qfs_gguf_strings(container, QFS_MERGES_KEY, error);

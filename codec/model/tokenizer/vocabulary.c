@@ -1,7 +1,10 @@
 #include "codec/model/tokenizer/vocabulary.h"
 
+#include "codec/base/parse_budget.h"
 #include "codec/base/text.h"
 #include "codec/container/gguf_field.h"
+#include "codec/model/tokenizer/roles.h"
+#include "codec/model/tokenizer/spelling.h"
 
 #include <string.h>
 
@@ -34,6 +37,42 @@ const struct qfs_token *qfs_vocabulary_role(const struct qfs_vocabulary *vocabul
     return &vocabulary->tokens[id];
 }
 
+bool qfs_vocabulary_has(const struct qfs_vocabulary *vocabulary, const char *text)
+{
+    return qfs_vocabulary_find(vocabulary, text, strlen(text)) != NULL;
+}
+
+bool qfs_vocabulary_is(const struct qfs_vocabulary *vocabulary, enum qfs_tokenizer_kind kind)
+{
+    return vocabulary->dialect && vocabulary->dialect->kind == kind;
+}
+
+bool qfs_vocabulary_is_fairseq(const struct qfs_vocabulary *vocabulary)
+{
+    return qfs_vocabulary_is(vocabulary, QFS_UNIGRAM) && vocabulary->count > 1 &&
+           g_str_equal(vocabulary->tokens[0].text->str, "<s>") &&
+           g_str_equal(vocabulary->tokens[1].text->str, "<pad>");
+}
+
+uint32_t qfs_vocabulary_unpadded(const struct qfs_vocabulary *vocabulary)
+{
+    uint32_t count = vocabulary->count;
+
+    while (count > 0 && vocabulary->tokens[count - 1].type == QFS_TOKEN_UNUSED)
+        count--;
+    return count;
+}
+
+GArray *qfs_vocabulary_scores(const struct qfs_vocabulary *vocabulary, GError **error)
+{
+    g_autoptr(GArray) scores = qfs_gguf_numbers(vocabulary->container, QFS_SCORES_KEY, error);
+
+    if (scores && scores->len != vocabulary->count)
+        return qfs_null(
+            qfs_fail(error, "it has %u tokens and %u scores", vocabulary->count, scores->len));
+    return g_steal_pointer(&scores);
+}
+
 bool qfs_token_is_added(const struct qfs_token *token)
 {
     return token->type == QFS_TOKEN_UNKNOWN || token->type == QFS_TOKEN_CONTROL ||
@@ -51,6 +90,23 @@ GString *qfs_token_mark_spaces(const char *text, size_t size)
             g_string_append_c(marked, text[i]);
     }
     return marked;
+}
+
+void qfs_token_append_json(GString *json, const struct qfs_token *token)
+{
+    qfs_parse_budget_add(2 * token->text->len);
+    qfs_text_append_json_len(json, token->text->str, token->text->len);
+}
+
+cJSON *qfs_token_json(const struct qfs_token *token)
+{
+    if (!token)
+        return cJSON_CreateNull();
+
+    g_autoptr(GString) json = g_string_new(NULL);
+
+    qfs_token_append_json(json, token);
+    return cJSON_CreateRaw(json->str);
 }
 
 static bool list_tokens(struct qfs_vocabulary *vocabulary, GError **error)
@@ -143,39 +199,6 @@ static void restore_marks(struct qfs_vocabulary *vocabulary, struct qfs_token *t
     enter(vocabulary, token);
 }
 
-/* Old files name no special tokens, and have them where SentencePiece puts them by default. */
-static const struct qfs_token *role_or_default(const struct qfs_vocabulary *vocabulary,
-                                               const char *role, uint32_t id,
-                                               enum qfs_token_type type)
-{
-    const struct qfs_token *named = qfs_vocabulary_role(vocabulary, role);
-
-    if (named || !vocabulary->dialect || !vocabulary->dialect->is_sentencepiece)
-        return named;
-    return id < vocabulary->count && vocabulary->tokens[id].type == type ? &vocabulary->tokens[id]
-                                                                         : NULL;
-}
-
-static void read_roles(struct qfs_vocabulary *vocabulary)
-{
-    const struct qfs_container *container = vocabulary->container;
-    const struct qfs_dialect *dialect = vocabulary->dialect;
-
-    vocabulary->unknown = role_or_default(vocabulary, "unknown", 0, QFS_TOKEN_UNKNOWN);
-    vocabulary->bos = role_or_default(vocabulary, "bos", 1, QFS_TOKEN_CONTROL);
-    vocabulary->eos = role_or_default(vocabulary, "eos", 2, QFS_TOKEN_CONTROL);
-    vocabulary->padding = qfs_vocabulary_role(vocabulary, "padding");
-    vocabulary->separator = qfs_vocabulary_role(vocabulary, "seperator"); /* GGUF's spelling */
-    vocabulary->mask = qfs_vocabulary_role(vocabulary, "mask");
-    vocabulary->adds_bos =
-        vocabulary->bos &&
-        qfs_gguf_count(container, "tokenizer.ggml.add_bos_token", dialect && dialect->adds_bos);
-    vocabulary->adds_eos =
-        vocabulary->eos && qfs_gguf_count(container, "tokenizer.ggml.add_eos_token", false);
-    vocabulary->adds_separator =
-        vocabulary->separator && qfs_gguf_count(container, "tokenizer.ggml.add_sep_token", false);
-}
-
 struct qfs_vocabulary *qfs_vocabulary_read(const struct qfs_container *container,
                                            const struct qfs_dialect *dialect, GError **error)
 {
@@ -199,11 +222,13 @@ struct qfs_vocabulary *qfs_vocabulary_read(const struct qfs_container *container
         !qfs_gguf_text_if_any(container, QFS_GGUF_ARCHITECTURE_KEY, &vocabulary->architecture,
                               error))
         return NULL;
+    qfs_spelling_restore(vocabulary);
     index_tokens(vocabulary);
-    for (uint32_t id = 0; dialect && dialect->is_sentencepiece && id < vocabulary->count; id++) {
+    for (uint32_t id = 0; dialect && qfs_dialect_marks_spaces(dialect) && id < vocabulary->count;
+         id++) {
         if (vocabulary->tokens[id].type == QFS_TOKEN_USER_DEFINED)
             restore_marks(vocabulary, &vocabulary->tokens[id]);
     }
-    read_roles(vocabulary);
+    qfs_roles_read(vocabulary);
     return g_steal_pointer(&vocabulary);
 }
