@@ -53,6 +53,7 @@ struct qfs_derived {
     qfs_derive_strip_fn *derive_strip; /* only if it is stored column by column */
     uint64_t serial;                   /* if it is cached */
     qfs_derive_on_fn *derive_on;       /* only if a CPU is slow at it */
+    bool is_from_f32;                  /* each value is a function of one that is stored as F32 */
 };
 
 enum {

@@ -168,9 +168,11 @@ void qfs_tensor_narrow(struct qfs_tensor *tensor)
 
 static bool is_stored_as_f32(const struct qfs_recipe *recipe)
 {
+    const struct qfs_derived *derived = recipe->operands[0].derived;
+
     return (recipe->method.kernel == QFS_KERNEL_F32 ||
             recipe->method.kernel == QFS_KERNEL_F32_SHIFTED) &&
-           !recipe->method.settings.has_second_scale && !recipe->operands[0].derived;
+           !recipe->method.settings.has_second_scale && (!derived || derived->is_from_f32);
 }
 
 void qfs_tensor_keep_f32(struct qfs_tensor *tensor)
@@ -183,7 +185,8 @@ void qfs_tensor_keep_f32(struct qfs_tensor *tensor)
     for (size_t i = 0; i < tensor->recipe_count; i++) {
         struct qfs_recipe *recipe = &tensor->recipes[i];
 
-        if (recipe->method.kernel == QFS_KERNEL_F32 && !is_rearranged(recipe))
+        if (recipe->method.kernel == QFS_KERNEL_F32 && !is_rearranged(recipe) &&
+            !recipe->operands[0].derived)
             recipe->verbatim = tensor->fixed_type;
     }
 }
@@ -373,6 +376,14 @@ bool qfs_tensor_widen(struct qfs_tensor *tensor, GError **error)
     if (!qfs_recipe_widen(&recipe, &tensor->kept))
         return qfs_fail(error, "it is %s and should be F32, F16 or BF16", tensor->format);
     tensor->recipes[0] = recipe;
+    return true;
+}
+
+bool qfs_tensor_log_negated(struct qfs_tensor *tensor, GError **error)
+{
+    if (!qfs_tensor_widen(tensor, error))
+        return false;
+    qfs_recipe_log_negated(tensor->recipes, &tensor->kept);
     return true;
 }
 

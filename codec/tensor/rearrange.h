@@ -49,6 +49,12 @@ bool qfs_tensor_shift(struct qfs_tensor *tensor, float amount, GError **error);
 /* Lets a tensor that is stored as F16 or BF16 be shifted too. */
 bool qfs_tensor_widen(struct qfs_tensor *tensor, GError **error);
 
+/*
+ * Undoes -exp(x) on plain floats, in their stored order. An x that was a bf16 comes back exactly,
+ * unless it is between 0 and about 1e-4 in size. Reading a positive value fails.
+ */
+bool qfs_tensor_log_negated(struct qfs_tensor *tensor, GError **error);
+
 /* Gives an F32 tensor the view's float type, and leaves any other as it is. */
 void qfs_tensor_narrow(struct qfs_tensor *tensor);
 

@@ -6,6 +6,8 @@
 #include "codec/tensor/fetch.h"
 #include "codec/tensor/numbers.h"
 
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -162,4 +164,52 @@ bool qfs_recipe_widen(struct qfs_recipe *recipe, GPtrArray **kept)
                               .type = qfs_dtype_by_name(kernel == QFS_KERNEL_F16 ? "F16" : "BF16")},
             kept);
     return qfs_method_for_type("F32", &recipe->method);
+}
+
+/*
+ * Near 0, many floats have the same exponential in f32. Of those, this prefers one that is a bf16
+ * or else an f16, as the original nearly always was. PyTorch's exp() may be off by one last bit.
+ */
+static float shortest_logarithm(float power)
+{
+    static const int precisions[] = {8, 11};
+    double exact = log((double)power);
+    int exponent;
+    double fraction = frexp(exact, &exponent);
+
+    for (size_t i = 0; isfinite(exact) && i < G_N_ELEMENTS(precisions); i++) {
+        double rounded = ldexp(round(ldexp(fraction, precisions[i])), exponent - precisions[i]);
+
+        if (fabs(exp(rounded) - power) <= ldexp(FLT_EPSILON, ilogbf(power)))
+            return (float)rounded;
+    }
+    return (float)exact;
+}
+
+static bool log_negated(const struct qfs_derived *derived, uint64_t first, uint64_t count,
+                        void *rows, GError **error)
+{
+    const struct reworked *reworked = (const struct reworked *)derived;
+    float value;
+
+    if (!qfs_span_read(&reworked->old, NULL, rows, count * sizeof value, first * sizeof value,
+                       error))
+        return false;
+    for (char *at = rows; count > 0; count--, at += sizeof value) {
+        memcpy(&value, at, sizeof value);
+        if (value > 0)
+            return qfs_fail(error, "%s: a rate of decay is %g and should be negative",
+                            derived->stored.source->path, (double)value);
+        value = shortest_logarithm(-value);
+        memcpy(at, &value, sizeof value);
+    }
+    return true;
+}
+
+void qfs_recipe_log_negated(struct qfs_recipe *recipe, GPtrArray **kept)
+{
+    replace(recipe, 0,
+            (struct reworked){{log_negated, .row_bytes = sizeof(float), .is_from_f32 = true},
+                              .repeats = 1},
+            kept);
 }

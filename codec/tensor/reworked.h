@@ -20,3 +20,6 @@ void qfs_recipe_decode_first(struct qfs_recipe *recipe, GPtrArray **kept);
 
 /* Makes the operand of plain floats F32. Returns false if the recipe decodes anything else. */
 bool qfs_recipe_widen(struct qfs_recipe *recipe, GPtrArray **kept);
+
+/* Unlike the others, this changes the values: each x of a plain F32 recipe becomes log(-x). */
+void qfs_recipe_log_negated(struct qfs_recipe *recipe, GPtrArray **kept);

@@ -28,6 +28,11 @@ static bool edit_add(const struct editing *edit)
            (amount == 0 || qfs_tensor_shift(*edit->tensor, (float)amount, edit->error));
 }
 
+static bool edit_log_negated(const struct editing *edit)
+{
+    return qfs_tensor_log_negated(*edit->tensor, edit->error);
+}
+
 static bool edit_reshape(const struct editing *edit)
 {
     struct qfs_shape shape = {edit->call->count};
@@ -81,6 +86,7 @@ static const struct edit {
     {"rows", edit_rows},       /* (FIRST, COUNT): keeps only these */
     {"unweave", edit_unweave}, /* (HEADS) */
     {"transpose", edit_transpose},
+    {"log_negated", edit_log_negated}, /* undoes -exp(), before any edit that moves values */
 
     /* These join it to what the rule before made, under the same name. Further edits are to both.
      */
