@@ -11,6 +11,7 @@ void qfs_model_free(struct qfs_model *model)
     g_clear_pointer(&model->container, qfs_container_free);
     g_clear_pointer(&model->quantization, qfs_quantization_free);
     cJSON_Delete(model->config);
+    g_clear_pointer(&model->recorded, g_ptr_array_unref);
     g_free(model->unloadable);
     g_string_free(model->notes, TRUE);
     g_free(model->format);

@@ -16,6 +16,7 @@ struct qfs_model {
     GPtrArray *tensors;   /* of struct qfs_tensor, with distinct names */
     GHashTable *metadata; /* string to string, to carry into the view */
     cJSON *config;        /* as found beside safetensors, or as rebuilt from GGUF; may be NULL */
+    GPtrArray *recorded;  /* of a rebuilt config: the paths of the settings that the file decides */
     struct qfs_quantization *quantization;
     enum qfs_output float_type; /* of its views, which sizes and shards depend on */
     char *unloadable;     /* why no loader would get the right model from its tensors; or NULL */

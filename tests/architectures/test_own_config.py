@@ -53,6 +53,23 @@ def test_what_it_leaves_to_defaults_comes_from_the_file(case, tmp_path, store, m
     assert assert_restored(mount(), saved, original).config.mine
 
 
+def test_biases_that_it_is_silent_on_are_not_lost(saved, store, mount):
+    original = originals.save("llama-biases", saved)
+    convert(saved, store / "m.gguf")
+    terse = {key: value for key, value in settings("llama-biases").items() if "bias" not in key}
+    (store / "config.json").write_text(json.dumps(terse))
+    assert assert_restored(mount(), saved, original).config.mine
+
+
+def test_a_text_model_takes_its_part_of_a_multimodal_one(saved, store, mount):
+    original = originals.save("gemma3", saved, query_pre_attn_scalar=5)
+    convert(saved, store / "m.gguf")
+    text = settings("gemma3") | {"query_pre_attn_scalar": 5}
+    whole = {"model_type": "gemma3", "text_config": text, "vision_config": {}}
+    (store / "config.json").write_text(json.dumps(whole))
+    assert assert_restored(mount(), saved, original).config.mine
+
+
 def settings(case):
     model_type, values = originals.CASES[case]
     return {"model_type": model_type, **values, "mine": True}
@@ -62,7 +79,9 @@ def test_it_loses_quantization_and_code_that_the_folder_lacks(converted, store, 
     converted("phi3").write(store / "m.gguf")
     extras = {"quantization_config": {"bits": 4}, "auto_map": {"AutoConfig": "phi3.Config"}}
     (store / "config.json").write_text(json.dumps(settings("phi3") | extras))
-    assert config(mount()) == settings("phi3") | {"dtype": "bfloat16", "torch_dtype": "bfloat16"}
+    added = {"dtype": "bfloat16", "torch_dtype": "bfloat16"}
+    added |= {"head_dim": 16, "partial_rotary_factor": 1.0}
+    assert config(mount()) == settings("phi3") | added
 
 
 @pytest.mark.parametrize(

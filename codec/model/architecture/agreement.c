@@ -5,40 +5,39 @@
 #include "codec/model/architecture/llama3.h"
 
 #include <math.h>
+#include <string.h>
 
-/* Where a setting is, if a config has transformers 5's "rope_parameters". */
-enum place {
-    TOP,
-    ROPE,       /* there, and for the layers without a window */
-    LOCAL_ROPE, /* there, for those with one */
-    SCALING,    /* as ROPE; and in "rope_scaling" otherwise */
+#define TEXT_CONFIG "text_config"
+#define SCALING "rope_scaling."
+
+/* A config that leaves one of these to a default says too little to be matched. */
+static const char *const required[] = {
+    "vocab_size", "hidden_size", "num_hidden_layers", "n_embd", "n_layer", "d_model", NULL};
+
+/* Names that transformers takes for one setting. */
+static const char *const synonyms[][4] = {
+    {"num_experts", "num_local_experts", "n_routed_experts"},
 };
 
-/* A rebuilt setting is binding only if the file has its key. Otherwise it was a guess. */
-static const struct recorded {
+/* Model types whose tensors are the same, and that GGUF does not tell apart: ours, and theirs. */
+static const char *const kin[][2] = {
+    {"llama", "mistral"},
+};
+
+/* What rope.c writes is binding only if the file has its key. Otherwise it was a guess. */
+static const struct {
     const char *setting;
     const char *key; /* NULL if it comes from a tensor */
-    enum place place;
-} recorded[] = {
-    {"rms_norm_eps", "attention.layer_norm_rms_epsilon"},
-    {"layer_norm_epsilon", "attention.layer_norm_epsilon"},
-    {"num_experts_per_tok", "expert_used_count"},
-    {"norm_topk_prob", "norm_top_k_prob"},
-    {"attn_logit_softcapping", "attn_logit_softcapping"},
-    {"final_logit_softcapping", "final_logit_softcapping"},
-    {"sliding_window", "attention.sliding_window"},
-    {"layer_types", "attention.sliding_window_pattern"},
-    {"swiglu_limit", "swiglu_clamp_exp"},
-    {"rope_theta", "rope.freq_base", ROPE},
-    {"partial_rotary_factor", "rope.dimension_count", ROPE},
-    {"original_max_position_embeddings", "rope.scaling.original_context_length", ROPE},
-    {"rope_local_base_freq", "rope.freq_base_swa", LOCAL_ROPE},
-    {"factor", "rope.scaling.factor", SCALING},
-    {"original_max_position_embeddings", "rope.scaling.original_context_length", SCALING},
-    {"beta_fast", "rope.scaling.yarn_beta_fast", SCALING},
-    {"beta_slow", "rope.scaling.yarn_beta_slow", SCALING},
-    {"short_factor", NULL, SCALING},
-    {"long_factor", NULL, SCALING},
+} rope_settings[] = {
+    {"rope_theta", "rope.freq_base"},
+    {"partial_rotary_factor", "rope.dimension_count"},
+    {"original_max_position_embeddings", "rope.scaling.original_context_length"},
+    {SCALING "factor", "rope.scaling.factor"},
+    {SCALING "original_max_position_embeddings", "rope.scaling.original_context_length"},
+    {SCALING "beta_fast", "rope.scaling.yarn_beta_fast"},
+    {SCALING "beta_slow", "rope.scaling.yarn_beta_slow"},
+    {SCALING "short_factor"},
+    {SCALING "long_factor"},
 };
 
 static double number_or(const cJSON *object, const char *key, double fallback)
@@ -53,8 +52,11 @@ static bool same(const cJSON *ours, const cJSON *theirs)
     double a;
     double b;
 
+    /* Whole numbers must be equal, however large. */
     if (qfs_json_number(ours, &a))
-        return qfs_json_number(theirs, &b) && qfs_keys_agree(a, b);
+        return qfs_json_number(theirs, &b) &&
+               (cJSON_IsRaw(ours) && strpbrk(ours->valuestring, ".e") ? qfs_keys_agree(a, b)
+                                                                      : a == b);
     if (!cJSON_IsArray(ours) || !cJSON_IsArray(theirs))
         return cJSON_Compare(ours, theirs, true);
     for (ours = ours->child, theirs = theirs->child; ours && theirs && same(ours, theirs);) {
@@ -83,7 +85,7 @@ static const char *scaling_type(const cJSON *scaling)
     type = type ? type : qfs_json_string(qfs_json_get(scaling, "type"));
 
     /* GGUF has no way to record dynamic scaling. */
-    if (!type || g_str_equal(type, "dynamic") ||
+    if (!type || g_str_equal(type, "dynamic") || g_str_equal(type, "mrope") ||
         (g_str_equal(type, "linear") && number_or(scaling, "factor", 0) == 1))
         return "default";
     return g_str_equal(type, "su") ? "longrope" : type;
@@ -106,7 +108,7 @@ static bool settle_scaling(const cJSON *rebuilt, cJSON *theirs, GError **error)
     struct qfs_llama3 a = read_llama3(ours);
     struct qfs_llama3 b = read_llama3(other);
 
-    if (!other && cJSON_IsObject(ours))
+    if (!other && cJSON_IsObject(qfs_json_get(rebuilt, "rope_scaling")))
         cJSON_AddItemToObject(theirs, "rope_scaling", cJSON_Duplicate(ours, true));
     if (!other || !ours)
         return true;
@@ -118,47 +120,129 @@ static bool settle_scaling(const cJSON *rebuilt, cJSON *theirs, GError **error)
     return true;
 }
 
-static const cJSON *find_setting(const cJSON *config, const struct recorded *row)
+static const cJSON *unless_null(const cJSON *item)
 {
-    const cJSON *local = qfs_json_get(qfs_json_get(config, "rope_parameters"), "sliding_attention");
-    const cJSON *nested = row->place == LOCAL_ROPE ? qfs_json_get(local, "rope_theta")
-                          : row->place != TOP      ? qfs_json_get(scaling_of(config), row->setting)
-                                                   : NULL;
-
-    return nested || row->place == SCALING ? nested : qfs_json_get(config, row->setting);
+    return cJSON_IsNull(item) ? NULL : item;
 }
 
-static bool settle(const struct recorded *row, const cJSON *rebuilt, cJSON *theirs, GError **error)
+/* transformers 5 keeps in "rope_parameters" what earlier versions had at the top. */
+static const cJSON *find_setting(const cJSON *config, const char *key)
 {
-    const cJSON *ours = find_setting(rebuilt, row);
-    const cJSON *other = find_setting(theirs, row);
-    bool is_whole_head = g_str_equal(row->setting, "partial_rotary_factor") &&
-                         number_or(rebuilt, row->setting, 0) == 1;
+    const cJSON *local = qfs_json_get(qfs_json_get(config, "rope_parameters"), "sliding_attention");
+    const cJSON *found = g_str_equal(key, "rope_local_base_freq")
+                             ? qfs_json_get(local, "rope_theta")
+                             : qfs_json_get(scaling_of(config), key);
 
-    if (!ours || cJSON_IsNull(ours))
+    for (size_t i = 0; i < G_N_ELEMENTS(synonyms); i++) {
+        for (const char *const *name = synonyms[i]; *name && g_strv_contains(synonyms[i], key);
+             name++)
+            found = found ? found : unless_null(qfs_json_get(config, *name));
+    }
+    return found ? found : unless_null(qfs_json_get(config, key));
+}
+
+/* The object that a path's first name stands for. Theirs is made if it is missing. */
+static cJSON *enter(cJSON *config, const char *name, bool makes)
+{
+    cJSON *inner =
+        g_str_equal(name, "rope_scaling") ? scaling_of(config) : qfs_json_get(config, name);
+
+    if (cJSON_IsObject(inner) || !makes)
+        return inner;
+    cJSON_DeleteItemFromObjectCaseSensitive(config, name);
+    return cJSON_AddObjectToObject(config, name);
+}
+
+static bool settle(const char *path, cJSON *rebuilt, cJSON *theirs, GError **error)
+{
+    const char *dot = strchr(path, '.');
+
+    if (dot) {
+        g_autofree char *name = g_strndup(path, (gsize)(dot - path));
+        cJSON *inner = enter(rebuilt, name, false);
+
+        return !cJSON_IsObject(inner) || settle(dot + 1, inner, enter(theirs, name, true), error);
+    }
+
+    const cJSON *ours = unless_null(qfs_json_get(rebuilt, path));
+    const cJSON *other = find_setting(theirs, path);
+
+    /* Older converters stored a tied head a second time, which does no harm. */
+    if (!ours || (g_str_equal(path, "tie_word_embeddings") && cJSON_IsFalse(ours) && other))
         return true;
     if (other)
-        return same(ours, other) || qfs_fail(error, "its %s differs", row->setting);
-    if (row->place != SCALING && !is_whole_head && qfs_json_get(rebuilt, row->setting))
-        cJSON_AddItemToObject(theirs, row->setting, cJSON_Duplicate(ours, true));
+        return same(ours, other) ||
+               qfs_fail(error, "its %s differs",
+                        g_str_equal(other->string, "rope_theta") ? path : other->string);
+    cJSON_DeleteItemFromObjectCaseSensitive(theirs, path);
+    cJSON_AddItemToObject(theirs, path, cJSON_Duplicate(ours, true));
     return true;
 }
 
-bool qfs_agreement_settle(const struct qfs_model *model, cJSON *theirs, GError **error)
+static bool is_of_type(const cJSON *rebuilt, const cJSON *theirs)
 {
-    g_autofree char *name = NULL;
+    const char *ours = qfs_json_string(qfs_json_get(rebuilt, "model_type"));
+    const char *other = qfs_json_string(qfs_json_get(theirs, "model_type"));
+
+    for (size_t i = 0; i < G_N_ELEMENTS(kin); i++) {
+        if (g_strcmp0(ours, kin[i][0]) == 0 && g_strcmp0(other, kin[i][1]) == 0)
+            return true;
+    }
+    return g_strcmp0(ours, other) == 0;
+}
+
+static bool check_kind(const cJSON *rebuilt, const cJSON *theirs, GError **error)
+{
+    if (!is_of_type(rebuilt, theirs))
+        return qfs_fail(error, "its model_type differs");
+    for (const char *const *key = required; *key; key++) {
+        if (qfs_json_get(rebuilt, *key) && !find_setting(theirs, *key))
+            return qfs_fail(error, "it gives no %s", *key);
+    }
+    return true;
+}
+
+static bool settle_rope(const struct qfs_model *model, cJSON *rebuilt, cJSON *theirs,
+                        GError **error)
+{
+    g_autofree char *name = qfs_gguf_text(model->container, QFS_GGUF_ARCHITECTURE_KEY, error);
     g_auto(qfs_keys) keys = {0};
 
-    if (!qfs_gguf_text_if_any(model->container, QFS_GGUF_ARCHITECTURE_KEY, &name, error))
-        return false;
-    if (!name)
-        return true;
-    if (!settle_scaling(model->config, theirs, error))
+    if (!name || !settle_scaling(rebuilt, theirs, error))
         return false;
     qfs_keys_init(&keys, model->container, name);
-    for (size_t i = 0; i < G_N_ELEMENTS(recorded); i++) {
-        if ((!recorded[i].key || qfs_keys_has(&keys, recorded[i].key)) &&
-            !settle(&recorded[i], model->config, theirs, error))
+    for (size_t i = 0; i < G_N_ELEMENTS(rope_settings); i++) {
+        if ((!rope_settings[i].key || qfs_keys_has(&keys, rope_settings[i].key)) &&
+            !settle(rope_settings[i].setting, rebuilt, theirs, error))
+            return false;
+    }
+    return true;
+}
+
+static void take_text_config(const cJSON *rebuilt, cJSON **theirs)
+{
+    cJSON *text = cJSON_DetachItemViaPointer(*theirs, qfs_json_get(*theirs, TEXT_CONFIG));
+
+    cJSON_DeleteItemFromObjectCaseSensitive(text, "architectures");
+    cJSON_AddItemToObject(text, "architectures",
+                          cJSON_Duplicate(qfs_json_get(rebuilt, "architectures"), true));
+    cJSON_Delete(*theirs);
+    *theirs = text;
+}
+
+bool qfs_agreement_settle(const struct qfs_model *model, cJSON **theirs, GError **error)
+{
+    cJSON *ours = model->config;
+    cJSON *text = qfs_json_get(ours, TEXT_CONFIG);
+
+    if (!text && cJSON_IsObject(qfs_json_get(*theirs, TEXT_CONFIG)))
+        take_text_config(ours, theirs);
+    if (!check_kind(ours, *theirs, error) ||
+        !settle_rope(model, text ? text : ours, text ? enter(*theirs, TEXT_CONFIG, true) : *theirs,
+                     error))
+        return false;
+    for (guint i = 0; i < model->recorded->len; i++) {
+        if (!settle(model->recorded->pdata[i], ours, *theirs, error))
             return false;
     }
     return true;

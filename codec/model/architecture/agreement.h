@@ -1,10 +1,10 @@
-/* A config.json from beside a GGUF file, held against the arithmetic that the file records. */
+/* Holds a config.json that was found beside a GGUF file to what that file records. */
 #pragma once
 
 #include "codec/model/model.h"
 
 /*
- * Fails, naming the setting, if `theirs` contradicts the file of a model that was mapped. Otherwise
- * it gains the settings that it left to transformers' defaults and the file does not.
+ * Fails if `*theirs` is for another model, or contradicts the file. What it leaves to a default it
+ * gets from the file. A multimodal config becomes its text model's, if that is all that `model` is.
  */
-bool qfs_agreement_settle(const struct qfs_model *model, cJSON *theirs, GError **error);
+bool qfs_agreement_settle(const struct qfs_model *model, cJSON **theirs, GError **error);

@@ -119,6 +119,7 @@ static bool map_model(struct qfs_model *model, struct qfs_keys *keys, GError **e
     g_ptr_array_unref(model->tensors);
     model->tensors = g_steal_pointer(&mapper.tensors);
     model->config = g_steal_pointer(&mapper.config);
+    model->recorded = g_steal_pointer(&mapper.recorded);
     return true;
 }
 

@@ -115,7 +115,7 @@ static const struct qfs_setting tokens[] = {
 
 static const struct qfs_setting decoder[] = {
     {"num_hidden_layers", COUNT, "layers"},
-    {"max_position_embeddings", COUNT, "context"},
+    {"max_position_embeddings", COUNT, "guess(context)"},
     {"hidden_size", COUNT, "hidden"},
     {"num_attention_heads", COUNT, "heads"},
     {"num_key_value_heads", COUNT, "key_heads"},
@@ -144,9 +144,11 @@ static const struct qfs_setting window[] = {
 /* transformers wants a size even if no layer has a window. */
 static const struct qfs_setting some_windows[] = {
     {"sliding_window", COUNT, "count(attention.sliding_window, window ? window : context)"},
-    {"layer_types", CHOICE, "sliding", .form = PER_LAYER,
-     .words = "full_attention sliding_attention"},
-    {"sliding_window_pattern", COUNT, "window_period ? window_period : layers + 1",
+    {"layer_types", CHOICE, "has_key(attention.sliding_window_pattern) ? sliding : guess(sliding)",
+     .form = PER_LAYER, .words = "full_attention sliding_attention"},
+    {"sliding_window_pattern", COUNT,
+     "!window ? guess(1) : count(attention.sliding_window_pattern, window_period ? window_period : "
+     "layers + 1)",
      "!lists_windows"},
     {0},
 };

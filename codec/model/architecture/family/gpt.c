@@ -69,7 +69,7 @@ static const struct qfs_setting gpt_oss[] = {
 static const struct qfs_setting gpt2[] = {
     {"n_layer", COUNT, "layers"},
     {"n_positions", COUNT, "context"},
-    {"n_ctx", COUNT, "context"}, /* its older name, which llama.cpp's converter reads */
+    {"n_ctx", COUNT, "guess(context)"}, /* its older name, which llama.cpp's converter reads */
     {"n_embd", COUNT, "hidden"},
     {"n_head", COUNT, "heads"},
     {"n_inner", COUNT, "inner"},
