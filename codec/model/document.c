@@ -39,6 +39,14 @@ static const struct qfs_document *find(const GArray *documents, const char *name
     return NULL;
 }
 
+void qfs_documents_remove(GArray *documents, const char *name)
+{
+    const struct qfs_document *document = find(documents, name);
+
+    if (document)
+        g_array_remove_index(documents, (guint)(document - (struct qfs_document *)documents->data));
+}
+
 bool qfs_documents_have(const GArray *documents, const char *name)
 {
     return find(documents, name) != NULL;

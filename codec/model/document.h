@@ -16,6 +16,8 @@ void qfs_documents_add(GArray *documents, const char *name, GString *text);
 
 void qfs_documents_add_json(GArray *documents, const char *name, const cJSON *json);
 
+void qfs_documents_remove(GArray *documents, const char *name);
+
 bool qfs_documents_have(const GArray *documents, const char *name);
 
 /* NULL unless there is such a document, with a text. */

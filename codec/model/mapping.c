@@ -4,7 +4,6 @@
 #include "codec/model/architecture/architecture.h"
 #include "codec/model/folder/carried.h"
 #include "codec/model/layout/moshi.h"
-#include "codec/model/layout/precision.h"
 #include "codec/model/layout/restore.h"
 #include "codec/tensor/rearrange.h"
 
@@ -95,5 +94,5 @@ bool qfs_mapping_apply(struct qfs_model *model, struct qfs_model_options options
 {
     if (model->container->type == &qfs_gguf && !restore_shapes(model, error))
         return false;
-    return (options.raw_names || try_mappings(model, error)) && qfs_precision_keep(model, error);
+    return options.raw_names || try_mappings(model, error);
 }

@@ -10,6 +10,8 @@ void qfs_model_free(struct qfs_model *model)
     g_clear_pointer(&model->metadata, g_hash_table_unref);
     g_clear_pointer(&model->container, qfs_container_free);
     g_clear_pointer(&model->quantization, qfs_quantization_free);
+    g_clear_pointer(&model->projector, qfs_model_free);
+    cJSON_Delete(model->processor);
     cJSON_Delete(model->config);
     g_clear_pointer(&model->recorded, g_ptr_array_unref);
     g_free(model->unloadable);

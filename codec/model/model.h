@@ -9,6 +9,8 @@ struct qfs_model_options {
     bool raw_names;             /* keep the stored names and layouts */
     enum qfs_output float_type; /* for its views */
     bool views_plain;           /* even a model that is plain already `needs_view` */
+    /* If NULL, a model's projector is the one that its sources have already, if any. */
+    struct qfs_projector_search *search;
 };
 
 struct qfs_model {
@@ -17,6 +19,9 @@ struct qfs_model {
     GHashTable *metadata; /* string to string, to carry into the view */
     cJSON *config;        /* as found beside safetensors, or as rebuilt from GGUF; may be NULL */
     GPtrArray *recorded;  /* of a rebuilt config: the paths of the settings that the file decides */
+    const char *architecture;    /* unless NULL: the name in GGUF of the rows that have mapped it */
+    struct qfs_model *projector; /* unless NULL: the one whose tensors it has taken over */
+    cJSON *processor; /* unless NULL: the settings of its processor, each under its file's stem */
     struct qfs_quantization *quantization;
     enum qfs_output float_type; /* of its views, which sizes and shards depend on */
     char *unloadable;     /* why no loader would get the right model from its tensors; or NULL */
@@ -28,6 +33,7 @@ struct qfs_model {
     bool side_files;      /* whether the files beside it are taken to be its own */
     bool is_carrying;     /* it holds the files of its folder itself */
     bool stands_alone;    /* it is one file, with no number or index */
+    bool takes_projector; /* it is a text model of a kind that may have one */
     const char *weights_stem;          /* what its loaders call the file, less the extension */
     const struct qfs_dialect *dialect; /* of a GGUF file's tokenizer, if it is known */
 };

@@ -9,10 +9,12 @@
 #include "codec/model/files/side_file.h"
 #include "codec/model/folder/belonging.h"
 #include "codec/model/folder/carried.h"
+#include "codec/model/layout/precision.h"
 #include "codec/model/mapping.h"
 #include "codec/model/quantization/gguf_keys.h"
 #include "codec/model/quantization/quantization.h"
 #include "codec/model/tokenizer/tokenizer.h"
+#include "codec/model/vision/search.h"
 #include "codec/scheme/convention/table.h"
 
 #include <inttypes.h>
@@ -185,7 +187,9 @@ static struct qfs_model *read_model(struct qfs_sources *sources, const char *fil
     model->is_quantized = quantized || !name.type->is_loadable;
     model->needs_view = options.views_plain || !name.type->is_loadable ||
                         decodes_anything(model->tensors, model->float_type);
-    if (!qfs_mapping_apply(model, options, error) || !qfs_tokenizer_identify(model, error) ||
+    if (!qfs_mapping_apply(model, options, error) ||
+        !qfs_search_projector(model, sources, file, options.search, qfs_model_open, error) ||
+        !qfs_precision_keep(model, error) || !qfs_tokenizer_identify(model, error) ||
         !check_names(model->tensors, error) ||
         !qfs_model_check_sizes(model->tensors, model->float_type, model->stored_size, error) ||
         !keep_metadata(model, error))

@@ -200,7 +200,7 @@ static bool examine(struct qfs_catalog *catalog, struct qfs_version *version,
         version->is_stale = true;
     else if (catalog->log_problems && version->problem &&
              qfs_sources_first_present(version->sources) &&
-             !(stale && stale->retry_at && g_str_equal(stale->problem, version->problem)))
+             !(stale && stale->retry_at && g_strcmp0(stale->problem, version->problem) == 0))
         qfs_log("%s", version->problem);
     return true;
 }

@@ -20,9 +20,9 @@ static char *first_part(GHashTable *files, const char *file, const struct qfs_mo
     return qfs_model_name_part(file, name, 1, false);
 }
 
-/* `seen` has the first part of each model so far. */
+/* `seen` has the first part of each model so far, and `leaders` has them in order. */
 static void add_candidate(struct qfs_snapshot *snapshot, GHashTable *files, GHashTable *seen,
-                          const char *file)
+                          GPtrArray *leaders, const char *file)
 {
     struct qfs_model_name name;
 
@@ -39,8 +39,11 @@ static void add_candidate(struct qfs_snapshot *snapshot, GHashTable *files, GHas
         members = g_ptr_array_new_with_free_func(g_free);
         g_hash_table_insert(snapshot->families, g_steal_pointer(&family), members);
     }
-    if (!g_hash_table_contains(seen, first) && g_hash_table_add(seen, first))
-        g_ptr_array_add(members, g_steal_pointer(&first));
+    if (g_hash_table_contains(seen, first))
+        return;
+    g_hash_table_add(seen, first);
+    g_ptr_array_add(leaders, first);
+    g_ptr_array_add(members, g_steal_pointer(&first));
 }
 
 static int compare_names(const void *a, const void *b)
@@ -76,6 +79,7 @@ struct qfs_snapshot *qfs_snapshot_read(const struct qfs_root *root, const char *
     bool has_models = !strstr(enclosed, "/.no_exist/") && !qfs_manifest_folder_is(root, folder);
     g_autoptr(GHashTable) seen = g_hash_table_new(qfs_text_hash, g_str_equal);
     g_autoptr(GHashTable) files = g_hash_table_new(qfs_text_hash, g_str_equal);
+    g_autoptr(GPtrArray) leaders = g_ptr_array_new();
     const struct dirent *item;
 
     while (errno = 0, (item = readdir(directory))) {
@@ -92,8 +96,9 @@ struct qfs_snapshot *qfs_snapshot_read(const struct qfs_root *root, const char *
     for (guint i = 0; i < snapshot->names->len; i++) {
         g_hash_table_add(snapshot->listed, snapshot->names->pdata[i]);
         if (g_hash_table_contains(files, snapshot->names->pdata[i]))
-            add_candidate(snapshot, files, seen, snapshot->names->pdata[i]);
+            add_candidate(snapshot, files, seen, leaders, snapshot->names->pdata[i]);
     }
+    snapshot->projectors = qfs_projectors_new(leaders);
     return g_steal_pointer(&snapshot);
 }
 
@@ -134,6 +139,7 @@ void qfs_snapshot_unref(struct qfs_snapshot *snapshot)
     g_clear_pointer(&snapshot->names, g_ptr_array_unref);
     g_clear_pointer(&snapshot->indexes, g_ptr_array_unref);
     g_clear_pointer(&snapshot->families, g_hash_table_unref);
+    g_clear_pointer(&snapshot->projectors, qfs_projectors_free);
     g_free(snapshot->folder);
     g_free(snapshot);
 }

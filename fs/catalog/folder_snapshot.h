@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codec/model/files/name.h"
+#include "codec/model/vision/projectors.h"
 
 /* What a folder's models are known to mean for its other files, in its twin. */
 enum qfs_twin_effect {
@@ -23,6 +24,7 @@ struct qfs_snapshot {
      */
     GHashTable *families;
     GPtrArray *indexes;                        /* the names of those that are an index of shards */
+    struct qfs_projectors *projectors;         /* NULL if it has none */
     _Atomic(enum qfs_twin_effect) twin_effect; /* a memo, and all that ever changes */
 };
 

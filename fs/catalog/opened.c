@@ -18,22 +18,13 @@ static void add_leaders(GPtrArray *leaders, const char *folder, const GPtrArray 
     }
 }
 
-/* llama.cpp, too, tells a vision projector from the model beside it by its name. */
-static bool is_projector(const char *file)
-{
-    struct qfs_model_name name;
-
-    return qfs_model_name_parse(file, &name) && name.type == &qfs_gguf &&
-           strcasestr(file, "mmproj");
-}
-
 /* The only one that is no projector; or else the only one; or NULL. */
 static const char *only_model(const GPtrArray *leaders)
 {
     const char *found = NULL;
 
     for (guint i = 0; i < leaders->len; i++) {
-        if (leaders->len > 1 && is_projector(leaders->pdata[i]))
+        if (leaders->len > 1 && qfs_projector_is_name(leaders->pdata[i]))
             continue;
         if (found)
             return NULL;
@@ -88,6 +79,17 @@ char *qfs_opened_folder(const char *path)
     return g_strdup(snapshot && g_file_test(snapshot, G_FILE_TEST_IS_DIR) ? snapshot : path);
 }
 
+/* A folder that may not be listed shows no projector. */
+static struct qfs_model *open_with_projector(struct qfs_sources *sources, const char *file,
+                                             struct qfs_model_options options, GError **error)
+{
+    g_autoptr(qfs_snapshot) snapshot = qfs_snapshot_read(NULL, sources->folder, NULL);
+    g_autoptr(qfs_sources) tried = qfs_sources_new(NULL, sources->folder);
+
+    options.search = &(struct qfs_projector_search){snapshot ? snapshot->projectors : NULL, tried};
+    return qfs_model_open(sources, file, options, error);
+}
+
 static struct qfs_opened *open_model(const char *path, struct qfs_model_options options,
                                      bool keeps_gguf, GError **error)
 {
@@ -106,7 +108,7 @@ static struct qfs_opened *open_model(const char *path, struct qfs_model_options 
 
     options.raw_names |= keeps_gguf && qfs_model_name_parse(file, &name) && name.type == &qfs_gguf;
     opened->sources = qfs_sources_new(NULL, folder);
-    opened->model = qfs_model_open(opened->sources, file, options, error);
+    opened->model = open_with_projector(opened->sources, file, options, error);
     if (!opened->model)
         return NULL;
     opened->keyed = qfs_keyed_view_new(opened->model->tensors, opened->model->metadata,

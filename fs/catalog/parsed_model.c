@@ -104,6 +104,7 @@ struct qfs_summary qfs_summary_of(const struct qfs_parsed_model *parsed)
         .needs_shards = parsed->needs_shards,
         .is_quantized = model->is_quantized,
         .has_config = model->config || model->is_carrying,
+        .takes_projector = model->takes_projector,
         .is_unloadable = model->unloadable != NULL,
         .digest = qfs_parsed_model_digest(parsed),
     };

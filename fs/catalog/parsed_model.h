@@ -26,6 +26,7 @@ struct qfs_summary {
     unsigned tensor_count;
     bool needs_shards; /* a loader could not map the whole view */
     bool is_quantized, has_config;
+    bool takes_projector;
     bool is_unloadable; /* its documents may yet find that it is */
     uint64_t digest;    /* of the views' headers */
 };

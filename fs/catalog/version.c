@@ -96,6 +96,7 @@ void qfs_version_unref(struct qfs_version *version)
     g_clear_pointer(&version->documents, qfs_document_set_unref);
     g_clear_pointer(&version->parsed, qfs_parsed_model_free);
     g_clear_pointer(&version->key_files, g_ptr_array_unref);
+    g_clear_pointer(&version->tried, qfs_sources_free);
     qfs_sources_free(version->sources);
     qfs_summary_clear(&version->summary);
     pthread_mutex_destroy(&version->lock);
@@ -136,17 +137,19 @@ struct qfs_version *qfs_version_from_record(GBytes *record, const struct qfs_roo
 
 /* What was read counts only if nothing was being written meanwhile, and if it agrees with before.
  */
-static bool parse(struct qfs_version *version, GError **error)
+static bool parse(struct qfs_version *version, struct qfs_projector_search *search, GError **error)
 {
     struct qfs_sources *sources = version->sources;
     g_autoptr(qfs_parsed_model) parsed = NULL;
     uint64_t expected = version->summary.digest;
+    struct qfs_model_options options = version->options;
 
+    options.search = search;
     qfs_sources_find(sources, version->file);
     if (!qfs_quarantine_begin_parse(sources->files->pdata[0], error))
         return false;
 
-    bool ok = qfs_parsed_model_load(sources, version->file, version->options, &parsed, error) &&
+    bool ok = qfs_parsed_model_load(sources, version->file, options, &parsed, error) &&
               qfs_sources_verify(sources, error);
 
     qfs_quarantine_end_parse();
@@ -162,9 +165,10 @@ static bool is_lasting(const GError *error)
 }
 
 /* Files that a dead worker held cannot be opened afresh, so a failure is worth waiting out. */
-static bool parse_patiently(struct qfs_version *version, GError **error)
+static bool parse_patiently(struct qfs_version *version, struct qfs_projector_search *search,
+                            GError **error)
 {
-    for (gulong tries = 1; !parse(version, error); tries++) {
+    for (gulong tries = 1; !parse(version, search, error); tries++) {
         if (!version->sources->is_held || tries == HELD_TRIES || is_lasting(*error) ||
             !qfs_sources_verify(version->sources, NULL))
             return false;
@@ -182,6 +186,25 @@ static bool needs_parse(struct qfs_version *version)
     return qfs_blob_or_model_name_parse(version->file, &(struct qfs_model_name){0});
 }
 
+/* The first parse, which settles what projector the model has. */
+static void read_model(struct qfs_version *version, const struct qfs_snapshot *snapshot,
+                       GError **error)
+{
+    const struct qfs_sources *sources = version->sources;
+    bool seeks = snapshot && snapshot->projectors && !sources->is_held;
+    g_autoptr(qfs_sources) tried = seeks ? qfs_sources_new(sources->root, sources->folder) : NULL;
+    struct qfs_projector_search search = {seeks ? snapshot->projectors : NULL, tried};
+
+    if (parse_patiently(version, seeks ? &search : NULL, error) && version->parsed)
+        version->summary = qfs_summary_of(version->parsed);
+    if (!seeks || !version->summary.takes_projector)
+        return;
+    qfs_sources_suspend(tried);
+    version->tried = g_steal_pointer(&tried);
+    version->projectors_digest = qfs_projectors_digest(search.projectors, version->file);
+    version->retry_at = search.is_unsettled ? g_get_monotonic_time() + RETRY_US : 0;
+}
+
 bool qfs_version_examine(struct qfs_version *version, const struct qfs_snapshot *snapshot)
 {
     /* Every read comes by here, and must not wait for whoever is making documents. */
@@ -194,8 +217,8 @@ bool qfs_version_examine(struct qfs_version *version, const struct qfs_snapshot 
     if (version->kind != QFS_VERSION_UNREAD)
         return false;
     version->sources->listed = snapshot ? snapshot->listed : NULL;
-    if (needs_parse(version) && parse_patiently(version, &error) && version->parsed)
-        version->summary = qfs_summary_of(version->parsed);
+    if (needs_parse(version))
+        read_model(version, snapshot, &error);
     version->sources->listed = NULL;
     version->sources->is_held = true;
     if (version->users == 0)
@@ -215,6 +238,17 @@ bool qfs_version_examine(struct qfs_version *version, const struct qfs_snapshot 
     return true;
 }
 
+static bool has_same_projectors(const struct qfs_version *version,
+                                const struct qfs_snapshot *snapshot)
+{
+    const struct qfs_sources *tried = version->tried;
+
+    return !version->summary.takes_projector ||
+           (version->projectors_digest ==
+                qfs_projectors_digest(snapshot->projectors, version->file) &&
+            (!tried || qfs_sources_are_current(tried, tried->files, snapshot->listed)));
+}
+
 bool qfs_version_is_current(struct qfs_version *version, const struct qfs_snapshot *snapshot,
                             enum qfs_check check)
 {
@@ -227,7 +261,8 @@ bool qfs_version_is_current(struct qfs_version *version, const struct qfs_snapsh
     if (version->is_stale || (version->retry_at && g_get_monotonic_time() >= version->retry_at) ||
         (version->kind == QFS_VERSION_MODEL && qfs_quarantine_holds(sources->files->pdata[0])) ||
         !qfs_sources_are_current(sources, checks_all ? sources->files : version->key_files,
-                                 snapshot->listed))
+                                 snapshot->listed) ||
+        !has_same_projectors(version, snapshot))
         return false;
     if (checks_all) {
         version->checked_at = snapshot->read_at;
@@ -244,7 +279,7 @@ static bool restore(struct qfs_version *version, GError **error)
     if (version->problem)
         return qfs_fail_as(error, ESTALE, "%s", version->problem);
     if ((version->users > 0 || qfs_sources_resume(sources, error)) &&
-        (version->kind != QFS_VERSION_MODEL || version->parsed || parse(version, error)))
+        (version->kind != QFS_VERSION_MODEL || version->parsed || parse(version, NULL, error)))
         return true;
     if (version->users == 0)
         qfs_sources_suspend(sources);

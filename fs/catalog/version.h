@@ -38,6 +38,8 @@ struct qfs_version {
     char *problem;              /* why it is broken: one printable line */
     gint64 retry_at;   /* for a problem that may pass while the files stay the same; else 0 */
     bool is_left_over; /* it is an index or a piece that stands for no model */
+    uint64_t projectors_digest; /* of the names that its projector was sought among */
+    struct qfs_sources *tried;  /* unless NULL: the files that the search looked at */
 
     _Atomic bool is_stale;           /* its files are known to have changed */
     _Atomic bool read_failed;        /* so that only the first failure is logged */

@@ -95,13 +95,11 @@ static bool check_all_taken(const struct qfs_name_mapper *mapper, const GPtrArra
     return true;
 }
 
-static bool map_model(struct qfs_model *model, struct qfs_keys *keys, GError **error)
+static bool map_model(struct qfs_model *model, const struct qfs_architecture *architecture,
+                      struct qfs_keys *keys, GError **error)
 {
-    const struct qfs_architecture *architecture = find_architecture(keys, model->tensors, error);
     g_auto(qfs_name_mapper) mapper = {0};
 
-    if (!architecture)
-        return false;
     qfs_name_mapper_init(&mapper, architecture, keys, model->tensors);
     qfs_name_mapper_undo_ollama(&mapper, model->tensors);
     if (!check_limits(&mapper, error) || !leave_out_drafting(&mapper, model->tensors, error) ||
@@ -118,6 +116,7 @@ static bool map_model(struct qfs_model *model, struct qfs_keys *keys, GError **e
         qfs_model_note(model, "%s", (const char *)mapper.notes->pdata[i]);
     g_ptr_array_unref(model->tensors);
     model->tensors = g_steal_pointer(&mapper.tensors);
+    model->architecture = architecture->name;
     model->config = g_steal_pointer(&mapper.config);
     model->recorded = g_steal_pointer(&mapper.recorded);
     return true;
@@ -137,5 +136,17 @@ bool qfs_mapping_architecture(struct qfs_model *model, GError **error)
         return false;
     qfs_keys_init(&keys, model->container, name);
     qfs_published_assume(&keys);
-    return map_model(model, &keys, error);
+
+    const struct qfs_architecture *architecture = find_architecture(&keys, model->tensors, error);
+
+    return architecture && map_model(model, architecture, &keys, error);
+}
+
+bool qfs_architecture_map_tower(struct qfs_model *projector, const struct qfs_architecture *tower,
+                                GError **error)
+{
+    g_auto(qfs_keys) keys = {0};
+
+    qfs_keys_init(&keys, projector->container, tower->name);
+    return map_model(projector, tower, &keys, error);
 }

@@ -5,6 +5,7 @@ const struct qfs_architecture *const qfs_families[] = {
     qfs_family_gemma,
     qfs_family_gpt,
     qfs_family_llama,
+    qfs_family_mistral,
     qfs_family_phi,
     qfs_family_qwen,
     NULL,

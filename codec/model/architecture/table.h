@@ -9,5 +9,6 @@ extern const struct qfs_architecture *const qfs_families[];
 extern const struct qfs_architecture qfs_family_gemma[];
 extern const struct qfs_architecture qfs_family_gpt[];
 extern const struct qfs_architecture qfs_family_llama[];
+extern const struct qfs_architecture qfs_family_mistral[];
 extern const struct qfs_architecture qfs_family_phi[];
 extern const struct qfs_architecture qfs_family_qwen[];

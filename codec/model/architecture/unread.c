@@ -34,13 +34,22 @@ static const struct inert_key {
     {"expert_shared_feed_forward_length"},
 
     /* Other towers. Of a text, each section of a multimodal RoPE gets the same position. */
-    {"vision."},
-    {"audio."},
+    {"vision.", "!is_tower"},
+    {"audio.", "!is_tower"},
     {"mm."},
     {"rope.dimension_sections"},
     {"rope.section_order"},
     {"rope.mrope_section"},
     {"rope.mrope_interleaved"},
+
+    /* Of a projector, whose type has chosen its rows. */
+    {"projector_type", "is_tower"},
+    {"vision.projector_type"},
+    {"vision.feed_forward_length"},
+    {"has_vision_encoder", "flag(has_vision_encoder, 0)"},
+    IS("has_audio_encoder", "0"),
+    IS("has_text_encoder", "0"),
+    IS("has_llava_projector", "0"),
 
     /* Details of what the model does not have. */
     {"attention.layer_norm_epsilon"},

@@ -32,6 +32,7 @@ static const struct qfs_value usual_values[] = {
     {"expert_inner"},
     {"shared_inner"},
 
+    {"is_tower", "0"}, /* these are the rows of a projector file */
     {"causal", "1"},
     {"woven", "0"}, /* the converter made the halves of each head of queries and keys alternate */
     {"norm_offset", "0"}, /* what it added to norms */

@@ -9,6 +9,7 @@
 #include "codec/model/folder/carried.h"
 #include "codec/model/folder/config.h"
 #include "codec/model/tokenizer/tokenizer.h"
+#include "codec/model/vision/processor.h"
 
 static const uint64_t shard_size_max = 5000000000;
 
@@ -158,6 +159,7 @@ GArray *qfs_folder_documents(struct qfs_model *model, struct qfs_sources *source
     if (shards && shards->len > 0 && !model->unloadable)
         add_index(documents, model, shards);
     return qfs_tokenizer_add_documents(model, sources, documents, error) &&
+                   qfs_processor_add_documents(model, sources, documents, error) &&
                    qfs_sources_check_lookups(sources, error)
                ? g_steal_pointer(&documents)
                : NULL;

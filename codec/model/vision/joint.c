@@ -1,0 +1,9 @@
+#include "codec/model/vision/joint.h"
+
+/* clang-format off */
+const struct qfs_joint *const qfs_joints[] = {
+    qfs_joints_pixtral,
+    qfs_joints_siglip,
+    NULL,
+};
+/* clang-format on */
