@@ -379,11 +379,11 @@ bool qfs_tensor_widen(struct qfs_tensor *tensor, GError **error)
     return true;
 }
 
-bool qfs_tensor_log_negated(struct qfs_tensor *tensor, GError **error)
+bool qfs_tensor_revalue(struct qfs_tensor *tensor, enum qfs_revaluing revaluing, GError **error)
 {
     if (!qfs_tensor_widen(tensor, error))
         return false;
-    qfs_recipe_log_negated(tensor->recipes, &tensor->kept);
+    qfs_recipe_revalue(tensor->recipes, revaluing, &tensor->kept);
     return true;
 }
 

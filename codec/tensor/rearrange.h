@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "codec/tensor/recipe.h"
+#include "codec/tensor/reworked.h"
 
 struct qfs_tensor *qfs_tensor_copy(const struct qfs_tensor *tensor, const char *name);
 
@@ -50,10 +50,10 @@ bool qfs_tensor_shift(struct qfs_tensor *tensor, float amount, GError **error);
 bool qfs_tensor_widen(struct qfs_tensor *tensor, GError **error);
 
 /*
- * Undoes -exp(x) on plain floats, in their stored order. An x that was a bf16 comes back exactly,
- * unless it is between 0 and about 1e-4 in size. Reading a positive value fails.
+ * Undoes a function of plain floats, in their stored order. An x that was a bf16 comes back
+ * exactly, unless it is below about 1e-4 in size. Reading a value that no x gives fails.
  */
-bool qfs_tensor_log_negated(struct qfs_tensor *tensor, GError **error);
+bool qfs_tensor_revalue(struct qfs_tensor *tensor, enum qfs_revaluing revaluing, GError **error);
 
 /* Gives an F32 tensor the view's float type, and leaves any other as it is. */
 void qfs_tensor_narrow(struct qfs_tensor *tensor);

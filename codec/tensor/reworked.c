@@ -21,6 +21,7 @@ struct reworked {
     struct qfs_span old;
     uint64_t repeats;
     const struct qfs_dtype *type;
+    enum qfs_revaluing revaluing;
 };
 
 /* Each of its rows is one value. */
@@ -167,27 +168,51 @@ bool qfs_recipe_widen(struct qfs_recipe *recipe, GPtrArray **kept)
 }
 
 /*
- * Near 0, many floats have the same exponential in f32. Of those, this prefers one that is a bf16
- * or else an f16, as the original nearly always was. PyTorch's exp() may be off by one last bit.
+ * Near 0, many floats give the same `image` in f32. Of those around `exact`, this prefers one that
+ * is a bf16 or else an f16, as the original nearly always was. PyTorch may be off by `slack` last
+ * bits.
  */
-static float shortest_logarithm(float power)
+static float shortest_origin(double exact, double (*function)(double), float image, double slack)
 {
     static const int precisions[] = {8, 11};
-    double exact = log((double)power);
     int exponent;
     double fraction = frexp(exact, &exponent);
 
     for (size_t i = 0; isfinite(exact) && i < G_N_ELEMENTS(precisions); i++) {
         double rounded = ldexp(round(ldexp(fraction, precisions[i])), exponent - precisions[i]);
 
-        if (fabs(exp(rounded) - power) <= ldexp(FLT_EPSILON, ilogbf(power)))
+        if (fabs(function(rounded) - image) <= ldexp(slack * FLT_EPSILON, ilogbf(image)))
             return (float)rounded;
     }
     return (float)exact;
 }
 
-static bool log_negated(const struct qfs_derived *derived, uint64_t first, uint64_t count,
-                        void *rows, GError **error)
+static double softplus(double x)
+{
+    return MAX(x, 0) + log1p(exp(-fabs(x)));
+}
+
+static bool revalue_one(const struct reworked *reworked, float *value, GError **error)
+{
+    const char *path = reworked->derived.stored.source->path;
+    double old = *value;
+
+    switch (reworked->revaluing) {
+    case QFS_LOG_NEGATED:
+        *value = shortest_origin(log(-old), exp, -*value, 1);
+        return !(old > 0) ||
+               qfs_fail(error, "%s: a rate of decay is %g and should be negative", path, old);
+    case QFS_BEFORE_SOFTPLUS:
+        *value = shortest_origin(old + log(-expm1(-old)), softplus, *value, 2);
+        return !(old < 0) || qfs_fail(error, "%s: a scale is %g and should be positive", path, old);
+    case QFS_ONES:
+        *value = 1;
+    }
+    return true;
+}
+
+static bool revalue(const struct qfs_derived *derived, uint64_t first, uint64_t count, void *rows,
+                    GError **error)
 {
     const struct reworked *reworked = (const struct reworked *)derived;
     float value;
@@ -197,19 +222,18 @@ static bool log_negated(const struct qfs_derived *derived, uint64_t first, uint6
         return false;
     for (char *at = rows; count > 0; count--, at += sizeof value) {
         memcpy(&value, at, sizeof value);
-        if (value > 0)
-            return qfs_fail(error, "%s: a rate of decay is %g and should be negative",
-                            derived->stored.source->path, (double)value);
-        value = shortest_logarithm(-value);
+        if (!revalue_one(reworked, &value, error))
+            return false;
         memcpy(at, &value, sizeof value);
     }
     return true;
 }
 
-void qfs_recipe_log_negated(struct qfs_recipe *recipe, GPtrArray **kept)
+void qfs_recipe_revalue(struct qfs_recipe *recipe, enum qfs_revaluing revaluing, GPtrArray **kept)
 {
     replace(recipe, 0,
-            (struct reworked){{log_negated, .row_bytes = sizeof(float), .is_from_f32 = true},
-                              .repeats = 1},
+            (struct reworked){{revalue, .row_bytes = sizeof(float), .is_from_f32 = true},
+                              .repeats = 1,
+                              .revaluing = revaluing},
             kept);
 }

@@ -21,5 +21,11 @@ void qfs_recipe_decode_first(struct qfs_recipe *recipe, GPtrArray **kept);
 /* Makes the operand of plain floats F32. Returns false if the recipe decodes anything else. */
 bool qfs_recipe_widen(struct qfs_recipe *recipe, GPtrArray **kept);
 
-/* Unlike the others, this changes the values: each x of a plain F32 recipe becomes log(-x). */
-void qfs_recipe_log_negated(struct qfs_recipe *recipe, GPtrArray **kept);
+enum qfs_revaluing {
+    QFS_LOG_NEGATED,     /* undoes -exp(x) */
+    QFS_BEFORE_SOFTPLUS, /* undoes log(1 + exp(x)) */
+    QFS_ONES,
+};
+
+/* Unlike the others, this changes the values, which must be plain F32. */
+void qfs_recipe_revalue(struct qfs_recipe *recipe, enum qfs_revaluing revaluing, GPtrArray **kept);

@@ -113,13 +113,17 @@ def make(
     config = transformers.AutoConfig.for_model(model_type, **json.loads(json.dumps(settings)))
     model = getattr(transformers, auto).from_config(config, attn_implementation="eager")
     generator = torch.Generator().manual_seed(0)
+    adds_one = "gemma" in model_type and model_type not in ("gemma3n_text", "gemma4_text")
     for name, weight in model.named_parameters():
-        is_gain = weight.ndim == 1 and name.endswith("weight") and "gemma" not in model_type
+        is_gain = weight.ndim == 1 and name.endswith("weight") and not adds_one
         values = torch.randn(weight.shape, generator=generator) / 5 + is_gain
         # The converter adds 1 to Gemma's norms in f32, which would round the very smallest.
         weight.data.copy_((values + 1 - 1).bfloat16())
+    for name, buffer in model.named_buffers():
+        if name.endswith("layer_scalar"):
+            buffer.copy_((torch.rand(1, generator=generator) + 0.5).bfloat16())
     model.save_pretrained(folder)
-    if model_type == "gemma3_text":
+    if model_type in ("gemma3_text", "gemma4_text"):
         # The converter cuts its embeddings to the length of this.
         tokenizer = {"model": {"vocab": {str(i): i for i in range(VOCABULARY)}}, "added_tokens": []}
         (folder / "tokenizer.json").write_text(json.dumps(tokenizer))

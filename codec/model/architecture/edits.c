@@ -30,7 +30,17 @@ static bool edit_add(const struct editing *edit)
 
 static bool edit_log_negated(const struct editing *edit)
 {
-    return qfs_tensor_log_negated(*edit->tensor, edit->error);
+    return qfs_tensor_revalue(*edit->tensor, QFS_LOG_NEGATED, edit->error);
+}
+
+static bool edit_before_softplus(const struct editing *edit)
+{
+    return qfs_tensor_revalue(*edit->tensor, QFS_BEFORE_SOFTPLUS, edit->error);
+}
+
+static bool edit_ones(const struct editing *edit)
+{
+    return qfs_tensor_revalue(*edit->tensor, QFS_ONES, edit->error);
 }
 
 static bool edit_reshape(const struct editing *edit)
@@ -87,6 +97,8 @@ static const struct edit {
     {"unweave", edit_unweave}, /* (HEADS) */
     {"transpose", edit_transpose},
     {"log_negated", edit_log_negated}, /* undoes -exp(), before any edit that moves values */
+    {"before_softplus", edit_before_softplus}, /* undoes softplus(), likewise */
+    {"ones", edit_ones},                       /* makes each value 1, likewise */
 
     /* These join it to what the rule before made, under the same name. Further edits are to both.
      */

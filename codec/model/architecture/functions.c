@@ -6,6 +6,7 @@
 
 #include "codec/container/gguf_field.h"
 #include "codec/model/architecture/published.h"
+#include "codec/tensor/rearrange.h"
 
 #include <math.h>
 
@@ -87,7 +88,8 @@ static bool call_item(struct use use)
     if (use.arguments[2] && !qfs_keys_gives(keys, key))
         return fall_back(use, 2);
     return qfs_name_mapper_count(use.mapper, use.arguments[1], &index, use.error) &&
-           qfs_keys_item(keys, key, index, use.value, use.error) && check_number(use);
+           qfs_keys_item(keys, key, index, use.value, use.error) &&
+           (*use.value == -INFINITY || check_number(use));
 }
 
 static bool call_length(struct use use)
@@ -146,6 +148,28 @@ static bool call_size(struct use use)
     *use.value = tensor != NULL;
     if (tensor && axis < tensor->shape.rank)
         *use.value = (double)tensor->shape.dims[tensor->shape.rank - 1 - axis];
+    return true;
+}
+
+static bool call_run(struct use use)
+{
+    const char *name = use.arguments[0];
+    const struct qfs_tensor *tensor = qfs_name_mapper_take(use.mapper, name, use.error);
+    uint64_t first;
+    double sought;
+
+    if (!tensor || !qfs_name_mapper_count(use.mapper, use.arguments[1], &first, use.error) ||
+        !argument(use, 2, &sought))
+        return false;
+
+    g_autoptr(GArray) floats = qfs_tensor_floats(tensor, use.error);
+    uint64_t end = first;
+
+    if (!floats)
+        return qfs_fail_in(use.error, "its tensor \"%s\" cannot be read: ", name);
+    while (end < floats->len && qfs_keys_agree(g_array_index(floats, float, end), sought))
+        end++;
+    *use.value = (double)(end - first);
     return true;
 }
 
@@ -258,6 +282,12 @@ static bool call_near(struct use use)
     return true;
 }
 
+/* How much of a normal distribution lies below so many standard deviations. */
+static double normal_share(double deviations)
+{
+    return erfc(-deviations / G_SQRT2) / 2;
+}
+
 static const struct {
     const char *name;
     bool (*call)(struct use use);
@@ -275,8 +305,9 @@ static const struct {
     {"has_key", call_has_key}, /* (KEY), which this does not account for */
     {"by_ollama", call_by_ollama}, /* (): whether its converter wrote the file */
 
-    {"has", call_has},         /* (TENSOR) */
-    {"size", call_size},       /* (TENSOR, AXIS), with axis 0 the innermost; 0 if it is missing */
+    {"has", call_has},   /* (TENSOR) */
+    {"size", call_size}, /* (TENSOR, AXIS), with axis 0 the innermost; 0 if it is missing */
+    {"run", call_run},   /* (TENSOR, FIRST, VALUE): how many in a row, from FIRST on, are VALUE */
     {"setting", call_setting}, /* (NAME, DEFAULT): what the config has by now */
 
     {"at", call_at}, /* (LAYER, FORMULA) */
@@ -292,6 +323,7 @@ static const struct {
     {"round", .of_number = round},
     {"sqrt", .of_number = sqrt},
     {"log", .of_number = log},
+    {"normal_share", .of_number = normal_share},
 };
 
 bool qfs_name_mapper_call(struct qfs_name_mapper *mapper, const struct qfs_call *call,

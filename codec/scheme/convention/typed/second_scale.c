@@ -17,15 +17,30 @@ static const struct qfs_stored *sibling(const struct qfs_plan *plan,
     return module ? qfs_container_find(plan->container, module, suffix) : NULL;
 }
 
+static bool needs_scale(const struct qfs_stored *weight)
+{
+    return qfs_dtype_is(weight->type, "NVFP4") || qfs_dtype_is(weight->type, "F8_E4M3");
+}
+
+/* Gemma 4's router has a scale for its input and one for each expert, which are both parameters. */
+static bool is_routers(const struct qfs_plan *plan, const struct qfs_stored *scale)
+{
+    static const char *const own_suffixes[] = {".ffn_down_exps.scale", NULL};
+
+    return sibling(plan, scale, own_suffixes, ".ffn_gate_inp.scale") != NULL;
+}
+
 /* Other tensors have these names too, such as the parameters of a norm or of a router. */
-static bool belongs_to(const struct qfs_stored *scale, const struct qfs_stored *weight)
+static bool belongs_to(const struct qfs_plan *plan, const struct qfs_stored *scale,
+                       const struct qfs_stored *weight)
 {
     bool is_matrix = weight->type->class == QFS_DTYPE_BLOCK ||
                      (weight->type->class != QFS_DTYPE_EXACT && weight->shape.rank >= 2);
 
     return is_matrix && weight->values > 0 && scale->type->class == QFS_DTYPE_FLOAT &&
            (scale->values == 1 ||
-            (weight->shape.rank == 3 && scale->values == weight->shape.dims[0]));
+            (weight->shape.rank == 3 && scale->values == weight->shape.dims[0])) &&
+           (needs_scale(weight) || !is_routers(plan, scale));
 }
 
 bool qfs_second_scale_awaits_weight(const struct qfs_plan *plan, const struct qfs_stored *stored)
@@ -33,7 +48,7 @@ bool qfs_second_scale_awaits_weight(const struct qfs_plan *plan, const struct qf
     const struct qfs_stored *weight =
         sibling(plan, stored, (const char *const[]){".scale", ".input_scale", NULL}, ".weight");
 
-    return weight && belongs_to(stored, weight);
+    return weight && belongs_to(plan, stored, weight);
 }
 
 bool qfs_second_scale_claim(struct qfs_plan *plan, const struct qfs_stored *weight,
@@ -43,13 +58,12 @@ bool qfs_second_scale_claim(struct qfs_plan *plan, const struct qfs_stored *weig
     const struct qfs_stored *input = sibling(plan, weight, own_suffixes, ".input_scale");
     const struct qfs_stored *found = sibling(plan, weight, own_suffixes, ".scale");
 
-    if (input && belongs_to(input, weight))
+    if (input && belongs_to(plan, input, weight))
         qfs_plan_claim(plan, input);
-    *scale = found && belongs_to(found, weight) ? found : NULL;
+    *scale = found && belongs_to(plan, found, weight) ? found : NULL;
     if (*scale)
         qfs_plan_claim(plan, found);
-    else if (found &&
-             (qfs_dtype_is(weight->type, "NVFP4") || qfs_dtype_is(weight->type, "F8_E4M3")))
+    else if (found && needs_scale(weight))
         return qfs_fail(error,
                         "\"%s\" should be floating-point, with one value or one for each expert",
                         found->name);
