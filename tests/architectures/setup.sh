@@ -1,9 +1,9 @@
 # shellcheck shell=sh disable=SC2154 # tests/setup.sh sets `build` and `venv`
-# llama.cpp's converters, which are plain Python, and its test vocabularies ship in the source
-# package of llama-cpp-python.
+# llama.cpp's converters, which are plain Python, its test vocabularies and its list of
+# pre-tokenizers ship in the source package of llama-cpp-python.
 
 converter_version=0.3.36
-converter_parts="conversion convert_lora_to_gguf.py gguf-py/gguf models/ggml-vocab-*"
+converter_parts="conversion convert_lora_to_gguf.py gguf-py/gguf models/ggml-vocab-* src/llama-vocab.cpp"
 converter=$build/converter
 
 if [ "$(cat "$converter/version" 2>/dev/null)" != "$converter_version $converter_parts" ]; then

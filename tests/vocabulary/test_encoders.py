@@ -10,7 +10,7 @@ from huggingface_hub import snapshot_download
 from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
 from transformers import AutoTokenizer
 
-from tests.architectures.converter import SOURCE, its_own_gguf
+from tests.architectures.converter import its_own_gguf
 from tests.support import names
 from tests.vocabulary.vocabularies import (
     CONTROL,
@@ -21,6 +21,7 @@ from tests.vocabulary.vocabularies import (
     document,
     load,
     sentencepiece_fields,
+    shipped,
     train_sentencepiece,
     write,
 )
@@ -35,8 +36,7 @@ def source_of(model):
 
 
 def convert_vocabulary(model, architecture, target):
-    if not SOURCE.exists():
-        pytest.skip(f"llama.cpp's converter is not in {SOURCE}; tests/run.sh puts it there")
+    shipped("conversion")
     with its_own_gguf() as gguf:
         model_class = importlib.import_module("conversion").get_model_class(architecture)
 

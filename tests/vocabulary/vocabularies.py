@@ -5,12 +5,14 @@ import json
 import struct
 
 import gguf
+import pytest
 import sentencepiece
 from sentencepiece import sentencepiece_model_pb2
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from tests.support import handmade, names
+from tests.support.real_model import CONVERTER
 
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 
@@ -61,6 +63,13 @@ def write(path, fields, rows=0):
 
 def load(point, label="m"):
     return AutoTokenizer.from_pretrained(point / names.folder(label))
+
+
+def shipped(name):
+    """A file or folder of llama.cpp's source."""
+    if not (CONVERTER / name).exists():
+        pytest.skip(f"llama.cpp's {name} is not in {CONVERTER}; tests/run.sh puts it there")
+    return CONVERTER / name
 
 
 def published(model):

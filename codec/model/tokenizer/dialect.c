@@ -9,7 +9,8 @@
 #define UPPER "[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]"
 #define LOWER "[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]"
 #define WORD CONTRACTION "|" LEAD "\\p{L}+"
-#define CASED_WORD(end) LEAD UPPER "*" LOWER "+" end "|" LEAD UPPER "+" LOWER "*" end
+#define CASED(upper, lower, end) LEAD upper "*" lower "+" end "|" LEAD upper "+" lower "*" end
+#define CASED_WORD(end) CASED(UPPER, LOWER, end)
 #define DIGIT "\\p{N}"
 #define DIGITS "\\p{N}{1,3}"
 #define SIGNS " ?[^\\s\\p{L}\\p{N}]+"
@@ -26,17 +27,11 @@
 #define SIGNED_WORD "[!-/:-@\\[-`{-~][A-Za-z]+|[^\\r\\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+"
 #define DEEPSEEK3 SIGNED_WORD "| ?[\\p{P}\\p{S}]+[\\r\\n]*|" LINES
 #define BLOOM " ?[^(\\s|.,!?\u2026\u3002\uff0c\u3001\u0964\u06d4\u060c)]+"
-#define NOT_HAN(letters) "[" letters "&&[^\\p{Han}]]"
-#define KIMI_WORD(upper, lower) \
-    LEAD NOT_HAN(UPPER)         \
-    upper NOT_HAN(LOWER)        \
-    lower CONTRACTION "?"
-#define SPACES(count) "\\s{" count "}(?!\\S)|"
-#define HALVING_SPACE                                                            \
-    SPACES("512")                                                                \
-    SPACES("256")                                                                \
-    SPACES("128") SPACES("64") SPACES("32") SPACES("16") SPACES("8") SPACES("4") \
-        SPACES("1,2") "\\s"
+#define KIMI_UPPER "[" UPPER "&&[^\\p{Han}]]"
+#define KIMI_LOWER "[" LOWER "&&[^\\p{Han}]]"
+#define KIMI_WORD CASED(KIMI_UPPER, KIMI_LOWER, CONTRACTION "?")
+#define HALVING_SPACE \
+    "(?:\\s{512}|\\s{256}|\\s{128}|\\s{64}|\\s{32}|\\s{16}|\\s{8}|\\s{4}|\\s{1,2})(?!\\S)|\\s"
 #define HAN_KANA "[\u4e00-\u9fa5\u3040-\u30ff]+"
 #define DEEPSEEK_CJK "[\u0800-\u9fa5\uac00-\ud7ff]+"
 
@@ -123,8 +118,7 @@ static const struct qfs_dialect by_split[] = {
     {.names = {"granite-embed-multi-97m"}, .splits = {GPT4O}, .whole_words = true},
     {.names = {"tiny_aya", "cohere2moe"}, .splits = {"\\d{1,3}(?=(?:\\d{3})*\\b)", GPT4O}},
     {.names = {"kimi-k2"},
-     .splits = {"\\p{Han}+|" KIMI_WORD("*", "+") "|" KIMI_WORD("+", "*") "|" DIGITS "|" SIGNS
-                                                                         "[\\r\\n]*|" LINES}},
+     .splits = {"\\p{Han}+|" KIMI_WORD "|" DIGITS "|" SIGNS "[\\r\\n]*|" LINES}},
     {.names = {"youtu"},
      .splits = {"[\uac00-\ud7a3\u3131-\u318e]+|[\u3105-\u312f]+|" HAN_KANA "|"
                 "[\uff01\u2026\u201c\u201d\u2018\u2019\u2014\uff1a\uff1b\uff0c\u3001-\u303f\ufe30-"

@@ -8,9 +8,31 @@
 /* A line feed, as byte-level tokens spell it. */
 #define LINE_FEED "\u010a"
 
-enum {
-    LLAMA3_TOKENS = 128256,
-    LLAMA3_END_OF_TURN = 128009,
+/* Architectures whose published models all split alike. */
+static const struct {
+    const char *key, *name;
+} by_architecture[] = {
+    {"gptoss.block_count", "gpt-4o"},
+    {"gpt2.block_count", "gpt-2"},
+    {"phi2.block_count", "phi-2"},
+    {"gptneox.block_count", "olmo"},
+    {"mpt.block_count", "mpt"},
+    {"falcon.block_count", "falcon"},
+    {"bloom.block_count", "bloom"},
+    {"starcoder.block_count", "starcoder"},
+    {"starcoder2.block_count", "starcoder"},
+    {"refact.block_count", "refact"},
+    {"qwen2.block_count", "qwen2"},
+    {"qwen2moe.block_count", "qwen2"},
+};
+
+/* Llamas that are known by the size of their vocabulary and one token: Llama 3 and Aquila. */
+static const struct landmark {
+    uint32_t count, id;
+    const char *text, *name;
+} landmarks[] = {
+    {128256, 128009, "<|eot_id|>", "llama-bpe"},
+    {100008, 100002, "<|LDWANG|>", "gpt-2"},
 };
 
 enum character_class {
@@ -20,17 +42,31 @@ enum character_class {
     LINE = 8,
 };
 
-/* These two leave `*name` as it is if they cannot tell. */
-static bool find_llama3(const struct qfs_container *container, const char **name, GError **error)
+static const char *find_architecture(const struct qfs_container *container)
 {
-    if (qfs_gguf_count(container, "llama.vocab_size", 0) != LLAMA3_TOKENS)
+    for (size_t i = 0; i < G_N_ELEMENTS(by_architecture); i++) {
+        if (qfs_gguf_has(container, by_architecture[i].key))
+            return by_architecture[i].name;
+    }
+    return NULL;
+}
+
+/* This and find_gpt2() leave `*name` as it is if they cannot tell. */
+static bool find_llama(const struct qfs_container *container, const char **name, GError **error)
+{
+    if (!qfs_gguf_has(container, "llama.vocab_size") &&
+        !qfs_gguf_has(container, "llama.block_count"))
         return true;
 
     g_autoptr(GPtrArray) tokens = qfs_gguf_strings(container, QFS_TOKENS_KEY, error);
 
-    if (tokens && tokens->len == LLAMA3_TOKENS &&
-        g_str_equal(((GString *)tokens->pdata[LLAMA3_END_OF_TURN])->str, "<|eot_id|>"))
-        *name = "llama-bpe";
+    for (size_t i = 0; tokens && i < G_N_ELEMENTS(landmarks); i++) {
+        const struct landmark *landmark = &landmarks[i];
+
+        if (tokens->len == landmark->count &&
+            g_str_equal(((GString *)tokens->pdata[landmark->id])->str, landmark->text))
+            *name = landmark->name;
+    }
     return tokens != NULL;
 }
 
@@ -76,14 +112,14 @@ static bool find_gpt2(const struct qfs_container *container, const char **name, 
 char *qfs_split_name(const struct qfs_container *container, GError **error)
 {
     static const char key[] = "tokenizer.ggml.pre";
-    const char *found = qfs_gguf_has(container, "gptoss.block_count") ? "gpt-4o" : NULL;
+    const char *found = find_architecture(container);
     g_autofree char *own = NULL;
 
     if (!qfs_gguf_text_if_any(container, key, &own, error))
         return NULL;
     if (own && !g_str_equal(own, "default"))
         return g_steal_pointer(&own);
-    if ((!found && !find_llama3(container, &found, error)) ||
+    if ((!found && !find_llama(container, &found, error)) ||
         (!found && own && !find_gpt2(container, &found, error)))
         return NULL;
     return found ? g_strdup(found) : qfs_gguf_text(container, key, error);

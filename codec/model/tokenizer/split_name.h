@@ -3,5 +3,5 @@
 
 #include "codec/container/container.h"
 
-/* The file's own; or where Ollama left it at "default", the one that the rest of the file shows. */
+/* The file's own; or for none, or Ollama's "default", the one that the rest of the file shows. */
 char *qfs_split_name(const struct qfs_container *container, GError **error);
