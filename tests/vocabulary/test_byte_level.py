@@ -15,6 +15,7 @@ from tests.vocabulary.vocabularies import (
     UNUSED,
     USER_DEFINED,
     byte_level_fields,
+    document,
     load,
     published,
     shipped,
@@ -100,12 +101,12 @@ def test_a_published_tokenizer_comes_back(store, mount, model, pre):
         )
 
 
-TEXT = " ".join(TEXTS) + " x         12345 unmerged<added>x</s> y"
+TEXT = " ".join(TEXTS) + " x    y\t\t\t\tz 12345 unmerged<added>x</s> y"
 
 
 def write_splits(store, splits):
     pairs = re.findall(r"(?s)(?=(..))", TEXT)
-    fields = byte_level_fields(train_byte_level(TEXTS + pairs, 900), "")
+    fields = byte_level_fields(train_byte_level(TEXTS + pairs + ["   "] * 9, 900), "")
     fields["tokens"] += ["\u0120unmerged", "<added>"]
     fields["token_type"] += [NORMAL, USER_DEFINED]
     for name in splits:
@@ -120,12 +121,12 @@ def test_every_pre_tokenizer_splits_as_llama_cpp_does(store, mount, tmp_path, de
     write_splits(store, NAMES)
     unmarked = "".join(each for each in TEXT if unicodedata.category(each)[0] != "M")
     point = mount()
-    ids, wrong = set(), []
+    alike, wrong = {}, []
     for group in GROUPS:
         tried = unmarked if group[0] in CASED else TEXT
         tried = tried.lower() if group[0] in CASE_BLIND else tried
         (tmp_path / "text").write_bytes(tried.encode())
-        ids.add(tuple(load(point, group[0]).encode(TEXT)))
+        alike.setdefault(tuple(load(point, group[0]).encode(TEXT)), []).append(group[0])
         for name in group[:depth]:
             tokenizer, file = load(point, name), store / f"{ORACLE_NAMES.get(name, name)}.gguf"
             printed = llama_cpp(
@@ -137,7 +138,7 @@ def test_every_pre_tokenizer_splits_as_llama_cpp_does(store, mount, tmp_path, de
                 splitter = tokenizer.backend_tokenizer.pre_tokenizer
                 assert len(splitter.pre_tokenize_str("e\u0301eBc")) == 2, name
     assert not wrong
-    assert len(ids) == len(GROUPS)
+    assert [firsts for firsts in alike.values() if len(firsts) > 1] == []
 
 
 @pytest.fixture(scope="module")
@@ -166,6 +167,18 @@ def test_newer_pre_tokenizers_split_by_the_patterns_in_llama_cpp(store, mount, s
         rebuilt = load(point, name).backend_tokenizer
         assert rebuilt.pre_tokenizer.pre_tokenize_str(TEXT) == expected, name
         assert rebuilt.model.ignore_merges == ("ignore_merges = true" in rest), name
+
+
+@pytest.mark.parametrize(
+    ("architecture", "pre"), [("phi2", "phi-2"), ("falcon", "falcon"), ("qwen2", "qwen2")]
+)
+def test_an_old_file_splits_as_its_architecture_does(store, mount, architecture, pre):
+    fields = byte_level_fields(train_byte_level(TEXTS, 300), pre)
+    old = {"pre": None, "general.architecture": architecture, f"{architecture}.block_count": 1}
+    write(store / "m.gguf", fields)
+    write(store / "old.gguf", fields | old)
+    point = mount()
+    assert document(point, "tokenizer.json", "old") == document(point, "tokenizer.json")
 
 
 def test_qwen_composes_accents_and_llama_does_not(store, mount):

@@ -84,6 +84,10 @@ def test_a_published_tokenizer_comes_back(store, mount, model, architecture):
             assert rebuilt.decode(ids, **options) == original.decode(ids, **options), text
     assert rebuilt(SAMPLES, padding=True) == original(SAMPLES, padding=True)
 
+    own = (source_of(model) / "tokenizer.json").read_bytes()
+    (store / "tokenizer.json").write_bytes(own)
+    assert (mount() / names.folder("m") / "tokenizer.json").read_bytes() == own
+
 
 WORDS = [
     "[PAD]",

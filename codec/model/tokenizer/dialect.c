@@ -14,6 +14,7 @@
 #define DIGIT "\\p{N}"
 #define DIGITS "\\p{N}{1,3}"
 #define SIGNS " ?[^\\s\\p{L}\\p{N}]+"
+#define ASCII_SIGNS "!-/:-@\\[-`{-~"
 #define SPACE "\\s+(?!\\S)|\\s+"
 #define LINES "\\s*[\\r\\n]+|" SPACE
 
@@ -24,7 +25,7 @@
     CONTRACTION "|" LEAD "[\\p{L}\\p{M}]+|" DIGIT "| ?[^\\s\\p{L}\\p{M}\\p{N}]+[\\r\\n]*|" LINES
 #define TEKKEN CASED_WORD("") "|" DIGIT "|" SIGNS "[\\r\\n/]*|" LINES
 #define GPT4O CASED_WORD(CONTRACTION "?") "|" DIGITS "|" SIGNS "[\\r\\n/]*|" LINES
-#define SIGNED_WORD "[!-/:-@\\[-`{-~][A-Za-z]+|[^\\r\\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+"
+#define SIGNED_WORD "[" ASCII_SIGNS "][A-Za-z]+|[^\\r\\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+"
 #define DEEPSEEK3 SIGNED_WORD "| ?[\\p{P}\\p{S}]+[\\r\\n]*|" LINES
 #define BLOOM " ?[^(\\s|.,!?\u2026\u3002\uff0c\u3001\u0964\u06d4\u060c)]+"
 #define KIMI_UPPER "[" UPPER "&&[^\\p{Han}]]"
@@ -85,7 +86,7 @@ static const struct qfs_dialect by_split[] = {
     {.names = {"falcon"}, .splits = {"[\\p{P}$+<=>^~|`]+", GPT2, "[0-9]{3}"}},
     {.names = {"chameleon"},
      .splits = {"<sentinel:[0-9]+>", "IMGIMG[A-I]{1,4}Z", "[\\t\\n]| {4}| {2}", DIGIT,
-                "[\\p{P}!-/:-@\\[-`{-~]", GPT2},
+                "[\\p{P}" ASCII_SIGNS "]", GPT2},
      .adds_bos = true},
     {.names = {"bloom", "gpt3-finnish", "poro-chat"}, .splits = {BLOOM}},
     {.names = {"viking"}, .splits = {BLOOM, DIGIT}},
