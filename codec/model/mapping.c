@@ -1,6 +1,7 @@
 #include "codec/model/mapping.h"
 
 #include "codec/container/gguf_field.h"
+#include "codec/model/adapter/adapter.h"
 #include "codec/model/architecture/architecture.h"
 #include "codec/model/folder/carried.h"
 #include "codec/model/layout/moshi.h"
@@ -15,6 +16,7 @@ static const struct {
 } mappings[] = {
     {qfs_mapping_carried},
     {qfs_mapping_moshi, "MLX's tensor names"},
+    {qfs_mapping_adapter},
     {qfs_mapping_architecture},
     {qfs_layout_restore, "its quantizer's layout"},
 };

@@ -4,6 +4,14 @@ enum {
     NOTES_BYTES_MAX = 16 << 10,
 };
 
+static void adapter_free(struct qfs_adapter *adapter)
+{
+    cJSON_Delete(adapter->base);
+    cJSON_Delete(adapter->given);
+    cJSON_Delete(adapter->config);
+    g_free(adapter);
+}
+
 void qfs_model_free(struct qfs_model *model)
 {
     g_clear_pointer(&model->tensors, g_ptr_array_unref);
@@ -13,6 +21,7 @@ void qfs_model_free(struct qfs_model *model)
     g_clear_pointer(&model->projector, qfs_model_free);
     cJSON_Delete(model->processor);
     cJSON_Delete(model->config);
+    g_clear_pointer(&model->adapter, adapter_free);
     g_clear_pointer(&model->recorded, g_ptr_array_unref);
     g_free(model->unloadable);
     g_string_free(model->notes, TRUE);

@@ -13,6 +13,13 @@ struct qfs_model_options {
     struct qfs_projector_search *search;
 };
 
+/* The documents of a LoRA adapter in GGUF. Each may be NULL. */
+struct qfs_adapter {
+    cJSON *base;   /* the config.json beside it, taken for its base model's */
+    cJSON *given;  /* the adapter_config.json beside it */
+    cJSON *config; /* its folder's, once it is mapped */
+};
+
 struct qfs_model {
     struct qfs_container *container;
     GPtrArray *tensors;   /* of struct qfs_tensor, with distinct names */
@@ -22,6 +29,7 @@ struct qfs_model {
     const char *architecture;    /* unless NULL: the name in GGUF of the rows that have mapped it */
     struct qfs_model *projector; /* unless NULL: the one whose tensors it has taken over */
     cJSON *processor; /* unless NULL: the settings of its processor, each under its file's stem */
+    struct qfs_adapter *adapter; /* unless NULL: it is one, in GGUF */
     struct qfs_quantization *quantization;
     enum qfs_output float_type; /* of its views, which sizes and shards depend on */
     char *unloadable;     /* why no loader would get the right model from its tensors; or NULL */

@@ -3,6 +3,7 @@
 #include "codec/base/size.h"
 #include "codec/base/text.h"
 #include "codec/container/safetensors.h"
+#include "codec/model/adapter/adapter.h"
 #include "codec/model/files/blob.h"
 #include "codec/model/files/coverage.h"
 #include "codec/model/files/parts.h"
@@ -179,7 +180,8 @@ static struct qfs_model *read_model(struct qfs_sources *sources, const char *fil
     *model = (struct qfs_model){.container = qfs_container_new(name.type),
                                 .float_type = options.float_type,
                                 .notes = g_string_new(NULL)};
-    if (!read_files(model, sources, file, &name, error))
+    if (!read_files(model, sources, file, &name, error) ||
+        (!options.raw_names && !qfs_adapter_read(model, sources, error)))
         return NULL;
     model->tensors = qfs_scheme_plan(model->container, model->quantization, &quantized, error);
     if (!model->tensors)

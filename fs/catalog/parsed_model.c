@@ -103,8 +103,8 @@ struct qfs_summary qfs_summary_of(const struct qfs_parsed_model *parsed)
         .tensor_count = model->tensors->len,
         .needs_shards = parsed->needs_shards,
         .is_quantized = model->is_quantized,
-        .has_config = model->config || model->is_carrying,
         .takes_projector = model->takes_projector,
+        .has_config = model->config || model->is_carrying || model->adapter,
         .is_unloadable = model->unloadable != NULL,
         .digest = qfs_parsed_model_digest(parsed),
     };

@@ -3,10 +3,12 @@
 import contextlib
 import importlib
 import json
+import runpy
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
+from unittest import mock
 
 import pytest
 
@@ -46,4 +48,14 @@ def convert(source: Path, target: Path, file_type: str = "MOSTLY_BF16", **option
         model = model_class(source, gguf.LlamaFileType[file_type], target, eager=True, **options)
         model.set_vocab = lambda: gguf.SpecialVocab(source).add_to_gguf(model.gguf_writer)
         model.write()
+    return target
+
+
+def convert_adapter(source: Path, base: Path, target: Path, file_type: str = "bf16") -> Path:
+    script = SOURCE / "convert_lora_to_gguf.py"
+    if not script.exists():
+        pytest.skip(f"llama.cpp's converter is not in {SOURCE}; tests/run.sh puts it there")
+    words = [script, source, "--base", base, "--outfile", target, "--outtype", file_type]
+    with its_own_gguf(), mock.patch("sys.argv", list(map(str, words))), mock.patch("logging.basicConfig"):
+        runpy.run_path(str(script), run_name="__main__")
     return target

@@ -89,12 +89,13 @@ static const struct edit {
     bool (*make)(const struct editing *edit);
     bool reads_arguments; /* itself, as they are not all whole numbers */
     join_fn *join;
+    enum qfs_side side; /* unless QFS_WHOLE: it only puts these in another order */
 } known_edits[] = {
     {"when", edit_when, true}, /* (CONDITION, EDIT) */
     {"add", edit_add, true},   /* (AMOUNT), to F32 values before they are rounded */
     {"reshape", edit_reshape}, /* (SIZES...) */
     {"rows", edit_rows},       /* (FIRST, COUNT): keeps only these */
-    {"unweave", edit_unweave}, /* (HEADS) */
+    {"unweave", edit_unweave, .side = QFS_ROWS}, /* (HEADS) */
     {"transpose", edit_transpose},
     {"log_negated", edit_log_negated}, /* undoes -exp(), before any edit that moves values */
     {"before_softplus", edit_before_softplus}, /* undoes softplus(), likewise */
@@ -123,6 +124,9 @@ static bool make_edit(struct qfs_name_mapper *mapper, const struct qfs_call *cal
     struct editing editing = {mapper, (struct qfs_tensor **)&tensors->pdata[tensors->len - 1], call,
                               .error = error};
 
+    if (mapper->side != QFS_WHOLE && edit->make != edit_when && edit->side != mapper->side)
+        return edit->side != QFS_WHOLE ||
+               qfs_fail(error, "the converter's changes to it cannot be undone in its factors");
     if (edit->join) {
         g_autoptr(qfs_tensor) more = g_ptr_array_steal_index(tensors, tensors->len - 1);
 

@@ -6,6 +6,13 @@
 #include "codec/model/architecture/rows.h"
 #include "codec/model/model.h"
 
+/* What an edit moves; or which edits a tensor takes, if it is one factor of a matrix. */
+enum qfs_side {
+    QFS_WHOLE,
+    QFS_ROWS,
+    QFS_COLUMNS,
+};
+
 struct qfs_name_mapper {
     const struct qfs_architecture *architecture;
     const struct qfs_container *container;
@@ -20,6 +27,7 @@ struct qfs_name_mapper {
     bool used_default; /* a formula has, itself, taken its own value for a missing key */
 
     GPtrArray *tensors;
+    enum qfs_side side; /* of the last of them */
     cJSON *config;
     GPtrArray *recorded; /* the keys of the settings that the file decides */
     GPtrArray *notes;    /* static strings, about what is left out */
@@ -60,6 +68,9 @@ bool qfs_name_mapper_layers(struct qfs_name_mapper *mapper, const char *formula,
 
 /* If a size in a shape names a value that is yet to be learnt, makes it come to `found`. */
 void qfs_name_mapper_learn(struct qfs_name_mapper *mapper, const char *size, uint64_t found);
+
+/* If there is a value of this name, makes it come to `number`. */
+void qfs_name_mapper_assume(struct qfs_name_mapper *mapper, const char *name, uint64_t number);
 
 bool qfs_name_mapper_call(struct qfs_name_mapper *mapper, const struct qfs_call *call,
                           double *value, GError **error);

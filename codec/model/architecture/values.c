@@ -173,18 +173,25 @@ static gboolean is_worked_out(void *value, void *known, void *unused)
     return !((const struct known *)known)->is_learnt;
 }
 
+void qfs_name_mapper_assume(struct qfs_name_mapper *mapper, const char *name, uint64_t number)
+{
+    const struct qfs_value *value = find_value(mapper, name);
+
+    if (!value)
+        return;
+    g_hash_table_foreach_remove(mapper->known, is_worked_out, NULL);
+    remember(mapper, value, (struct known){(double)number, .is_learnt = true});
+}
+
 void qfs_name_mapper_learn(struct qfs_name_mapper *mapper, const char *size, uint64_t found)
 {
     char *name;
     uint64_t times = g_ascii_strtoull(size, &name, 10);
     const struct qfs_value *value = find_value(mapper, name + strspn(name, " *"));
     const struct known *known = g_hash_table_lookup(mapper->known, value);
-    uint64_t learnt = found / MAX(times, 1);
 
-    if (!value || value->formula || (known && known->is_learnt))
-        return;
-    g_hash_table_foreach_remove(mapper->known, is_worked_out, NULL);
-    remember(mapper, value, (struct known){(double)learnt, .is_learnt = true});
+    if (value && !value->formula && !(known && known->is_learnt))
+        qfs_name_mapper_assume(mapper, value->name, found / MAX(times, 1));
 }
 
 static bool check_group(struct qfs_name_mapper *mapper, const struct qfs_value *values,

@@ -5,6 +5,7 @@
 #include "codec/base/source.h"
 
 #define QFS_ADAPTER_STEM "adapter_model"
+#define QFS_ADAPTER_CONFIG_NAME "adapter_config.json"
 #define QFS_DIFFUSERS_STEM "diffusion_pytorch_model"
 
 enum qfs_belongings {

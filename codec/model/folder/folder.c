@@ -129,7 +129,7 @@ unsigned qfs_folder_belongings(const struct qfs_model *model, struct qfs_sources
     for (size_t i = 0; i < G_N_ELEMENTS(naming_keys); i++)
         is_own_folder |= qfs_json_get(model->config, naming_keys[i]) != NULL;
     return QFS_WITH_SIDE_FILES | QFS_WITH_CONFIG | QFS_WITH_SUBFOLDERS * is_own_folder |
-           QFS_WITH_ADAPTER * qfs_sources_find(sources, "adapter_config.json");
+           QFS_WITH_ADAPTER * qfs_sources_find(sources, QFS_ADAPTER_CONFIG_NAME);
 }
 
 static bool add_config(GArray *documents, struct qfs_model *model, struct qfs_sources *sources,
@@ -139,6 +139,8 @@ static bool add_config(GArray *documents, struct qfs_model *model, struct qfs_so
 
     if (!is_adapter(model) && !qfs_config_for_folder(model, sources, &config, error))
         return false;
+    if (model->adapter && model->adapter->config)
+        qfs_documents_add_json(documents, QFS_ADAPTER_CONFIG_NAME, model->adapter->config);
     if (config)
         qfs_documents_add_json(documents, QFS_CONFIG_NAME, config);
     return true;
