@@ -56,6 +56,10 @@ def convert_adapter(source: Path, base: Path, target: Path, file_type: str = "bf
     if not script.exists():
         pytest.skip(f"llama.cpp's converter is not in {SOURCE}; tests/run.sh puts it there")
     words = [script, source, "--base", base, "--outfile", target, "--outtype", file_type]
-    with its_own_gguf(), mock.patch("sys.argv", list(map(str, words))), mock.patch("logging.basicConfig"):
+    with (
+        its_own_gguf(),
+        mock.patch("sys.argv", list(map(str, words))),
+        mock.patch("logging.basicConfig"),
+    ):
         runpy.run_path(str(script), run_name="__main__")
     return target
