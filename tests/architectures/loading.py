@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from tests.architectures.originals import VOCABULARY
 from tests.support import names
 from tests.support.mount import qfs
-from tests.support.tensors import assert_same
+from tests.support.tensors import Tensors, assert_same
 
 
 def note(store: Path, *options: str) -> str:
@@ -44,8 +44,18 @@ def load_quietly(folder: Path, auto: str = "AutoModelForCausalLM") -> torch.nn.M
     return model
 
 
+def as_shown(weights: Tensors, original: torch.nn.Module) -> Tensors:
+    """In bf16, but for those that its class keeps in f32."""
+    kept = ["e_score_correction_bias", "indexer.weights_proj"]
+    kept += original._keep_in_fp32_modules_strict or []
+    return {
+        name: t if any(f".{words}." in f".{name}." for words in kept) else t.bfloat16()
+        for name, t in weights.items()
+    }
+
+
 def assert_restored(point: Path, saved: Path, original: torch.nn.Module) -> torch.nn.Module:
-    weights = {name: t.bfloat16() for name, t in load_file(saved / "model.safetensors").items()}
+    weights = as_shown(load_file(saved / "model.safetensors"), original)
     assert_same(load_file(point / names.view("m")), weights)
     model = load_quietly(point / names.folder("m"))
     # One is within every window and original context, and one beyond them.

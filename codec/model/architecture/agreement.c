@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define TEXT_CONFIG "text_config"
+#define ALL_DIM "mscale_all_dim"
 #define SCALING "rope_scaling."
 
 /* A config that leaves one of these to a default says too little to be matched. */
@@ -22,6 +23,7 @@ static const char *const synonyms[][4] = {
 /* Model types whose tensors are the same, and that GGUF does not tell apart: ours, and theirs. */
 static const char *const kin[][2] = {
     {"llama", "mistral"},
+    {"glm4_moe", "solar_open"},
 };
 
 /* What rope.c writes is binding only if the file has its key. Otherwise it was a guess. */
@@ -113,6 +115,8 @@ static bool settle_scaling(const cJSON *rebuilt, cJSON *theirs, GError **error)
     if (!other || !ours)
         return true;
     if (!g_str_equal(scaling_type(ours), scaling_type(other)) ||
+        (qfs_json_get(ours, ALL_DIM) &&
+         !same(qfs_json_get(ours, ALL_DIM), qfs_json_get(other, ALL_DIM))) ||
         (g_str_equal(scaling_type(ours), "llama3") &&
          !qfs_llama3_agree(&a, &b, (size_t)number_or(rebuilt, "head_dim", 0) / 2,
                            number_or(rebuilt, "rope_theta", NAN))))

@@ -54,6 +54,24 @@ static const struct fact {
      168,
      {IS("embedding_length", 5376), IS("attention.head_count", 32)}},
 
+    /* DeepSeek V2 and V3, from before the converter wrote the groups of experts. */
+    {"deepseek2", "expert_group_count", 8, {IS("embedding_length", 5120), IS("expert_count", 160)}},
+    {"deepseek2",
+     "expert_group_used_count",
+     3,
+     {IS("embedding_length", 5120), IS("expert_count", 160), IS("expert_group_count", 8)}},
+    {"deepseek2", "expert_group_count", 8, {IS("embedding_length", 7168), IS("expert_count", 256)}},
+    {"deepseek2",
+     "expert_group_used_count",
+     4,
+     {IS("embedding_length", 7168), IS("expert_count", 256), IS("expert_group_count", 8)}},
+
+    /* Kimi K2, from before it wrote YaRN's limits. */
+    {"deepseek2",
+     "rope.scaling.yarn_beta_fast",
+     1,
+     {IS("embedding_length", 7168), IS("expert_count", 384)}},
+
     /* Ollama leaves these to its own defaults. All but the 1B model and smaller scale their RoPE.
      */
     {"gemma3", "attention.layer_norm_rms_epsilon", 1e-6, .is_for_ollama = true},

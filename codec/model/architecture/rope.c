@@ -17,7 +17,9 @@ static const char long_tensor[] = "rope_factors_long.weight";
 static const char short_tensor[] = "rope_factors_short.weight";
 static const char factor_key[] = "rope.scaling.factor";
 static const char gain_key[] = "rope.scaling.attn_factor";
+static const char multiplier_key[] = "rope.scaling.yarn_log_multiplier";
 static const char local_base_key[] = "rope.freq_base_swa";
+static const char misplaced[] = "has no place in this kind of RoPE scaling";
 
 /* Each of these is read, and so accounted for, though it counts only if the scaling is YaRN. */
 struct yarn {
@@ -85,16 +87,36 @@ static bool write_linear(struct qfs_name_mapper *mapper, const struct rope *rope
     return true;
 }
 
+/*
+ * The multiplier is a tenth of "mscale_all_dim". GGUF does not record "mscale", which is the same
+ * in all published models, and then leaves the sines and cosines without a gain of their own.
+ */
+static bool write_mscale(struct qfs_name_mapper *mapper, const struct rope *rope, GError **error)
+{
+    float mscale = (float)(rope->yarn.log_multiplier * 10.0);
+
+    if (!isfinite(mscale))
+        return fail_key(mapper, multiplier_key, "is too large", error);
+    if (rope->gain != 1)
+        return fail_key(mapper, gain_key, misplaced, error);
+    if (mscale != 0) {
+        qfs_json_add_real(rope->scaling, "mscale", mscale);
+        qfs_json_add_real(rope->scaling, "mscale_all_dim", mscale);
+    }
+    return true;
+}
+
 static bool write_yarn(struct qfs_name_mapper *mapper, const struct rope *rope, GError **error)
 {
     static const char lacking[] = "is a setting of YaRN that transformers lacks";
     const struct yarn *yarn = &rope->yarn;
+    bool has_mscale = mapper->architecture->rope & ROPE_MSCALE;
 
     /* A negative one is not set. */
     if (!(yarn->extrapolation == 1 || yarn->extrapolation < 0))
         return fail_key(mapper, "rope.scaling.yarn_ext_factor", lacking, error);
-    if (yarn->log_multiplier != 0 && yarn->log_multiplier != 1)
-        return fail_key(mapper, "rope.scaling.yarn_log_multiplier", lacking, error);
+    if (!has_mscale && yarn->log_multiplier != 0 && yarn->log_multiplier != 1)
+        return fail_key(mapper, multiplier_key, lacking, error);
     qfs_json_add_text(rope->scaling, "rope_type", "yarn");
     qfs_json_add_real(rope->scaling, "factor", rope->factor);
     qfs_json_add_count(rope->scaling, "original_max_position_embeddings", rope->original);
@@ -104,6 +126,8 @@ static bool write_yarn(struct qfs_name_mapper *mapper, const struct rope *rope, 
         qfs_json_add_real(rope->scaling, "beta_fast", yarn->beta_fast);
     if (yarn->beta_slow != 0)
         qfs_json_add_real(rope->scaling, "beta_slow", yarn->beta_slow);
+    if (has_mscale)
+        return write_mscale(mapper, rope, error);
 
     /* With a multiplier of 1, Mistral's format turns off YaRN's own gain. */
     float own_gain = yarn->log_multiplier == 1 ? 1 : 1 + logf(MAX(rope->factor, 1)) / 10;
@@ -207,8 +231,7 @@ static bool read_yarn(const struct qfs_name_mapper *mapper, struct yarn *yarn, G
 
     return qfs_keys_real(keys, "rope.scaling.yarn_beta_fast", 0, &yarn->beta_fast, error) &&
            qfs_keys_real(keys, "rope.scaling.yarn_beta_slow", 0, &yarn->beta_slow, error) &&
-           qfs_keys_real(keys, "rope.scaling.yarn_log_multiplier", 0, &yarn->log_multiplier,
-                         error) &&
+           qfs_keys_real(keys, multiplier_key, 0, &yarn->log_multiplier, error) &&
            qfs_keys_number(keys, "rope.scaling.yarn_ext_factor", 1, &yarn->extrapolation, error) &&
            qfs_keys_flag(keys, "rope.scaling.yarn_truncate",
                          !(mapper->architecture->rope & ROPE_UNTRUNCATED), &yarn->truncates, error);
@@ -250,8 +273,11 @@ static bool check_expressible(struct qfs_name_mapper *mapper, const struct rope 
         return false;
     if (has_windows && !is_global && local_base != rope->base)
         return fail_key(mapper, local_base_key, "is a second base, and its class has one", error);
+    if ((mapper->architecture->rope & ROPE_MSCALE) && rope->yarn.log_multiplier != 0 && write &&
+        write != write_yarn)
+        return fail_key(mapper, multiplier_key, misplaced, error);
     if (rope->gain != 1 && (is_global || (write != write_yarn && write != write_longrope)))
-        return fail_key(mapper, gain_key, "has no place in this kind of RoPE scaling", error);
+        return fail_key(mapper, gain_key, misplaced, error);
     return true;
 }
 

@@ -96,6 +96,7 @@ enum qfs_rope_flag {
     ROPE_PARTIAL = 1 << 4,      /* any share of a head is turned */
     ROPE_LONG_ONLY = 1 << 5,    /* it has LongRoPE or no scaling */
     ROPE_ALWAYS_TYPED = 1 << 6, /* its class takes null for the scaling of the published models */
+    ROPE_MSCALE = 1 << 7,       /* YaRN's gain may be on all of a head, as in DeepSeek */
 };
 
 struct qfs_architecture {

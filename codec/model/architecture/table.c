@@ -2,7 +2,9 @@
 
 /* clang-format off */
 const struct qfs_architecture *const qfs_families[] = {
+    qfs_family_deepseek,
     qfs_family_gemma,
+    qfs_family_glm,
     qfs_family_gpt,
     qfs_family_llama,
     qfs_family_mistral,

@@ -6,7 +6,9 @@
 /* Ends with NULL. Of the rows with one name, the first that fits is taken. */
 extern const struct qfs_architecture *const qfs_families[];
 
+extern const struct qfs_architecture qfs_family_deepseek[];
 extern const struct qfs_architecture qfs_family_gemma[];
+extern const struct qfs_architecture qfs_family_glm[];
 extern const struct qfs_architecture qfs_family_gpt[];
 extern const struct qfs_architecture qfs_family_llama[];
 extern const struct qfs_architecture qfs_family_mistral[];

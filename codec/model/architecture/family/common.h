@@ -100,6 +100,20 @@ static const struct qfs_rule routed_experts[] = {
     {0},
 };
 
+static const struct qfs_rule mixtral_router[] = {
+    {"ffn_gate_inp.weight", "block_sparse_moe.gate.weight", "experts, hidden"},
+    {0},
+};
+
+static const struct qfs_rule mixtral_stacks[] = {
+    {"ffn_down_exps.weight", "block_sparse_moe.experts.*.w2.weight",
+     "experts, hidden, expert_inner"},
+    {"ffn_gate_exps.weight", "block_sparse_moe.experts.*.w1.weight",
+     "experts, expert_inner, hidden"},
+    {"ffn_up_exps.weight", "block_sparse_moe.experts.*.w3.weight", "experts, expert_inner, hidden"},
+    {0},
+};
+
 /*
  * The defaults of transformers' classes describe one particular model each, so all that matters is
  * written out. What GGUF does not record has the value that llama.cpp computes with.

@@ -3,20 +3,6 @@
 
 #define SINGLE_EXPERTS "has(blk.0.ffn_gate.0.weight)"
 
-static const struct qfs_rule mixtral_router[] = {
-    {"ffn_gate_inp.weight", "block_sparse_moe.gate.weight", "experts, hidden"},
-    {0},
-};
-
-static const struct qfs_rule mixtral_stacks[] = {
-    {"ffn_down_exps.weight", "block_sparse_moe.experts.*.w2.weight",
-     "experts, hidden, expert_inner"},
-    {"ffn_gate_exps.weight", "block_sparse_moe.experts.*.w1.weight",
-     "experts, expert_inner, hidden"},
-    {"ffn_up_exps.weight", "block_sparse_moe.experts.*.w3.weight", "experts, expert_inner, hidden"},
-    {0},
-};
-
 /* As llama.cpp stored them before it had stacks. */
 static const struct qfs_rule mixtral_singles[] = {
     {"ffn_down.*.weight", "block_sparse_moe.experts.*.w2.weight", "hidden, expert_inner"},
