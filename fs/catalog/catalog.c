@@ -2,6 +2,7 @@
 
 #include "codec/base/scope.h"
 #include "codec/base/text.h"
+#include "codec/model/files/blob.h"
 #include "fs/memory/budget.h"
 #include "fs/output/log.h"
 
@@ -30,7 +31,7 @@ struct qfs_catalog {
 
     pthread_mutex_t lock;
     GHashTable *snapshots; /* folder to struct qfs_snapshot */
-    GHashTable *versions;  /* path to struct use */
+    GHashTable *versions;  /* a path, with any given projector below it, to struct use */
     GQueue parsed;         /* of struct use, the latest first */
     uint64_t parsed_bytes;
 };
@@ -157,16 +158,19 @@ void qfs_catalog_keep_parsed(struct qfs_catalog *catalog, struct qfs_version *ve
 
 /* The version on record for a file, which is a new one if that is `stale` or there is none. */
 static struct qfs_version *recall_version(struct qfs_catalog *catalog, const char *folder,
-                                          const char *file, const struct qfs_version *stale)
+                                          const char *file, const char *projector,
+                                          const struct qfs_version *stale)
 {
     QFS_LOCK_SCOPE(&catalog->lock);
-    g_autofree char *path = qfs_path_join(folder, file);
+    g_autofree char *name = g_build_filename(file, projector, NULL);
+    g_autofree char *path = qfs_path_join(folder, name);
     struct use *use = g_hash_table_lookup(catalog->versions, path);
 
     if (!use || use->version == stale) {
         g_autoptr(qfs_version) version =
             qfs_version_new(catalog->root, folder, file, catalog->options);
 
+        version->given = projector ? qfs_projectors_of_one(projector) : NULL;
         use = use_new(version, 0);
         g_hash_table_insert(catalog->versions, g_steal_pointer(&path), use);
     }
@@ -175,13 +179,26 @@ static struct qfs_version *recall_version(struct qfs_catalog *catalog, const cha
     return qfs_version_ref(use->version);
 }
 
+/* Only a tag of Ollama's makes one model of two blobs, which is not what the first is by itself. */
+static bool joins_blobs(const struct qfs_version *version)
+{
+    const GPtrArray *files = version->sources->files;
+
+    for (guint i = 1; i < files->len; i++) {
+        if (qfs_blob_is_name(((const struct qfs_source *)files->pdata[i])->name))
+            return true;
+    }
+    return false;
+}
+
 void qfs_catalog_adopt(struct qfs_catalog *catalog, struct qfs_version *version)
 {
     QFS_LOCK_SCOPE(&catalog->lock);
     g_autofree char *path = qfs_path_join(version->sources->folder, version->file);
     const struct use *rival = g_hash_table_lookup(catalog->versions, path);
 
-    if (version->summary.digest && (!rival || rival->version->id < version->id))
+    if (version->summary.digest && !joins_blobs(version) &&
+        (!rival || rival->version->id < version->id))
         g_hash_table_insert(catalog->versions, g_steal_pointer(&path), use_new(version, 0));
 }
 
@@ -205,19 +222,26 @@ static bool examine(struct qfs_catalog *catalog, struct qfs_version *version,
     return true;
 }
 
-struct qfs_version *qfs_catalog_version(struct qfs_catalog *catalog,
-                                        const struct qfs_snapshot *snapshot, const char *file,
-                                        enum qfs_check check)
+struct qfs_version *qfs_catalog_joined(struct qfs_catalog *catalog,
+                                       const struct qfs_snapshot *snapshot, const char *file,
+                                       const char *projector, enum qfs_check check)
 {
-    g_autoptr(qfs_version) known = recall_version(catalog, snapshot->folder, file, NULL);
+    g_autoptr(qfs_version) known = recall_version(catalog, snapshot->folder, file, projector, NULL);
 
     if (examine(catalog, known, snapshot, NULL) || qfs_version_is_current(known, snapshot, check))
         return g_steal_pointer(&known);
 
-    struct qfs_version *version = recall_version(catalog, snapshot->folder, file, known);
+    struct qfs_version *version = recall_version(catalog, snapshot->folder, file, projector, known);
 
     examine(catalog, version, snapshot, known);
     return version;
+}
+
+struct qfs_version *qfs_catalog_version(struct qfs_catalog *catalog,
+                                        const struct qfs_snapshot *snapshot, const char *file,
+                                        enum qfs_check check)
+{
+    return qfs_catalog_joined(catalog, snapshot, file, NULL, check);
 }
 
 struct qfs_document_set *qfs_catalog_documents(struct qfs_catalog *catalog,

@@ -22,6 +22,11 @@ struct qfs_version *qfs_catalog_version(struct qfs_catalog *catalog,
                                         const struct qfs_snapshot *snapshot, const char *file,
                                         enum qfs_check check);
 
+/* The same, with the `projector` beside it as the only one to try, unless that is NULL. */
+struct qfs_version *qfs_catalog_joined(struct qfs_catalog *catalog,
+                                       const struct qfs_snapshot *snapshot, const char *file,
+                                       const char *projector, enum qfs_check check);
+
 /* As qfs_version_documents(). */
 struct qfs_document_set *qfs_catalog_documents(struct qfs_catalog *catalog,
                                                struct qfs_version *version,

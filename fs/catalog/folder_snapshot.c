@@ -51,8 +51,9 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-struct qfs_snapshot *qfs_snapshot_read(const struct qfs_root *root, const char *folder,
-                                       GError **error)
+/* Also gives the name that the folder has in the one above. */
+static struct qfs_snapshot *read_names(const struct qfs_root *root, const char *folder,
+                                       char **own_name, GError **error)
 {
     g_autoptr(qfs_snapshot) snapshot = qfs_snapshot_ref(g_new0(struct qfs_snapshot, 1));
     qfs_autoclose int found = qfs_root_find(root, folder, &snapshot->stat, NULL);
@@ -66,6 +67,12 @@ struct qfs_snapshot *qfs_snapshot_read(const struct qfs_root *root, const char *
     if (!directory)
         return qfs_null(qfs_fail_errno(error, "%s: cannot list it", folder));
     fd = -1;
+
+    g_autofree char *handle = qfs_root_handle(found);
+    g_autofree char *real = own_name ? g_file_read_link(handle, NULL) : NULL;
+
+    if (real)
+        *own_name = g_path_get_basename(real);
     snapshot->folder = g_strdup(folder);
     snapshot->read_at = g_get_monotonic_time();
     snapshot->listed = qfs_sources_new_listing();
@@ -99,6 +106,26 @@ struct qfs_snapshot *qfs_snapshot_read(const struct qfs_root *root, const char *
             add_candidate(snapshot, files, seen, leaders, snapshot->names->pdata[i]);
     }
     snapshot->projectors = qfs_projectors_new(leaders);
+    return g_steal_pointer(&snapshot);
+}
+
+struct qfs_snapshot *qfs_snapshot_read(const struct qfs_root *root, const char *folder,
+                                       GError **error)
+{
+    g_autofree char *name = NULL;
+    g_autoptr(qfs_snapshot) snapshot = read_names(root, folder, &name, error);
+
+    if (!snapshot || snapshot->projectors || !name || !qfs_projectors_may_be_above(name))
+        return g_steal_pointer(&snapshot);
+
+    g_autoptr(GError) failure = NULL;
+    g_autofree char *path = qfs_path_join(folder, "..");
+    g_autoptr(qfs_snapshot) above = read_names(root, path, NULL, &failure);
+
+    if (above)
+        snapshot->projectors = qfs_projectors_from_above(above->projectors, name);
+    else if (qfs_error_is_surely_transient(failure->code))
+        return qfs_null(qfs_fail_as(error, failure->code, "%s", failure->message));
     return g_steal_pointer(&snapshot);
 }
 

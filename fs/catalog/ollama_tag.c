@@ -14,6 +14,17 @@ void qfs_tag_free(struct qfs_tag *tag)
     g_free(tag);
 }
 
+static const char *first_projector(const struct qfs_manifest *manifest)
+{
+    for (guint i = 0; i < manifest->layers->len; i++) {
+        const struct qfs_layer *layer = &g_array_index(manifest->layers, struct qfs_layer, i);
+
+        if (layer->is_projector)
+            return layer->blob;
+    }
+    return NULL;
+}
+
 static bool find_weights(struct qfs_tag *tag, struct qfs_catalog *catalog, GError **error)
 {
     g_autofree char *folder = qfs_path_join(tag->sources->folder, QFS_OLLAMA_BLOBS);
@@ -23,8 +34,8 @@ static bool find_weights(struct qfs_tag *tag, struct qfs_catalog *catalog, GErro
     if (!tag->blobs)
         return false;
 
-    struct qfs_version *version =
-        qfs_catalog_version(catalog, tag->blobs, blob, QFS_CHECK_ALL_FILES);
+    struct qfs_version *version = qfs_catalog_joined(
+        catalog, tag->blobs, blob, first_projector(tag->manifest), QFS_CHECK_ALL_FILES);
 
     tag->weights = (struct qfs_found_model){version, blob};
     tag->is_outdated = version->is_stale;

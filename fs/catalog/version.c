@@ -97,6 +97,7 @@ void qfs_version_unref(struct qfs_version *version)
     g_clear_pointer(&version->parsed, qfs_parsed_model_free);
     g_clear_pointer(&version->key_files, g_ptr_array_unref);
     g_clear_pointer(&version->tried, qfs_sources_free);
+    g_clear_pointer(&version->given, qfs_projectors_free);
     qfs_sources_free(version->sources);
     qfs_summary_clear(&version->summary);
     pthread_mutex_destroy(&version->lock);
@@ -186,14 +187,20 @@ static bool needs_parse(struct qfs_version *version)
     return qfs_blob_or_model_name_parse(version->file, &(struct qfs_model_name){0});
 }
 
+static const struct qfs_projectors *projectors_of(const struct qfs_version *version,
+                                                  const struct qfs_snapshot *snapshot)
+{
+    return version->given ? version->given : snapshot->projectors;
+}
+
 /* The first parse, which settles what projector the model has. */
 static void read_model(struct qfs_version *version, const struct qfs_snapshot *snapshot,
                        GError **error)
 {
     const struct qfs_sources *sources = version->sources;
-    bool seeks = snapshot && snapshot->projectors && !sources->is_held;
+    bool seeks = snapshot && projectors_of(version, snapshot) && !sources->is_held;
     g_autoptr(qfs_sources) tried = seeks ? qfs_sources_new(sources->root, sources->folder) : NULL;
-    struct qfs_projector_search search = {seeks ? snapshot->projectors : NULL, tried};
+    struct qfs_projector_search search = {seeks ? projectors_of(version, snapshot) : NULL, tried};
 
     if (parse_patiently(version, seeks ? &search : NULL, error) && version->parsed)
         version->summary = qfs_summary_of(version->parsed);
@@ -245,7 +252,7 @@ static bool has_same_projectors(const struct qfs_version *version,
 
     return !version->summary.takes_projector ||
            (version->projectors_digest ==
-                qfs_projectors_digest(snapshot->projectors, version->file) &&
+                qfs_projectors_digest(projectors_of(version, snapshot), version->file) &&
             (!tried || qfs_sources_are_current(tried, tried->files, snapshot->listed)));
 }
 

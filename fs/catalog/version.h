@@ -29,6 +29,7 @@ struct qfs_version {
     struct qfs_sources *sources;
     char *file; /* in the sources' folder; a model's first part, or its index */
     struct qfs_model_options options;
+    struct qfs_projectors *given; /* unless NULL: in place of the projectors in its folder */
 
     /* These never change after qfs_version_examine(). */
     _Atomic(enum qfs_version_kind) kind;

@@ -19,6 +19,7 @@ from safetensors.torch import load_file, save_file
 from tests.architectures import converter
 from tests.architectures.loading import load_quietly
 from tests.support import names
+from tests.support.mount import qfs
 from tests.support.tensors import assert_same
 
 PROJECTOR = "mmproj-BF16.gguf"
@@ -125,6 +126,19 @@ def convert(source: Path, target: Path, file_type: str = "MOSTLY_BF16", **option
     return target
 
 
+def convert_both(case: Case, saved: Path, store: Path) -> tuple[torch.nn.Module, Any]:
+    """As save(), with "m.gguf" and PROJECTOR in the store."""
+    original = save(case, saved)
+    convert(saved, store / "m.gguf")
+    convert(saved, store / PROJECTOR)
+    return original
+
+
+def notes(store: Path) -> dict[str, str]:
+    rows = json.loads(qfs("ls", "--json", store).stdout)
+    return {row["model"]: row["note"] or "" for row in rows}
+
+
 def ask(processor: Any, height: int = 70, width: int = 100) -> Any:
     """The inputs for a question about an image of noise."""
     pixels = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8)
@@ -151,10 +165,8 @@ def assert_computes_the_same(folder: Path, original: torch.nn.Module, processor:
 
 
 def assert_round_trip(case: Case, saved: Path, store: Path, mount: Callable[[], Path]) -> Path:
-    """The whole check of one case, as "m" and PROJECTOR in the store. Returns its folder."""
-    original, processor = save(case, saved)
-    convert(saved, store / "m.gguf")
-    convert(saved, store / PROJECTOR)
+    """The whole check of one case. Returns its folder."""
+    original, processor = convert_both(case, saved, store)
     folder = mount() / names.folder("m")
     weights = {name: t.bfloat16() for name, t in load_file(saved / "model.safetensors").items()}
     assert_same(load_file(folder / "model.safetensors"), weights)

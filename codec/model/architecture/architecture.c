@@ -134,6 +134,8 @@ bool qfs_mapping_architecture(struct qfs_model *model, GError **error)
 
     if (!name)
         return false;
+    if (g_str_equal(name, "clip"))
+        return qfs_fail(error, "it is a projector, which loads only joined to its text model");
     qfs_keys_init(&keys, model->container, name);
     qfs_published_assume(&keys);
 

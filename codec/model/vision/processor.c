@@ -49,7 +49,7 @@ static bool agree(const cJSON *ours, const cJSON *theirs)
     if (qfs_json_number(ours, &a) && qfs_json_number(theirs, &b))
         return fabs(a - b) <= 1e-6 * fabs(a);
     if (!other)
-        return cJSON_Compare(ours, theirs, true);
+        return ours->child ? agree(theirs, ours) : cJSON_Compare(ours, theirs, true);
     for (const cJSON *item = ours->child ? ours->child : ours; item && other; other = other->next) {
         if (!agree(item, other))
             return false;

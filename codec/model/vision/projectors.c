@@ -6,7 +6,10 @@
 #include <string.h>
 #include <xxhash.h>
 
-static const char idle_words[] = "mmproj|model|gguf|ggml|ud|i1|imat|imatrix|f16|fp16|bf16|f32|fp32";
+#define NO_SUBJECT "-"
+#define FLOAT_TYPES "f16|fp16|bf16|f32|fp32"
+
+static const char idle_words[] = "mmproj|model|gguf|ggml|ud|i1|imat|imatrix|" FLOAT_TYPES;
 static const char *const block_types[] = {"q", "iq", "tq", "mxfp", "nvfp", NULL};
 
 enum {
@@ -55,7 +58,7 @@ static char *subject_of(const char *file)
 {
     g_autofree char *family = qfs_model_name_family(file);
     g_autofree char *lower = g_ascii_strdown(family, -1);
-    GString *subject = g_string_new("-");
+    GString *subject = g_string_new(NO_SUBJECT);
 
     for (const char *at = lower; *at;) {
         g_autofree char *word = g_strndup(at, word_length(at));
@@ -97,25 +100,70 @@ static bool has_one_model(const GPtrArray *files)
     return true;
 }
 
+/* Makes the list if it is NULL. */
+static void add(struct qfs_projectors **projectors, const char *prefix, const char *file,
+                const char *subject)
+{
+    struct qfs_projector_name name = {g_strconcat(prefix, file, NULL), g_strdup(subject)};
+
+    if (!*projectors) {
+        *projectors = g_new0(struct qfs_projectors, 1);
+        (*projectors)->files = g_array_new(FALSE, FALSE, sizeof name);
+        g_array_set_clear_func((*projectors)->files, projector_name_clear);
+    }
+    g_array_append_val((*projectors)->files, name);
+}
+
 struct qfs_projectors *qfs_projectors_new(const GPtrArray *files)
 {
-    g_autoptr(GArray) names = g_array_new(FALSE, FALSE, sizeof(struct qfs_projector_name));
+    struct qfs_projectors *projectors = NULL;
 
-    g_array_set_clear_func(names, projector_name_clear);
     for (guint i = 0; i < files->len; i++) {
-        if (!qfs_projector_is_name(files->pdata[i]))
-            continue;
+        const char *file = files->pdata[i];
+        g_autofree char *subject = qfs_projector_is_name(file) ? subject_of(file) : NULL;
 
-        struct qfs_projector_name name = {g_strdup(files->pdata[i]), subject_of(files->pdata[i])};
-
-        g_array_append_val(names, name);
+        if (subject)
+            add(&projectors, "", file, subject);
     }
-    if (names->len == 0)
-        return NULL;
+    if (projectors)
+        projectors->has_one_model = has_one_model(files);
+    return projectors;
+}
 
-    struct qfs_projectors projectors = {g_steal_pointer(&names), has_one_model(files)};
+struct qfs_projectors *qfs_projectors_of_one(const char *file)
+{
+    struct qfs_projectors *projectors = NULL;
 
-    return g_memdup2(&projectors, sizeof projectors);
+    add(&projectors, "", file, NO_SUBJECT);
+    projectors->has_one_model = true;
+    return projectors;
+}
+
+bool qfs_projectors_may_be_above(const char *folder_name)
+{
+    g_autofree char *lower = g_ascii_strdown(folder_name, -1);
+    bool ends_with_type = false;
+
+    for (const char *at = lower; *at; at += MAX(MAX(type_length(at), word_length(at)), 1))
+        ends_with_type = type_length(at) || qfs_is_one_of(at, FLOAT_TYPES);
+    return ends_with_type;
+}
+
+struct qfs_projectors *qfs_projectors_from_above(const struct qfs_projectors *above,
+                                                 const char *folder_name)
+{
+    g_autofree char *subject = subject_of(folder_name);
+    struct qfs_projectors *projectors = NULL;
+
+    /* A folder that is named for a model may be one of many, so its projector must be too. */
+    for (guint i = 0; above && i < above->files->len; i++) {
+        const struct qfs_projector_name *name =
+            &g_array_index(above->files, struct qfs_projector_name, i);
+
+        if (g_str_equal(subject, NO_SUBJECT) || g_str_equal(subject, name->subject))
+            add(&projectors, "../", name->file, name->subject);
+    }
+    return projectors;
 }
 
 void qfs_projectors_free(struct qfs_projectors *projectors)

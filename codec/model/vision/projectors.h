@@ -28,6 +28,18 @@ bool qfs_projector_is_name(const char *file);
 
 /* `files` has the name of each model's first part. Returns NULL if none is a projector's. */
 struct qfs_projectors *qfs_projectors_new(const GPtrArray *files);
+
+/* The one that a model is known to be meant to have, whatever its name. */
+struct qfs_projectors *qfs_projectors_of_one(const char *file);
+
+/*
+ * Publishers put each large quantization in a folder named for it, and the projectors above those.
+ * The first tells such a name. The second gives those for that folder, or NULL.
+ */
+bool qfs_projectors_may_be_above(const char *folder_name);
+struct qfs_projectors *qfs_projectors_from_above(const struct qfs_projectors *above,
+                                                 const char *folder_name);
+
 void qfs_projectors_free(struct qfs_projectors *projectors);
 
 /* An array of struct qfs_candidate. `projectors` may be NULL. */

@@ -1,6 +1,7 @@
 #include "codec/model/vision/search.h"
 
 #include "codec/container/gguf_field.h"
+#include "codec/model/files/blob.h"
 #include "codec/model/files/parts.h"
 #include "codec/model/vision/join.h"
 #include "codec/model/vision/projectors.h"
@@ -138,7 +139,8 @@ static bool join_known(const struct seeker *seeker, GError **error)
     for (guint i = 0; i < sources->files->len; i++) {
         const struct qfs_source *source = sources->files->pdata[i];
 
-        if (source->stat.st_mode && qfs_projector_is_name(source->name))
+        if (source->stat.st_mode &&
+            (qfs_projector_is_name(source->name) || (i > 0 && qfs_blob_is_name(source->name))))
             return join_file(seeker, source->name, error);
     }
     return true;
