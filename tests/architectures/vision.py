@@ -46,6 +46,18 @@ TEMPLATE = (
 )
 
 
+def make_backend(special: Sequence[str]) -> tokenizers.Tokenizer:
+    """GPT-2's kind, with one merge."""
+    steps = tokenizers.pre_tokenizers.ByteLevel
+    vocabulary = {token: i for i, token in enumerate([*sorted(steps.alphabet()), "at"])}
+    backend = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, [("a", "t")]))
+    backend.pre_tokenizer = steps(add_prefix_space=False)
+    backend.decoder = tokenizers.decoders.ByteLevel()
+    spare = [f"<spare{i}>" for i in range(FIRST_SPECIAL + len(special), VOCABULARY)]
+    backend.add_special_tokens(["<s>", "</s>", "<pad>", *special, *spare])
+    return backend
+
+
 @dataclass
 class Case:
     model_type: str
@@ -59,19 +71,12 @@ class Case:
     roles: dict[str, str] | None = None
     # Gives a tensor the name that published checkpoints have, where transformers saves another.
     rename: Callable[[str], str] = str
+    backend: Callable[[Sequence[str]], tokenizers.Tokenizer] = make_backend
 
 
 def make_tokenizer(case: Case) -> transformers.PreTrainedTokenizerFast:
-    """GPT-2's kind, with one merge."""
-    steps = tokenizers.pre_tokenizers.ByteLevel
-    vocabulary = {token: i for i, token in enumerate([*sorted(steps.alphabet()), "at"])}
-    backend = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, [("a", "t")]))
-    backend.pre_tokenizer = steps(add_prefix_space=False)
-    backend.decoder = tokenizers.decoders.ByteLevel()
-    spare = [f"<spare{i}>" for i in range(FIRST_SPECIAL + len(case.special), VOCABULARY)]
-    backend.add_special_tokens(["<s>", "</s>", "<pad>", *case.special, *spare])
     return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=backend,
+        tokenizer_object=case.backend(case.special),
         bos_token="<s>",
         eos_token="</s>",
         pad_token="<pad>",
@@ -94,6 +99,10 @@ def save(case: Case, folder: Path, seed: int = 0) -> tuple[torch.nn.Module, Any]
         values = torch.randn(weight.shape, generator=generator) / 5 + is_gain
         # The converter stores some as f16, and adds 1 to others.
         weight.data.copy_(((values * 1024).round() / 1024).bfloat16())
+    for name, buffer in model.named_buffers():
+        if name.endswith(("layer_scalar", "std_bias", "std_scale", "put_min", "put_max")):
+            values = torch.rand(buffer.shape, generator=generator) + 0.5
+            buffer.copy_((-values if name.endswith("_min") else values).bfloat16())
     model.save_pretrained(folder)
     weights = load_file(folder / "model.safetensors")
     renamed = {case.rename(name): weight.clone() for name, weight in weights.items()}

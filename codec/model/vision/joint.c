@@ -2,6 +2,7 @@
 
 /* clang-format off */
 const struct qfs_joint *const qfs_joints[] = {
+    qfs_joints_gemma4,
     qfs_joints_pixtral,
     qfs_joints_siglip,
     NULL,

@@ -36,5 +36,6 @@ struct qfs_joint {
 /* A list for each file in tower/, and then NULL. */
 extern const struct qfs_joint *const qfs_joints[];
 
+extern const struct qfs_joint qfs_joints_gemma4[];
 extern const struct qfs_joint qfs_joints_pixtral[];
 extern const struct qfs_joint qfs_joints_siglip[];
