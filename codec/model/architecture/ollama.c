@@ -43,7 +43,8 @@ static void respell(struct qfs_name_mapper *mapper, const struct qfs_tensor *ten
 
 static bool is_of_vision(const struct qfs_name_mapper *mapper, const char *name)
 {
-    return (g_str_has_prefix(name, "v.") || g_str_has_prefix(name, "mm.")) &&
+    return (g_str_has_prefix(name, "v.") || g_str_has_prefix(name, "a.") ||
+            g_str_has_prefix(name, "mm.")) &&
            qfs_keys_has(mapper->keys, "vision.block_count") &&
            qfs_keys_has(mapper->keys, "block_count");
 }

@@ -60,6 +60,7 @@ static const struct inert_key {
 
     /* Notes. gguf_keys.c has judged the layout. */
     {"rope.scaling.finetuned"},
+    {"altup.lr_multiplier"},
     {"tensor_data_layout"},
     {"source_quantization"},
     {"source_fp8_tensors"},

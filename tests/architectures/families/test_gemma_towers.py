@@ -12,7 +12,9 @@ from tests.architectures import editing, vision
 from tests.architectures.families.test_gemma import DENSE, EXPERTS, GEMMA4, SHARING
 from tests.architectures.loading import load_quietly
 from tests.architectures.vision import COLOURS, FIRST_SPECIAL, PROJECTOR, TEXT, VOCABULARY
+from tests.support import names
 from tests.support.mount import qfs
+from tests.support.tensors import assert_same
 
 MARKS = {
     "boi_token": "<|image>",
@@ -23,7 +25,7 @@ MARKS = {
     "eoa_token": "<audio|>",
 }
 SPECIAL = [*MARKS.values(), "<|video|>"]
-KEYS = [f"{role}_id" for role in MARKS][:-1] + ["eoa_token_index", "video_token_id"]
+KEYS = [f"{role}_id".replace("eoa_token_id", "eoa_token_index") for role in (*MARKS, "video_token")]
 IDS = {key: FIRST_SPECIAL + i for i, key in enumerate(KEYS)}
 
 
@@ -93,7 +95,7 @@ CASES = {
     "unified": case(
         "gemma4_unified",
         DENSE | {"moe_intermediate_size": None},
-        {"patch_size": 4, "mm_embed_dim": 48, "output_proj_dims": 48, "mm_posemb_size": 30},
+        {"patch_size": 4, "mm_embed_dim": 96, "output_proj_dims": 96, "mm_posemb_size": 30},
         {"audio_embed_dim": 320},
         feature_size=320,
         audio_samples_per_token=320,
@@ -122,6 +124,15 @@ def test_a_model_comes_back(name, saved, store, mount):
         assert_same_logits(folder, saved, text="<|audio|>What?", audio=[sound])
 
 
+@pytest.mark.parametrize("file_type", ["MOSTLY_F16", "MOSTLY_Q8_0"])
+def test_other_types_convert_to_what_gguf_py_decodes(file_type, saved, store, mount):
+    vision.save(CASES["unified"], saved)
+    vision.convert(saved, store / "m.gguf")
+    stored = editing.read(vision.convert(saved, store / PROJECTOR, file_type))
+    again = vision.convert(mount() / names.folder("m"), saved / PROJECTOR, "ALL_F32")
+    assert_same(editing.read(again).decode(), stored.decode())
+
+
 @pytest.fixture(scope="module")
 def pair(tmp_path_factory):
     folder = tmp_path_factory.mktemp("e2b")
@@ -146,5 +157,5 @@ def test_the_keys_of_sound(key, value, cause, pair, store):
     projector.fields[f"clip.audio.{key}"] = value
     projector.write(store / PROJECTOR)
     rows = json.loads(qfs("ls", "--json", store).stdout)
-    [said] = [row["note"] or "" for row in rows if "mmproj" not in row["name"]]
+    [said] = [row["note"] or "" for row in rows if "mmproj" not in row["model"]]
     assert cause in said if cause else "not joined" not in said

@@ -121,6 +121,7 @@ static const struct qfs_setting sharing[] = {
 static const struct qfs_value gemma3n_values[] = {
     {"usual_window_period", "5"},
     {"inner", "size(blk.#.ffn_down.weight, 0)"},
+    {"head", "count(attention.key_length, count(head_dim, hidden / heads))"}, /* or Ollama's */
     {"streams", "count(altup.num_inputs, 4)"},
     {"experts", "streams - 1"}, /* what a "*" counts */
     {"laurel_rank"},
@@ -154,13 +155,13 @@ static const struct qfs_setting gemma3n[] = {
     {"intermediate_size", COUNT, "inner", .form = PER_LAYER},
     {"altup_num_inputs", COUNT, "streams"},
     {"altup_active_idx", COUNT, "count(altup.active_idx, 0)"},
-    {"altup_correct_scale", LITERAL, "true"},
+    {"altup_correct_scale", FLAG, "flag(altup.correct_scale, 1)"},
     {"laurel_rank", COUNT, "laurel_rank"},
     /* GGUF has each share as so many standard deviations. */
     {"activation_sparsity_pattern", REAL,
      "round(normal_share(item(activation_sparsity_scale, layer)) * 1e6) / 1e6", .form = PER_LAYER},
     {"final_logit_softcapping", REAL, "real(final_logit_softcapping, 30)"},
-    {"rope_local_base_freq", REAL, "real(rope.freq_base_swa, 10000)"},
+    {"rope_local_base_freq", REAL, "real(rope.freq_base_swa, real(rope.freq_base_local, 10000))"},
     {0},
 };
 

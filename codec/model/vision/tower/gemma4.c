@@ -197,6 +197,10 @@ static const struct qfs_value unified_values[] = {
                 "patch)"},
     {"side", "patch * pooling"},
     {"colour_values", "3 * side * side"},
+    REQUIRE("!count(vision.block_count, 0) && !count(vision.attention.head_count, 0) && "
+            "!count(audio.block_count, 0) && !count(audio.attention.head_count, 0) && "
+            "!count(audio.feed_forward_length, 0)",
+            "it has layers, which its type has no place for"),
     REQUIRE("!hears || (says(audio.projector_type, gemma4ua) && mel_bins)",
             "its sound is of another kind"),
     {0},
