@@ -140,6 +140,25 @@ GArray *qfs_gguf_numbers(const struct qfs_container *container, const char *key,
     return g_steal_pointer(&numbers);
 }
 
+bool qfs_gguf_place_floats(const struct qfs_container *container, const char *key,
+                           struct qfs_place *place, GError **error)
+{
+    struct qfs_cursor cursor;
+    enum qfs_gguf_type type;
+    uint64_t count;
+
+    if (!seek_array(&cursor, container, key, false, &type, &count, error))
+        return false;
+    if (type != QFS_GGUF_F32)
+        return qfs_fail(error, "its \"%s\" should hold f32 numbers", key);
+
+    const struct qfs_gguf_field *field = qfs_gguf_find(container, key);
+    uint64_t size = count * sizeof(float);
+
+    *place = (struct qfs_place){field->source, field->offset + field->size - size, size};
+    return true;
+}
+
 /* GLib's own constructors would round each up to 128 bytes, and there may be millions. */
 static GString *read_string(struct qfs_cursor *cursor, GError **error)
 {

@@ -25,6 +25,10 @@ char *qfs_gguf_text(const struct qfs_container *container, const char *key, GErr
 /* An array of numbers, as doubles. */
 GArray *qfs_gguf_numbers(const struct qfs_container *container, const char *key, GError **error);
 
+/* Where the items of an array of f32 are. */
+bool qfs_gguf_place_floats(const struct qfs_container *container, const char *key,
+                           struct qfs_place *place, GError **error);
+
 /* An array of strings, as GStrings, which may hold any bytes. */
 GPtrArray *qfs_gguf_strings(const struct qfs_container *container, const char *key, GError **error);
 

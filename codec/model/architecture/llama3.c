@@ -76,6 +76,22 @@ static bool fit(struct qfs_llama3 *guess, const struct table *table)
            guess->high <= G_MAXINT32;
 }
 
+/* Llama 4's two limits are equal. Any that lie between the same two frequencies do as well. */
+static bool fit_step(struct qfs_llama3 *guess, const struct table *table)
+{
+    size_t first = 0;
+
+    while (first < table->count && table->divisors[first] == 1)
+        first++;
+    if (first == 0 || first == table->count)
+        return false;
+    guess->context = floor(1 / frequency(table, first));
+    guess->low = guess->context * frequency(table, first);
+    guess->high = guess->context * frequency(table, first - 1);
+    return guess->context >= 1 && guess->context <= G_MAXINT32 && guess->high > guess->low &&
+           guess->high <= G_MAXINT32;
+}
+
 bool qfs_llama3_recover(const float *divisors, size_t count, double base, struct qfs_llama3 *found)
 {
     struct table table = {divisors, count, base};
@@ -84,7 +100,8 @@ bool qfs_llama3_recover(const float *divisors, size_t count, double base, struct
     *found = (struct qfs_llama3){.factor = 1, .context = 8192, .low = 1, .high = 4};
     for (size_t i = 0; i < count; i++)
         found->factor = MAX(found->factor, divisors[i]);
-    return reproduces(found, &table) || (fit(found, &table) && reproduces(found, &table));
+    return reproduces(found, &table) || (fit(found, &table) && reproduces(found, &table)) ||
+           (fit_step(found, &table) && reproduces(found, &table));
 }
 
 bool qfs_llama3_agree(const struct qfs_llama3 *a, const struct qfs_llama3 *b, size_t count,

@@ -1,6 +1,8 @@
 #include "codec/model/architecture/name_mapper.h"
 
 #include "codec/base/text.h"
+#include "codec/container/gguf_field.h"
+#include "codec/kernel/method.h"
 
 #include <inttypes.h>
 
@@ -58,6 +60,30 @@ const struct qfs_tensor *qfs_name_mapper_take(struct qfs_name_mapper *mapper, co
     if (tensor->fixed_type)
         return qfs_null(qfs_fail(error, "its tensor \"%s\" is %s, which is no type for weights",
                                  name, tensor->format));
+    g_hash_table_add(mapper->taken, tensor);
+    return tensor;
+}
+
+const struct qfs_tensor *qfs_name_mapper_take_item(struct qfs_name_mapper *mapper,
+                                                   const char *field, GError **error)
+{
+    struct qfs_place list;
+
+    if (!qfs_gguf_place_floats(mapper->container, field, &list, error))
+        return NULL;
+    if (mapper->layer >= list.size / sizeof(float))
+        return qfs_null(qfs_fail(error, "its \"%s\" has too few items", field));
+
+    struct qfs_tensor *tensor = qfs_tensor_new(field, "F32", NULL, &(struct qfs_shape){0});
+    struct qfs_recipe recipe = {
+        .operands = {{list.source, list.offset + mapper->layer * sizeof(float)}},
+        .values = 1,
+    };
+
+    qfs_method_for_type("F32", &recipe.method);
+    qfs_tensor_add_recipes(tensor, &recipe, 1);
+    tensor->stored_size = sizeof(float);
+    g_ptr_array_add(mapper->pieces, tensor);
     g_hash_table_add(mapper->taken, tensor);
     return tensor;
 }

@@ -47,6 +47,10 @@ bool qfs_name_mapper_has(const struct qfs_name_mapper *mapper, const char *tenso
 const struct qfs_tensor *qfs_name_mapper_take(struct qfs_name_mapper *mapper, const char *name,
                                               GError **error);
 
+/* As that, for the number that a list in the metadata has for the layer at hand. */
+const struct qfs_tensor *qfs_name_mapper_take_item(struct qfs_name_mapper *mapper,
+                                                   const char *field, GError **error);
+
 /* Accounts for a stored tensor and hides it from the rules. `note` may be NULL. */
 void qfs_name_mapper_leave_out(struct qfs_name_mapper *mapper, const struct qfs_tensor *tensor,
                                const char *note);

@@ -44,6 +44,17 @@ static const struct fact {
      2047,
      {IS("context_length", 4096), {"embedding_length", 3072, 5120}}},
 
+    /* Phi-3.5-MoE has a gain of its own, and the converter works out that of Phi-3. */
+    {"phimoe",
+     "rope.scaling.attn_factor",
+     1.243163121016122,
+     {IS("embedding_length", 4096), IS("context_length", 131072), {"rope.scaling.attn_factor", 1.19, 1.191}},
+     .corrects = true},
+
+    /* Falcon 2 11B and Stable Code 3B. The converter writes no RoPE base for their kinds. */
+    {"falcon", "rope.freq_base", 500042, {IS("embedding_length", 4096), IS("block_count", 60)}},
+    {"stablelm", "rope.freq_base", 1e6, {IS("embedding_length", 2560), IS("context_length", 16384)}},
+
     /* The 27B Gemmas, with any number of layers. */
     {"gemma2",
      "query_pre_attn_scalar",

@@ -26,8 +26,8 @@ struct qfs_value {
     }
 
 /*
- * A "*" stands for each expert's number. If only `shown` has one, the stored tensor is a stack, and
- * `edits` are made to each of its matrices.
+ * A "*" stands for each expert's number. If only `shown` has one, the stored tensor is a stack, of
+ * experts or of anything else, and `edits` are made to each of its matrices.
  */
 struct qfs_rule {
     const char *stored;
@@ -35,6 +35,7 @@ struct qfs_rule {
     const char *shape; /* as stored: formulas, of which "NAME" and "2 * NAME" can teach a value */
     const char *edits; /* calls of those in edits.c, which undo what the converter did */
     const char *when;  /* unless NULL: it is there only if this holds */
+    bool is_field;     /* `stored` is the full name of a list in the metadata, with an f32 a layer */
 };
 
 /* Tensors that a model or a layer has all of, or none. */

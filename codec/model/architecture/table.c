@@ -2,14 +2,22 @@
 
 /* clang-format off */
 const struct qfs_architecture *const qfs_families[] = {
+    qfs_family_cohere,
     qfs_family_deepseek,
     qfs_family_gemma,
     qfs_family_glm,
     qfs_family_gpt,
+    qfs_family_hunyuan,
     qfs_family_llama,
+    qfs_family_llama4,
     qfs_family_mistral,
+    qfs_family_neox,
+    qfs_family_olmo,
     qfs_family_phi,
     qfs_family_qwen,
+    qfs_family_seed,
+    qfs_family_stablelm,
+    qfs_family_ungated,
     NULL,
 };
 /* clang-format on */

@@ -86,21 +86,30 @@ static bool add_tensor(struct qfs_name_mapper *mapper, const struct qfs_rule *ru
            qfs_name_mapper_edit(mapper, rule->edits, error);
 }
 
+/* How many numbers a rule's "*" stands for. */
+static bool count_items(struct qfs_name_mapper *mapper, const struct qfs_rule *rule,
+                        uint64_t *count, GError **error)
+{
+    g_auto(GStrv) sizes = qfs_formula_split(rule->shape);
+
+    return qfs_name_mapper_count(mapper, strchr(rule->stored, '*') ? "experts" : sizes[0], count,
+                                 error);
+}
+
 static bool follow_rule(struct qfs_name_mapper *mapper, const struct qfs_rule *rule,
                         struct prefixes prefixes, GError **error)
 {
     struct qfs_shape shape = {0};
     uint64_t count = 1;
 
-    if (rule->shown && strchr(rule->shown, '*') &&
-        !qfs_name_mapper_count(mapper, "experts", &count, error))
+    if (rule->shown && strchr(rule->shown, '*') && !count_items(mapper, rule, &count, error))
         return false;
     if (mapper->tensors->len + count > QFS_TENSORS_MAX)
         return qfs_fail(error, "it would have more tensors than the limit of %d", QFS_TENSORS_MAX);
     for (uint64_t expert = 0; expert < count; expert++) {
         g_autofree char *stored_name = full_name(prefixes.stored, rule->stored, expert);
         g_autofree char *name = rule->shown ? full_name(prefixes.shown, rule->shown, expert) : NULL;
-        const struct qfs_tensor *stored = qfs_name_mapper_take(mapper, stored_name, error);
+        const struct qfs_tensor *stored = rule->is_field ? qfs_name_mapper_take_item(mapper, rule->stored, error) : qfs_name_mapper_take(mapper, stored_name, error);
 
         if (!stored)
             return false;

@@ -34,6 +34,7 @@ static const struct qfs_value usual_values[] = {
 
     {"is_tower", "0"}, /* these are the rows of a projector file */
     {"causal", "1"},
+    {"rms_norms", "1"},
     {"woven", "0"}, /* the converter made the halves of each head of queries and keys alternate */
     {"norm_offset", "0"}, /* what it added to norms */
     {"splits_qkv", "1"},  /* a layer's "attn_qkv" is only what the converter's --fuse-qkv joined */

@@ -134,7 +134,7 @@ static const struct qfs_setting decoder[] = {
     {"num_attention_heads", COUNT, "heads"},
     {"num_key_value_heads", COUNT, "key_heads"},
     {"head_dim", COUNT, "head"},
-    {"rms_norm_eps", REAL, "real(attention.layer_norm_rms_epsilon)"},
+    {"rms_norm_eps", REAL, "real(attention.layer_norm_rms_epsilon)", "rms_norms"},
     {0},
 };
 
