@@ -48,12 +48,21 @@ static const struct fact {
     {"phimoe",
      "rope.scaling.attn_factor",
      1.243163121016122,
-     {IS("embedding_length", 4096), IS("context_length", 131072), {"rope.scaling.attn_factor", 1.19, 1.191}},
+     {IS("embedding_length", 4096),
+      IS("context_length", 131072),
+      {"rope.scaling.attn_factor", 1.19, 1.191}},
      .corrects = true},
 
     /* Falcon 2 11B and Stable Code 3B. The converter writes no RoPE base for their kinds. */
-    {"falcon", "rope.freq_base", 500042, {IS("embedding_length", 4096), IS("block_count", 60)}},
-    {"stablelm", "rope.freq_base", 1e6, {IS("embedding_length", 2560), IS("context_length", 16384)}},
+    {"falcon",
+     "rope.freq_base",
+     500042,
+     {IS("embedding_length", 4096), IS("attention.head_count", 32),
+      IS("attention.head_count_kv", 8)}},
+    {"stablelm",
+     "rope.freq_base",
+     1e6,
+     {IS("embedding_length", 2560), IS("context_length", 16384)}},
 
     /* The 27B Gemmas, with any number of layers. */
     {"gemma2",

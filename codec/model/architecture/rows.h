@@ -35,7 +35,7 @@ struct qfs_rule {
     const char *shape; /* as stored: formulas, of which "NAME" and "2 * NAME" can teach a value */
     const char *edits; /* calls of those in edits.c, which undo what the converter did */
     const char *when;  /* unless NULL: it is there only if this holds */
-    bool is_field;     /* `stored` is the full name of a list in the metadata, with an f32 a layer */
+    bool is_field; /* `stored` is the full name of a list in the metadata, with an f32 a layer */
 };
 
 /* Tensors that a model or a layer has all of, or none. */

@@ -109,7 +109,9 @@ static bool follow_rule(struct qfs_name_mapper *mapper, const struct qfs_rule *r
     for (uint64_t expert = 0; expert < count; expert++) {
         g_autofree char *stored_name = full_name(prefixes.stored, rule->stored, expert);
         g_autofree char *name = rule->shown ? full_name(prefixes.shown, rule->shown, expert) : NULL;
-        const struct qfs_tensor *stored = rule->is_field ? qfs_name_mapper_take_item(mapper, rule->stored, error) : qfs_name_mapper_take(mapper, stored_name, error);
+        const struct qfs_tensor *stored =
+            rule->is_field ? qfs_name_mapper_take_item(mapper, rule->stored, error)
+                           : qfs_name_mapper_take(mapper, stored_name, error);
 
         if (!stored)
             return false;

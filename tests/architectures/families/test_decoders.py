@@ -1,6 +1,7 @@
 """The decoders that differ from Llama in their norms, MLPs and RoPE."""
 
 import json
+import re
 
 import gguf
 import numpy as np
@@ -13,7 +14,7 @@ from tests.architectures.loading import assert_restored, config, note
 from tests.architectures.originals import TIED, llama3, longrope, rope, yarn
 from tests.architectures.round_trip import assert_own_config_fits
 from tests.support import names
-from tests.support.oracle_gguf import random_blocks
+from tests.support.oracle_gguf import Blocks, random_blocks
 from tests.support.tensors import assert_same
 
 
@@ -128,9 +129,12 @@ def made(case, saved, file_type="MOSTLY_BF16", **changes):
 
 
 @pytest.fixture(autouse=True)
-def no_advice_on_xielu(monkeypatch):
-    """transformers suggests a CUDA kernel for it, whatever the config says."""
-    monkeypatch.setattr(transformers.activations.logger, "disabled", True)
+def no_warnings_that_every_config_gets(monkeypatch):
+    """transformers suggests a CUDA kernel for xIELU, and warns of two keys that PhiMoE requires."""
+    pattern = r"CUDA-fused xIELU|Unrecognized keys .*: \{('(long|short)_mscale'(, )?){2}\}"
+    for module in (transformers.activations, transformers.modeling_rope_utils):
+        filters = [lambda record: not re.match(pattern, record.getMessage())]
+        monkeypatch.setattr(module.logger, "filters", filters)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -225,3 +229,48 @@ def test_keys_that_contradict_the_tensors(case, key, value, cause, saved, store)
     file.fields[key] = value
     file.write(store / "m.gguf")
     assert cause in note(store)
+
+
+def widen(file, hidden):
+    """Leaves one layer of zeros with 32 heads and 8 key heads, as wide as a published model's."""
+    head = hidden // 32
+    # No other size of these tiny models is one of these: hidden, keys, and all three together.
+    sizes = {64: hidden, 32: 8 * head, 128: 48 * head}
+    keys = {"block_count": 1, "embedding_length": hidden, "rope.dimension_count": head}
+    keys |= {"attention.head_count": 32, "attention.head_count_kv": 8}
+    file.fields |= {f"{file.architecture}.{key}": value for key, value in keys.items()}
+    for name, blocks in list(file.tensors.items()):
+        if name.startswith("rope_factors"):
+            file.tensors[name] = editing.floats(np.ones(head // 2))
+        elif name.startswith("blk.") and not name.startswith("blk.0."):
+            del file.tensors[name]
+        else:
+            *rows, columns = [sizes.get(size, size) for size in blocks.decode().shape]
+            zeros = np.zeros([*rows, 2 * columns], np.uint8)
+            file.tensors[name] = Blocks(gguf.GGMLQuantizationType.F16, zeros)
+
+
+@pytest.mark.parametrize(
+    ("case", "hidden", "context", "base"),
+    [
+        ("falcon-11b", 4096, 2048, 500042),
+        ("stablelm", 2560, 16384, 1e6),
+        ("stablelm", 2560, 4096, 1e4),
+    ],
+)
+def test_a_published_base_is_known_by_the_sizes(case, hidden, context, base, saved, store, mount):
+    _, file = made(case, saved)
+    widen(file, hidden)
+    file.fields[f"{file.architecture}.context_length"] = context
+    file.write(store / "m.gguf")
+    assert config(mount())["rope_theta"] == base
+
+
+def test_phi_35_moe_has_its_published_gain(saved, store, mount):
+    contexts = {"max_position_embeddings": 131072, "original_max_position_embeddings": 4096}
+    scaling = PHIMOE_LONG["rope_scaling"] | {"original_max_position_embeddings": 4096}
+    _, file = made("phimoe-longrope", saved, rope_scaling=scaling, **contexts)
+    widen(file, 4096)
+    file.write(store / "m.gguf")
+    shown = config(mount())["rope_scaling"]
+    assert [shown["short_mscale"], shown["long_mscale"]] == pytest.approx([1.2431631] * 2)

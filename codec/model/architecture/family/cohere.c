@@ -21,6 +21,8 @@ static const struct qfs_setting logit_scale[] = {
 };
 
 static const struct qfs_setting cohere[] = {
+    /* The converter writes "model_max_length" there, if the config has that too. */
+    {"max_position_embeddings", COUNT, "guess(context)"},
     {"use_qk_norm", FLAG, HEAD_NORMS},
     {0},
 };
@@ -36,10 +38,12 @@ const struct qfs_architecture qfs_family_cohere[] = {
         .model_type = "cohere",
         .class_name = "CohereForCausalLM",
         .values = VALUES(grouped_heads, layer_norms),
-        .stacks = STACKS(OUTER({embedding}, {head}),
-                         LAYERS({sole_norm}, {attention}, {norm_for_each_head, HEAD_NORMS},
-                                {qkv_biases, ATTENTION_BIAS}, {output_bias, ATTENTION_BIAS}, {mlp})),
-        .settings = SETTINGS(tokens, decoder, layer_norm_eps, swiglu, attention_bias, logit_scale, cohere),
+        .stacks =
+            STACKS(OUTER({embedding}, {head}),
+                   LAYERS({sole_norm}, {attention}, {norm_for_each_head, HEAD_NORMS},
+                          {qkv_biases, ATTENTION_BIAS}, {output_bias, ATTENTION_BIAS}, {mlp})),
+        .settings =
+            SETTINGS(tokens, decoder, layer_norm_eps, swiglu, attention_bias, logit_scale, cohere),
     },
     {
         .name = "cohere2",
@@ -47,7 +51,8 @@ const struct qfs_architecture qfs_family_cohere[] = {
         .class_name = "Cohere2ForCausalLM",
         .values = VALUES(grouped_heads, layer_norms, cohere2_values),
         .stacks = STACKS(OUTER({embedding}, {head}), LAYERS({sole_norm}, {attention}, {mlp})),
-        .settings = SETTINGS(tokens, decoder, layer_norm_eps, swiglu, attention_bias, some_windows, logit_scale, cohere2),
+        .settings = SETTINGS(tokens, decoder, layer_norm_eps, swiglu, attention_bias, some_windows,
+                             logit_scale, cohere2),
     },
     {0},
 };

@@ -42,9 +42,10 @@ const struct qfs_architecture qfs_family_hunyuan[] = {
         .model_type = "hunyuan_v1_dense",
         .class_name = "HunYuanDenseV1ForCausalLM",
         .values = VALUES(grouped_heads),
-        .stacks = STACKS(OUTER({embedding}, {head}),
-                         LAYERS({norms}, {attention}, {hunyuan_head_norms}, {qkv_biases, ATTENTION_BIAS},
-                                {output_bias, ATTENTION_BIAS}, {mlp})),
+        .stacks =
+            STACKS(OUTER({embedding}, {head}),
+                   LAYERS({norms}, {attention}, {hunyuan_head_norms}, {qkv_biases, ATTENTION_BIAS},
+                          {output_bias, ATTENTION_BIAS}, {mlp})),
         .settings = SETTINGS(tokens, decoder, swiglu, attention_bias, hunyuan),
     },
     {
@@ -52,9 +53,10 @@ const struct qfs_architecture qfs_family_hunyuan[] = {
         .model_type = "hunyuan_v1_moe",
         .class_name = "HunYuanMoEV1ForCausalLM",
         .values = VALUES(grouped_heads),
-        .stacks = STACKS(OUTER({embedding}, {head}),
-                         LAYERS({norms}, {attention}, {hunyuan_head_norms}, {qkv_biases, ATTENTION_BIAS},
-                                {output_bias, ATTENTION_BIAS}, {hunyuan_experts})),
+        .stacks =
+            STACKS(OUTER({embedding}, {head}),
+                   LAYERS({norms}, {attention}, {hunyuan_head_norms}, {qkv_biases, ATTENTION_BIAS},
+                          {output_bias, ATTENTION_BIAS}, {hunyuan_experts})),
         .settings = SETTINGS(tokens, decoder, swiglu, attention_bias, hunyuan, hunyuan_moe),
     },
     {0},

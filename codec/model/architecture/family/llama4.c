@@ -80,10 +80,11 @@ const struct qfs_architecture qfs_family_llama4[] = {
         .model_type = "llama4_text",
         .class_name = "Llama4ForCausalLM",
         .values = VALUES(grouped_heads, llama4_values),
-        .stacks = STACKS(OUTER({embedding}, {head}),
-                         LAYERS({norms}, {attention}, {qkv_biases, ATTENTION_BIAS},
-                                {output_bias, ATTENTION_BIAS}, {llama4_mlp, "!" ROUTED, "feed_forward."},
-                                {llama4_experts, ROUTED, "feed_forward."})),
+        .stacks =
+            STACKS(OUTER({embedding}, {head}),
+                   LAYERS({norms}, {attention}, {qkv_biases, ATTENTION_BIAS},
+                          {output_bias, ATTENTION_BIAS}, {llama4_mlp, "!" ROUTED, "feed_forward."},
+                          {llama4_experts, ROUTED, "feed_forward."})),
         .settings = SETTINGS(tokens, decoder, attention_bias, local_experts, rope_layers, llama4),
     },
     {

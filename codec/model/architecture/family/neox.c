@@ -4,7 +4,8 @@
 #define TWO_NORMS "has(blk.0.attn_norm_2.weight)"
 
 static const struct qfs_value neox_values[] = {
-    REQUIRE("heads == key_heads", "it has fewer key heads than heads, which its class cannot express"),
+    REQUIRE("heads == key_heads",
+            "it has fewer key heads than heads, which its class cannot express"),
     {0},
 };
 
@@ -21,7 +22,8 @@ static const struct qfs_rule grouped_attention[] = {
 };
 
 static const struct qfs_rule grouped_biases[] = {
-    {"attn_q.bias", "query_key_value.bias", "queries", "reshape(key_heads, queries / key_heads, 1)"},
+    {"attn_q.bias", "query_key_value.bias", "queries",
+     "reshape(key_heads, queries / key_heads, 1)"},
     {"attn_k.bias", "query_key_value.bias", "keys", "reshape(key_heads, head, 1), append_to_each"},
     {"attn_v.bias", "query_key_value.bias", "keys",
      "reshape(key_heads, head, 1), append_to_each, reshape(queries + 2 * keys)"},

@@ -34,7 +34,8 @@ static const struct qfs_setting clamp[] = {
     {0},
 };
 
-/* transformers 5 gives "rope_theta" only to the layers without a window, and 500,000 to the rest. */
+/* transformers 5 gives "rope_theta" only to the layers without a window, and 500,000 to the rest.
+ */
 #define OTHER_BASE "local_base != 500000"
 static const struct qfs_setting olmo3[] = {
     {"rope_parameters.full_attention.rope_type", WORD, "default", OTHER_BASE},
@@ -52,10 +53,10 @@ static const struct qfs_setting olmoe[] = {
     {0},
 };
 
-#define OLMO2_STACKS                                                                       \
-    STACKS(OUTER({embedding}, {head}),                                                     \
-           LAYERS({norms_after}, {attention}, {norms_across_heads},                        \
-                  {qkv_biases, ATTENTION_BIAS}, {output_bias, ATTENTION_BIAS}, {mlp}))
+#define OLMO2_STACKS                                                                              \
+    STACKS(OUTER({embedding}, {head}),                                                            \
+           LAYERS({norms_after}, {attention}, {norms_across_heads}, {qkv_biases, ATTENTION_BIAS}, \
+                  {output_bias, ATTENTION_BIAS}, {mlp}))
 
 const struct qfs_architecture qfs_family_olmo[] = {
     {
@@ -89,9 +90,10 @@ const struct qfs_architecture qfs_family_olmo[] = {
         .model_type = "olmoe",
         .class_name = "OlmoeForCausalLM",
         .values = VALUES(grouped_heads, square_attention),
-        .stacks = STACKS(OUTER({embedding}, {head}),
-                         LAYERS({norms}, {attention}, {norms_across_heads}, {qkv_biases, ATTENTION_BIAS},
-                                {output_bias, ATTENTION_BIAS}, {routed_experts})),
+        .stacks =
+            STACKS(OUTER({embedding}, {head}),
+                   LAYERS({norms}, {attention}, {norms_across_heads}, {qkv_biases, ATTENTION_BIAS},
+                          {output_bias, ATTENTION_BIAS}, {routed_experts})),
         .settings = SETTINGS(tokens, decoder, attention_bias, clamp, olmoe),
     },
     {
@@ -99,7 +101,8 @@ const struct qfs_architecture qfs_family_olmo[] = {
         .model_type = "exaone4",
         .class_name = "Exaone4ForCausalLM",
         .values = VALUES(grouped_heads, three_windows_in_four),
-        .stacks = STACKS(OUTER({embedding}, {head}), LAYERS({norms_after}, {attention}, {head_norms}, {mlp})),
+        .stacks = STACKS(OUTER({embedding}, {head}),
+                         LAYERS({norms_after}, {attention}, {head_norms}, {mlp})),
         .settings = SETTINGS(tokens, decoder, swiglu, some_windows, window),
     },
     {0},

@@ -73,7 +73,8 @@ const struct qfs_architecture qfs_family_phi[] = {
         .stacks = STACKS(OUTER({embedding}, {final_norm_bias}, {head}, {head_bias, HEAD_BIAS}),
                          LAYERS({norms}, {norm_biases}, {attention}, {qkv_biases, ATTENTION_BIAS},
                                 {output_bias, ATTENTION_BIAS}, {mixtral_router}, {mixtral_stacks})),
-        .settings = SETTINGS(tokens, decoder, swiglu, attention_bias, window, local_experts, phimoe),
+        .settings =
+            SETTINGS(tokens, decoder, swiglu, attention_bias, window, local_experts, phimoe),
         .rope = ROPE_LONG_ONLY,
     },
     {

@@ -43,7 +43,8 @@ static const struct qfs_value apertus_values[] = {
 static const struct qfs_setting apertus[] = {
     {"intermediate_size", COUNT, "inner"},
     {"hidden_act", WORD, "xielu"},
-    {"qk_norm", LITERAL, "true"}, /* as in the published configs; transformers takes it for granted */
+    {"qk_norm", LITERAL,
+     "true"}, /* as in the published configs; transformers takes it for granted */
     {0},
 };
 
@@ -74,9 +75,10 @@ const struct qfs_architecture qfs_family_ungated[] = {
         .model_type = "apertus",
         .class_name = "ApertusForCausalLM",
         .values = VALUES(grouped_heads, apertus_values),
-        .stacks = STACKS(OUTER({embedding}, {head}),
-                         LAYERS({apertus_layer}, {attention}, {head_norms}, {qkv_biases, ATTENTION_BIAS},
-                                {output_bias, ATTENTION_BIAS}, {ungated_mlp})),
+        .stacks =
+            STACKS(OUTER({embedding}, {head}),
+                   LAYERS({apertus_layer}, {attention}, {head_norms}, {qkv_biases, ATTENTION_BIAS},
+                          {output_bias, ATTENTION_BIAS}, {ungated_mlp})),
         .settings = SETTINGS(tokens, decoder, attention_bias, apertus),
         .rope = ROPE_ALWAYS_TYPED,
     },
