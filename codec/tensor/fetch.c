@@ -27,7 +27,12 @@ static uint64_t stored_position(const struct qfs_recipe *recipe, uint64_t at)
 
     uint64_t row = at / rows->length;
 
-    if (rows->per_head) {
+    if (rows->woven) {
+        uint64_t within = row % rows->per_head;
+
+        if (within < rows->woven)
+            row += within / 2 + within % 2 * (rows->woven / 2) - within;
+    } else if (rows->per_head) {
         uint64_t half = rows->per_head / 2;
         uint64_t within = row % rows->per_head;
 

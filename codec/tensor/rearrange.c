@@ -227,6 +227,17 @@ bool qfs_tensor_unweave_heads(struct qfs_tensor *tensor, uint64_t heads, GError 
     return true;
 }
 
+bool qfs_tensor_weave_heads(struct qfs_tensor *tensor, uint64_t heads, uint64_t rows,
+                            GError **error)
+{
+    if (!qfs_tensor_unweave_heads(tensor, heads, error))
+        return false;
+    if (rows == 0 || rows % 2 != 0 || rows > tensor->recipes[0].rows.per_head)
+        return qfs_fail(error, "its heads do not start with two halves of %" PRIu64 " rows", rows);
+    tensor->recipes[0].rows.woven = rows;
+    return true;
+}
+
 /* Adds a transposed recipe, or a pair of them, and settles how it is cut into bands. */
 static bool append_transposed(struct qfs_tensor *tensor, struct qfs_recipe *recipe, GError **error)
 {

@@ -31,6 +31,10 @@ bool qfs_tensor_append_to_each(struct qfs_tensor *tensor, const struct qfs_tenso
  */
 bool qfs_tensor_unweave_heads(struct qfs_tensor *tensor, uint64_t heads, GError **error);
 
+/* The reverse, for the first `rows` rows of each head. */
+bool qfs_tensor_weave_heads(struct qfs_tensor *tensor, uint64_t heads, uint64_t rows,
+                            GError **error);
+
 /*
  * Exchanges the last two dimensions. A matrix may be stored as two halves of its rows. Like every
  * edit below that moves or changes values, it gives an F32 tensor the view's float type.

@@ -20,6 +20,7 @@ struct qfs_rows {
     uint64_t length;   /* in values; 0 if they are in one stretch after all */
     uint64_t stride;   /* from one stored row to the next */
     uint64_t per_head; /* unless 0: of each so many stored rows, the even ones come first */
+    uint64_t woven;    /* unless 0: instead, the halves of so many at the start of each alternate */
 };
 
 /* How two transposed neighbours share the rows of one matrix. */

@@ -77,6 +77,11 @@ static bool edit_unweave(const struct editing *edit)
     return qfs_tensor_unweave_heads(*edit->tensor, edit->counts[0], edit->error);
 }
 
+static bool edit_weave(const struct editing *edit)
+{
+    return qfs_tensor_weave_heads(*edit->tensor, edit->counts[0], edit->counts[1], edit->error);
+}
+
 static bool edit_transpose(const struct editing *edit)
 {
     return qfs_tensor_transpose(*edit->tensor, edit->error);
@@ -96,6 +101,7 @@ static const struct edit {
     {"reshape", edit_reshape}, /* (SIZES...) */
     {"rows", edit_rows},       /* (FIRST, COUNT): keeps only these */
     {"unweave", edit_unweave, .side = QFS_ROWS}, /* (HEADS) */
+    {"weave", edit_weave},                       /* (HEADS, ROWS) */
     {"transpose", edit_transpose},
     {"log_negated", edit_log_negated}, /* undoes -exp(), before any edit that moves values */
     {"before_softplus", edit_before_softplus}, /* undoes softplus(), likewise */

@@ -1,17 +1,13 @@
 /* GLM, and the others that have DeepSeek's router with plain attention. */
 #include "codec/model/architecture/family/biased_router.h"
 
+/* For a multimodal RoPE, the converter parts the even and odd rows of those that are turned. */
+#define PARTED(heads) "when(has_key(rope.dimension_sections), weave(" heads ", rotated))"
 #define GLM_HEAD_NORMS "has(blk.0.attn_q_norm.weight)"
 
 /* The first files of GLM-4 do not say that half of a head is turned. */
 static const struct qfs_value half_turned[] = {
     {"rotated", "count(rope.dimension_count, head / 2)"},
-    {0},
-};
-
-static const struct qfs_value glm4_values[] = {
-    REQUIRE("!has_key(rope.dimension_sections)",
-            "its queries and keys are reordered for a multimodal RoPE"),
     {0},
 };
 
@@ -24,6 +20,13 @@ static const struct qfs_value spaced_experts[] = {
 };
 
 static const struct qfs_rule glm4_layer[] = {
+    {"attn_q.weight", "self_attn.q_proj.weight", "queries, hidden", PARTED("heads")},
+    {"attn_k.weight", "self_attn.k_proj.weight", "keys, hidden", PARTED("key_heads")},
+    {"attn_v.weight", "self_attn.v_proj.weight", "keys, hidden"},
+    {"attn_q.bias", "self_attn.q_proj.bias", "queries", PARTED("heads"), ATTENTION_BIAS},
+    {"attn_k.bias", "self_attn.k_proj.bias", "keys", PARTED("key_heads"), ATTENTION_BIAS},
+    {"attn_v.bias", "self_attn.v_proj.bias", "keys", .when = ATTENTION_BIAS},
+    {"attn_output.weight", "self_attn.o_proj.weight", "hidden, queries"},
     {"post_attention_norm.weight", "post_self_attn_layernorm.weight", "hidden"},
     {"post_ffw_norm.weight", "post_mlp_layernorm.weight", "hidden"},
     {"ffn_down.weight", "mlp.down_proj.weight", "hidden, inner"},
@@ -90,9 +93,8 @@ const struct qfs_architecture qfs_family_glm[] = {
         .name = "glm4",
         .model_type = "glm4",
         .class_name = "Glm4ForCausalLM",
-        .values = VALUES(grouped_heads, half_turned, glm4_values),
-        .stacks = STACKS(OUTER({embedding}, {head}),
-                         LAYERS({norms}, {attention}, {qkv_biases, ATTENTION_BIAS}, {glm4_layer})),
+        .values = VALUES(grouped_heads, half_turned),
+        .stacks = STACKS(OUTER({embedding}, {head}), LAYERS({norms}, {glm4_layer})),
         .settings = SETTINGS(tokens, decoder, swiglu, attention_bias),
         .rope = ROPE_PARTIAL,
     },
