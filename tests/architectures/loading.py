@@ -47,6 +47,7 @@ def load_quietly(folder: Path, auto: str = "AutoModelForCausalLM") -> torch.nn.M
 def as_shown(weights: Tensors, original: torch.nn.Module) -> Tensors:
     """In bf16, but for those that its class keeps in f32."""
     kept = ["e_score_correction_bias", "indexer.weights_proj"]
+    kept += ["expert_bias", "A_log", "dt_bias", "dt_proj.bias", "mixer.D", "mamba.D"]
     kept += original._keep_in_fp32_modules_strict or []
     return {
         name: t if any(f".{words}." in f".{name}." for words in kept) else t.bfloat16()

@@ -120,6 +120,8 @@ def make(
         # The converter adds 1 to Gemma's norms in f32, which would round the very smallest.
         weight.data.copy_((values + 1 - 1).bfloat16())
     for name, buffer in model.named_buffers():
+        if name.endswith(("e_score_correction_bias", "expert_bias")):
+            buffer.normal_(std=0.2, generator=generator)
         if name.endswith("layer_scalar"):
             buffer.copy_((torch.rand(1, generator=generator) + 0.5).bfloat16())
         if name.endswith("e_score_correction_bias"):

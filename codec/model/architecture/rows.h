@@ -71,6 +71,7 @@ enum qfs_setting_form {
     SINGLE,
     LIST,         /* `text` has a formula for each item */
     PER_LAYER,    /* a list of its value in each layer */
+    LETTERS,      /* for a CHOICE: its word in each layer, run together into one string */
     LAYERS_WHERE, /* the numbers of the layers in which it holds */
 };
 

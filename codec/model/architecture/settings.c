@@ -87,6 +87,20 @@ static bool write_layers(struct qfs_name_mapper *mapper, const struct qfs_settin
     return true;
 }
 
+static bool write_letters(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
+                          struct place place, GError **error)
+{
+    g_autoptr(cJSON) words = cJSON_CreateArray();
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    if (!write_layers(mapper, setting, words, error))
+        return false;
+    for (const cJSON *word = words->child; word; word = word->next)
+        g_string_append(text, qfs_json_string(word));
+    qfs_json_add_text(place.parent, place.key, text->str);
+    return true;
+}
+
 /* Some converters wrote -1 for a token that the model does not have. */
 static bool write_tokens(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
                          struct place place, GError **error)
@@ -141,6 +155,8 @@ static bool write_setting(struct qfs_name_mapper *mapper, const struct qfs_setti
         return write_tokens(mapper, setting, place, error);
     if (setting->form == SINGLE)
         return write_formula(mapper, setting, setting->text, place, error);
+    if (setting->form == LETTERS)
+        return write_letters(mapper, setting, place, error);
 
     cJSON *list = cJSON_AddArrayToObject(place.parent, place.key);
 

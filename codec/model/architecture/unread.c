@@ -37,6 +37,7 @@ static const struct inert_key {
     {"vision.", "!is_tower"},
     {"audio.", "!is_tower"},
     {"mm."},
+    {"deepstack_mapping"},
     {"rope.dimension_sections"},
     {"rope.section_order"},
     {"rope.mrope_section"},
@@ -56,6 +57,7 @@ static const struct inert_key {
     {"attention.layer_norm_rms_epsilon"},
     {"attention.sliding_window_pattern"},
     {"attention.temperature_length"},
+    {"context_length"},
     {"decoder_start_token_id"},
 
     /* Notes. gguf_keys.c has judged the layout. */
