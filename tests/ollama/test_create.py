@@ -121,7 +121,7 @@ def test_its_converter_is_undone(case, ollama, mount, tmp_path):
     assert_computes_as(folder, original)
 
 
-def test_a_vision_tower_in_the_same_file_is_left_out(ollama, mount, tmp_path):
+def test_an_incomplete_vision_tower_in_the_same_file_is_left_out(ollama, mount, tmp_path):
     # These are the values that Ollama runs such a file with, as it does not record them.
     usual = {"rope_theta": 1e6, "rope_local_base_freq": 1e4, "rms_norm_eps": 1e-6}
     source = tmp_path / "original"

@@ -148,7 +148,13 @@ bool qfs_architecture_map_tower(struct qfs_model *projector, const struct qfs_ar
                                 GError **error)
 {
     g_auto(qfs_keys) keys = {0};
+    g_autoptr(GList) names = qfs_gguf_keys(projector->container);
 
     qfs_keys_init(&keys, projector->container, tower->name);
+    /* If it shares the text model's file, the rows of that account for the other keys. */
+    for (const GList *name = names; name && !g_str_equal(tower->name, "clip"); name = name->next) {
+        if (!strstr(name->data, ".vision.") && !strstr(name->data, ".mm."))
+            g_hash_table_add(keys.read, (void *)qfs_gguf_find(projector->container, name->data));
+    }
     return map_model(projector, tower, &keys, error);
 }

@@ -13,6 +13,8 @@ static const struct {
     {"attention.key_length", "attention.head_dim"},
     {"rope.freq_base", "rope.global.freq_base"},
     {"rope.freq_base_swa", "rope.local.freq_base"},
+    {"attention.temperature_scale", "rope.scaling_beta"},
+    {"rope.scaling.yarn_log_multiplier", "rope.scaling.mscale_all_dim"},
     {"rope.scaling.yarn_beta_fast", "rope.scaling.beta_fast"},
     {"rope.scaling.yarn_beta_slow", "rope.scaling.beta_slow"},
     {"rope.scaling.yarn_ext_factor", "rope.scaling.extrapolation_factor"},

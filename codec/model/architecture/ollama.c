@@ -46,7 +46,7 @@ static bool is_of_vision(const struct qfs_name_mapper *mapper, const char *name)
     return (g_str_has_prefix(name, "v.") || g_str_has_prefix(name, "a.") ||
             g_str_has_prefix(name, "mm.")) &&
            qfs_keys_has(mapper->keys, "vision.block_count") &&
-           qfs_keys_has(mapper->keys, "block_count");
+           qfs_name_mapper_has(mapper, "token_embd.weight");
 }
 
 /* A Phi-3 without LongRoPE gets its factors all the same, with no values. */
@@ -86,8 +86,7 @@ void qfs_name_mapper_undo_ollama(struct qfs_name_mapper *mapper, const GPtrArray
         struct qfs_tensor *tensor = stored->pdata[i];
 
         if (is_of_vision(mapper, tensor->name))
-            qfs_name_mapper_leave_out(
-                mapper, tensor, "it is a text model here; its vision tower shows with --raw-names");
+            qfs_name_mapper_leave_out(mapper, tensor, NULL);
         else if (is_placeholder(tensor))
             qfs_name_mapper_leave_out(mapper, tensor, NULL);
         else if (mapper->architecture->ollama_name)

@@ -218,7 +218,8 @@ static bool choose_scaling(const struct qfs_name_mapper *mapper, const struct ro
         *write = write_yarn;
     else if (strcmp(type, "linear") == 0 && rope->factor != 1)
         *write = write_linear;
-    else if (strcmp(type, "linear") == 0 || strcmp(type, "none") == 0)
+    else if (strcmp(type, "linear") == 0 || strcmp(type, "none") == 0 ||
+             strcmp(type, "default") == 0)
         *write = qfs_name_mapper_has(mapper, llama3_tensor) ? write_llama3 : NULL;
     else
         return qfs_fail(error, "its RoPE scaling \"%.100s\" is unknown", type);

@@ -36,8 +36,10 @@ static const struct inert_key {
     /* Other towers. Of a text, each section of a multimodal RoPE gets the same position. */
     {"vision.", "!is_tower"},
     {"audio.", "!is_tower"},
-    {"mm."},
     {"deepstack_mapping"},
+    {"mm.", "!is_tower"},
+    {"image_token_index"},
+    {"spatial_merge_size"},
     {"rope.dimension_sections"},
     {"rope.section_order"},
     {"rope.mrope_section"},
@@ -48,6 +50,8 @@ static const struct inert_key {
     {"vision.projector_type"},
     {"vision.feed_forward_length"},
     {"has_vision_encoder", "flag(has_vision_encoder, 0)"},
+    IS("vision.num_channels", "3"),
+    IS("vision.attention.key_length", "head"),
     IS("has_audio_encoder", "0"),
     IS("has_text_encoder", "0"),
     IS("has_llava_projector", "0"),
@@ -89,6 +93,7 @@ static const struct inert_key {
     IS_0_OR("logit_scale", "1"),
     IS_0_OR("residual_scale", "1"),
     IS_0_OR("rope.freq_scale", "1"),
+    IS_0_OR("rope.scaling.mscale", "1"),
     IS_0_OR("num_loops", "1"),
     IS_0_OR("expert_gating_func", "1"), /* softmax */
     IS_0_OR("expert_group_count", "1"),

@@ -11,16 +11,25 @@
 /* Loaders read these of the whole model, and not of its text_config. */
 static const char *const shared_settings[] = {"tie_word_embeddings", "pad_token_id", NULL};
 
-static bool is_for(const struct qfs_joint *joint, const struct qfs_container *projector,
+static bool has_tensor(const struct qfs_model *projector, const char *name)
+{
+    for (guint i = 0; i < projector->tensors->len; i++) {
+        if (g_str_equal(((const struct qfs_tensor *)projector->tensors->pdata[i])->name, name))
+            return true;
+    }
+    return false;
+}
+
+static bool is_for(const struct qfs_joint *joint, const struct qfs_model *projector,
                    const char *type)
 {
     return g_str_equal(type, joint->projector_type) &&
-           (!joint->with || qfs_container_find(projector, joint->with, ""));
+           (!joint->with || has_tensor(projector, joint->with));
 }
 
 /* The first for the model, and for a projector of this type unless those are NULL. */
 static const struct qfs_joint *find_joint(const struct qfs_model *model,
-                                          const struct qfs_container *projector, const char *type)
+                                          const struct qfs_model *projector, const char *type)
 {
     for (const struct qfs_joint *const *list = qfs_joints; *list; list++) {
         for (const struct qfs_joint *joint = *list; joint->projector_type; joint++) {
@@ -38,11 +47,19 @@ bool qfs_join_is_possible(const struct qfs_model *model)
 }
 
 static const struct qfs_joint *choose_joint(const struct qfs_model *model,
-                                            const struct qfs_container *projector, GError **error)
+                                            const struct qfs_model *projector, GError **error)
 {
     static const char mixed[] = "clip.vision.projector_type";
-    g_autofree char *type = qfs_gguf_text(
-        projector, qfs_gguf_has(projector, mixed) ? mixed : "clip.projector_type", error);
+    const struct qfs_container *keys = projector->container;
+
+    if (keys->first_source == model->container->first_source) {
+        const struct qfs_joint *own = find_joint(model, projector, QFS_OWN_TOWER);
+
+        return own ? own : qfs_null(qfs_fail(error, "qfs has no rows for it"));
+    }
+
+    g_autofree char *type =
+        qfs_gguf_text(keys, qfs_gguf_has(keys, mixed) ? mixed : "clip.projector_type", error);
     const struct qfs_joint *joint = type ? find_joint(model, projector, type) : NULL;
     double width = 0;
 
@@ -52,7 +69,7 @@ static const struct qfs_joint *choose_joint(const struct qfs_model *model,
         return qfs_null(qfs_fail(error, "its type \"%.100s\" is not known to go with %s", type,
                                  model->architecture));
     if (!qfs_json_number(qfs_json_get(model->config, "hidden_size"), &width) ||
-        qfs_gguf_number(projector, "clip.vision.projection_dim", 0) != width)
+        qfs_gguf_number(keys, "clip.vision.projection_dim", 0) != width)
         return qfs_null(qfs_fail(error, "it is for a model of another width"));
     return joint;
 }
@@ -122,7 +139,7 @@ static void add_text_config(const struct qfs_model *model, struct qfs_model *pro
 const struct qfs_joint *qfs_join_prepare(const struct qfs_model *model, struct qfs_model *projector,
                                          GError **error)
 {
-    const struct qfs_joint *joint = choose_joint(model, projector->container, error);
+    const struct qfs_joint *joint = choose_joint(model, projector, error);
 
     if (!joint || !qfs_architecture_map_tower(projector, joint->tower, error))
         return NULL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codec/model/architecture/rows.h"
+#include "codec/model/vision/own_tower.h"
 
 /* Every list ends with an empty row. */
 struct qfs_prefix {
@@ -17,7 +18,7 @@ struct qfs_joint_token {
 };
 
 struct qfs_joint {
-    const char *projector_type; /* in GGUF */
+    const char *projector_type; /* in GGUF, or QFS_OWN_TOWER */
     const char *texts;          /* the text model's architectures in GGUF, between bars */
     /*
      * Its rules give the tensors' final names. Its settings are the whole config but for

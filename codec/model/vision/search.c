@@ -30,6 +30,10 @@ static bool join_file(const struct seeker *seeker, const char *file, GError **er
 {
     struct qfs_model *model = seeker->model;
     g_autoptr(qfs_model) projector = open_projector(seeker, seeker->sources, file, error);
+
+    if (projector && projector->container->first_source == model->container->first_source)
+        qfs_own_tower_extract(projector);
+
     const struct qfs_joint *joint = projector ? qfs_join_prepare(model, projector, error) : NULL;
 
     if (joint)
@@ -146,11 +150,23 @@ static bool join_known(const struct seeker *seeker, GError **error)
     return true;
 }
 
+static bool join_own(const struct seeker *seeker, const char *file, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    return join_file(seeker, file, &failure) ||
+           qfs_model_excuse(seeker->model,
+                            "it is a text model here; its vision tower shows with --raw-names",
+                            failure, error);
+}
+
 bool qfs_search_projector(struct qfs_model *model, struct qfs_sources *sources, const char *file,
                           struct qfs_projector_search *search, qfs_open_fn *open, GError **error)
 {
     const struct seeker *seeker = &(struct seeker){model, sources, open};
 
+    if (qfs_own_tower_is_in(model))
+        return join_own(seeker, file, error);
     model->takes_projector = qfs_join_is_possible(model) && !qfs_projector_is_name(file);
     if (!model->takes_projector)
         return true;

@@ -13,8 +13,10 @@ static const struct qfs_value tower_values[] = {
     {"text_hidden", "count(vision.projection_dim)"},
     {"image", "count(vision.image_size)"},
     {"patch", "count(vision.patch_size)"},
+    {"gelu", "flag(use_gelu, 0)"},
+    {"silu", "flag(use_silu, 0)"},
     REQUIRE("hidden % heads == 0", "its width does not divide among its heads"),
-    REQUIRE("!(flag(use_gelu, 0) && flag(use_silu, 0))", "it names two activations"),
+    REQUIRE("!(gelu && silu)", "it names two activations"),
     {0},
 };
 

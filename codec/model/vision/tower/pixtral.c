@@ -5,9 +5,10 @@
 #define MERGER "mm.patch_merger.weight"
 
 static const struct qfs_value pixtral_values[] = {
+    {"woven", "1"},
     {"merge", "count(vision.spatial_merge_size, 1)"},
-    REQUIRE("flag(use_gelu, 0) || flag(use_silu, 0)", "it names no activation"),
-    REQUIRE("near(real(vision.attention.layer_norm_epsilon), 0.00001)",
+    REQUIRE("gelu || silu", "it names no activation"),
+    REQUIRE("near(real(vision.attention.layer_norm_epsilon, 0.00001), 0.00001)",
             "the epsilon of its norms is not Pixtral's"),
     REQUIRE("merge == 1 || has(" MERGER ")", "it has no weights to merge patches with"),
     {0},
@@ -35,8 +36,8 @@ static const struct qfs_rule projector[] = {
 static const struct qfs_rule block[] = {
     {"ln1.weight", "attention_norm.weight", "hidden"},
     {"ln2.weight", "ffn_norm.weight", "hidden"},
-    {"attn_q.weight", "attention.q_proj.weight", "hidden, hidden", "unweave(heads)"},
-    {"attn_k.weight", "attention.k_proj.weight", "hidden, hidden", "unweave(heads)"},
+    {"attn_q.weight", "attention.q_proj.weight", "hidden, hidden", "when(woven, unweave(heads))"},
+    {"attn_k.weight", "attention.k_proj.weight", "hidden, hidden", "when(woven, unweave(heads))"},
     {"attn_v.weight", "attention.v_proj.weight", "hidden, hidden"},
     {"attn_out.weight", "attention.o_proj.weight", "hidden, hidden"},
     {"ffn_gate.weight", "feed_forward.gate_proj.weight", "inner, hidden"},
@@ -48,8 +49,8 @@ static const struct qfs_rule block[] = {
 static const struct qfs_setting pixtral[] = {
     {"vision_config.model_type", WORD, "pixtral"},
     {"vision_config.head_dim", COUNT, "head"},
-    {"vision_config.hidden_act", CHOICE, "flag(use_silu, 0)", .words = "gelu silu"},
-    {"vision_config.rope_theta", LITERAL, "10000.0"},
+    {"vision_config.hidden_act", CHOICE, "silu", .words = "gelu silu"},
+    {"vision_config.rope_theta", REAL, "real(vision.rope.freq_base, 10000)"},
     {"vision_feature_layer", LITERAL, "-1"},
     {"vision_feature_select_strategy", WORD, "full", "!has(" MERGER ")"},
     {"projector_hidden_act", WORD, "gelu"},
@@ -64,14 +65,39 @@ static const struct qfs_setting pixtral[] = {
     {0},
 };
 
+#define PIXTRAL                                                           \
+    STACKS(OUTER({ends}, {projector, .under = "multi_modal_projector."}), \
+           STACK("v.blk.#.", "vision_tower.transformer.layers.#.", "layers", {block}))
+
 static const struct qfs_architecture tower = {
     .name = "clip",
     .model_type = "mistral3",
     .class_name = "Mistral3ForConditionalGeneration",
     .values = VALUES(tower_values, pixtral_values),
-    .stacks = STACKS(OUTER({ends}, {projector, .under = "multi_modal_projector."}),
-                     STACK("v.blk.#.", "vision_tower.transformer.layers.#.", "layers", {block})),
+    .stacks = PIXTRAL,
     .settings = SETTINGS(tower_sizes, colours, pixtral),
+    .rope = ROPE_NONE,
+};
+
+/* Ollama records no activation, and computes with SiLU. */
+static const struct qfs_value ollama_values[] = {
+    {"text_hidden", "count(embedding_length)"},
+    {"merge", "count(spatial_merge_size, 2)"},
+    {"woven", "0"},
+    {"silu", "1"},
+    REQUIRE("flag(mm.projector_bias, " BIAS ") == " BIAS, "its \"*.mm.projector_bias\" is untrue"),
+    REQUIRE("says(mm.projector_hidden_act, gelu) || !has_key(mm.projector_hidden_act)",
+            "its projector's activation is not GELU"),
+    {0},
+};
+
+static const struct qfs_architecture ollama_tower = {
+    .name = "mistral3",
+    .model_type = "mistral3",
+    .class_name = "Mistral3ForConditionalGeneration",
+    .values = VALUES(tower_values, pixtral_values, ollama_values),
+    .stacks = PIXTRAL,
+    .settings = SETTINGS(tower_sizes, pixtral),
     .rope = ROPE_NONE,
 };
 
@@ -87,5 +113,7 @@ const struct qfs_joint qfs_joints_pixtral[] = {
      .with = MERGER},
     {"pixtral", "mistral3|llama", &tower, under_language_model, tokens, "PixtralProcessor",
      .model_type = "llava", .class_name = "LlavaForConditionalGeneration"},
+    {QFS_OWN_TOWER, "mistral3", &ollama_tower, under_language_model, tokens, "PixtralProcessor",
+     .with = MERGER},
     {0},
 };

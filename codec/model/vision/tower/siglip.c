@@ -7,7 +7,7 @@
 static const struct qfs_value siglip_values[] = {
     {"side", "floor(image / patch)"},
     {"pooled", "floor(side / count(vision.projector.scale_factor, 4))"},
-    REQUIRE("flag(use_gelu, 0)", "its activation is not GELU"),
+    REQUIRE("gelu", "its activation is not GELU"),
     REQUIRE("pooled", "it leaves no token for an image"),
     {0},
 };
@@ -53,7 +53,7 @@ static const struct qfs_rule exchanged_mlp[] = {MLP("ffn_down", "ffn_up"), {0}};
 
 static const struct qfs_setting siglip[] = {
     {"vision_config.hidden_act", WORD, "gelu_pytorch_tanh"},
-    {"vision_config.layer_norm_eps", REAL, "real(vision.attention.layer_norm_epsilon)"},
+    {"vision_config.layer_norm_eps", REAL, "real(vision.attention.layer_norm_epsilon, 0.000001)"},
     {0},
 };
 
@@ -84,6 +84,24 @@ static const struct qfs_architecture gemma3_tower = {
     .values = VALUES(tower_values, siglip_values),
     .stacks = STACKS(SIGLIP("vision_tower.vision_model."), OUTER({gemma3_projector})),
     .settings = SETTINGS(tower_sizes, colours, siglip, gemma3),
+    .rope = ROPE_NONE,
+};
+
+static const struct qfs_value ollama_values[] = {
+    {"text_hidden", "count(embedding_length)"},
+    {"pooled", "sqrt(count(mm.tokens_per_image, 256))"},
+    {"gelu", "1"},
+    REQUIRE("pooled == floor(pooled) && pooled <= side", "an image's tokens make no square"),
+    {0},
+};
+
+static const struct qfs_architecture ollama_gemma3_tower = {
+    .name = "gemma3",
+    .model_type = "gemma3",
+    .class_name = "Gemma3ForConditionalGeneration",
+    .values = VALUES(tower_values, siglip_values, ollama_values),
+    .stacks = STACKS(SIGLIP("vision_tower.vision_model."), OUTER({gemma3_projector})),
+    .settings = SETTINGS(tower_sizes, siglip, gemma3),
     .rope = ROPE_NONE,
 };
 
@@ -138,6 +156,8 @@ static const struct qfs_joint_token idefics3_tokens[] = {
 
 const struct qfs_joint qfs_joints_siglip[] = {
     {"gemma3", "gemma3", &gemma3_tower, under_language_model, gemma3_tokens, "Gemma3Processor"},
+    {QFS_OWN_TOWER, "gemma3", &ollama_gemma3_tower, under_language_model, gemma3_tokens,
+     "Gemma3Processor"},
     {"idefics3", "llama", &idefics3_tower, under_text_model, idefics3_tokens, "Idefics3Processor"},
     {0},
 };
