@@ -181,6 +181,16 @@ def test_a_state_that_grows_has_no_logarithm(saved, store):
     assert b"a rate of decay is 2 and should be negative" in result.stderr
 
 
+def test_gate_and_up_of_different_types(saved, store, mount):
+    original = save("granitemoe-shared", saved)
+    file = editing.read(convert(saved, saved / "m.gguf"))
+    for name, blocks in file.tensors.items():
+        if "ffn_up" in name:
+            file.tensors[name] = editing.floats(blocks.decode().float().numpy())
+    file.write(store / "m.gguf")
+    assert_restored(mount(), saved, original)
+
+
 # Rows of whole blocks of 256. Queries are unwoven, experts cut apart, and gate and up joined.
 WIDE = {"hidden_size": 256, "intermediate_size": 256}
 QUANTIZED = {
