@@ -149,9 +149,10 @@ bool qfs_recipe_floats(const struct qfs_recipe *recipe, uint64_t at, uint32_t va
     struct qfs_job job = qfs_recipe_job(recipe, at, values, QFS_OUTPUT_F32);
     void *input = g_aligned_alloc(1, job.input_size, QFS_SLICE_ALIGNMENT);
     bool ok = qfs_recipe_fetch(recipe, at, &job, NULL, input, error);
+    const struct qfs_cpu_level *cpu = qfs_cpu_select(g_getenv("QFS_CPU"));
 
     if (ok)
-        qfs_cpu_run(qfs_cpu_select("scalar"), &job, input, floats);
+        qfs_cpu_run(cpu ? cpu : qfs_cpu_select("scalar"), &job, input, floats);
     g_aligned_free(input);
     return ok;
 }

@@ -25,6 +25,6 @@ bool qfs_recipe_verify(const struct qfs_recipe *recipe, GError **error);
 /* Has the kernel start reading about what the values from `start` to `end` need. */
 void qfs_recipe_request(const struct qfs_recipe *recipe, uint64_t start, uint64_t end);
 
-/* Decodes a job's worth of values, at most, to unrounded floats, in plain C and with no cache. */
+/* Decodes a job's worth of values, at most, to unrounded floats, on the CPU and with no cache. */
 bool qfs_recipe_floats(const struct qfs_recipe *recipe, uint64_t at, uint32_t values, float *floats,
                        GError **error);

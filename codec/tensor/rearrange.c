@@ -5,6 +5,7 @@
 #include "codec/kernel/method.h"
 #include "codec/tensor/band.h"
 #include "codec/tensor/fetch.h"
+#include "codec/tensor/regrouped.h"
 #include "codec/tensor/reworked.h"
 
 #include <inttypes.h>
@@ -235,6 +236,64 @@ bool qfs_tensor_weave_heads(struct qfs_tensor *tensor, uint64_t heads, uint64_t 
     if (rows == 0 || rows % 2 != 0 || rows > tensor->recipes[0].rows.per_head)
         return qfs_fail(error, "its heads do not start with two halves of %" PRIu64 " rows", rows);
     tensor->recipes[0].rows.woven = rows;
+    return true;
+}
+
+/* Runs so long are worth a recipe each, and are then read ahead and shared like any tensor. */
+static bool has_long_runs(const struct qfs_tensor *tensor, uint64_t run)
+{
+    return tensor->recipe_count == 1 && run >= QFS_JOB_VALUES_MAX &&
+           tensor->recipes->values / run <= QFS_STACK_MAX &&
+           can_start_every(&tensor->recipes->method, run);
+}
+
+static bool regroup_long_runs(struct qfs_tensor *tensor, struct qfs_regrouping order,
+                              GError **error)
+{
+    struct qfs_recipe whole = tensor->recipes[0];
+    uint64_t runs = whole.values / order.run;
+
+    qfs_parse_budget_add(runs * sizeof whole);
+    tensor->recipe_count = 0;
+    for (uint64_t i = 0; i < runs; i++) {
+        uint64_t within = i % (order.outer * order.inner);
+        uint64_t from = i - within + within % order.outer * order.inner + within / order.outer;
+
+        if (!append_cut(tensor, whole, from * order.run, (from + 1) * order.run, error))
+            return false;
+    }
+    return true;
+}
+
+bool qfs_tensor_regroup(struct qfs_tensor *tensor, uint32_t axis, uint64_t outer, uint64_t inner,
+                        GError **error)
+{
+    const struct qfs_shape *shape = &tensor->shape;
+    uint64_t groups = qfs_size_multiply(outer, inner);
+
+    if (axis >= shape->rank || groups == 0 || qfs_shape_values(shape) == 0 ||
+        shape->dims[axis] % groups != 0)
+        return qfs_fail(error, "it does not divide into %" PRIu64 " groups of %" PRIu64, outer,
+                        inner);
+
+    struct qfs_regrouping order = {outer, inner, shape->dims[axis] / groups};
+
+    for (uint32_t i = axis + 1; i < shape->rank; i++)
+        order.run *= shape->dims[i];
+    if (outer == 1 || inner == 1)
+        return true;
+    qfs_tensor_narrow(tensor);
+    for (size_t i = 0; i < tensor->recipe_count; i++) {
+        if (!make_movable(tensor, &tensor->recipes[i], error))
+            return false;
+    }
+    if (has_long_runs(tensor, order.run))
+        return regroup_long_runs(tensor, order, error);
+    if (outer * order.run > QFS_REGROUPED_VALUES_MAX)
+        return qfs_fail(error, "its groups are larger than qfs can put back in order");
+    tensor->recipes[0] =
+        qfs_recipes_regroup(tensor->recipes, tensor->recipe_count, order, &tensor->kept);
+    tensor->recipe_count = 1;
     return true;
 }
 

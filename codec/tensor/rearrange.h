@@ -36,6 +36,13 @@ bool qfs_tensor_weave_heads(struct qfs_tensor *tensor, uint64_t heads, uint64_t 
                             GError **error);
 
 /*
+ * Takes one dimension as `outer` groups of `inner` equal runs, and makes it `inner` groups: the
+ * first run of each old group, then the second of each, and so on.
+ */
+bool qfs_tensor_regroup(struct qfs_tensor *tensor, uint32_t axis, uint64_t outer, uint64_t inner,
+                        GError **error);
+
+/*
  * Exchanges the last two dimensions. A matrix may be stored as two halves of its rows. Like every
  * edit below that moves or changes values, it gives an F32 tensor the view's float type.
  */

@@ -30,9 +30,8 @@ struct decoded {
     struct qfs_recipe recipe;
 };
 
-/* Copies the struct of `size` bytes that begins with `derived`. */
-static const struct qfs_derived *keep(const struct qfs_derived *derived, size_t size,
-                                      GPtrArray **kept)
+const struct qfs_derived *qfs_derived_keep(const struct qfs_derived *derived, size_t size,
+                                           GPtrArray **kept)
 {
     struct qfs_derived *copy = g_memdup2(derived, size);
 
@@ -64,7 +63,7 @@ static void replace(struct qfs_recipe *recipe, int operand, struct reworked rewo
     reworked.old = *span;
     reworked.derived.rows = end * reworked.repeats;
     reworked.derived.stored = place_of(recipe, operand);
-    span->derived = keep(&reworked.derived, sizeof reworked, kept);
+    span->derived = qfs_derived_keep(&reworked.derived, sizeof reworked, kept);
 }
 
 static bool repeat(const struct qfs_derived *derived, uint64_t first, uint64_t count, void *rows,
@@ -136,7 +135,7 @@ void qfs_recipe_decode_first(struct qfs_recipe *recipe, GPtrArray **kept)
 
     memcpy(decoded.recipe.operands, recipe->operands, sizeof recipe->operands);
     memset(recipe->operands + 1, 0, sizeof recipe->operands - sizeof *recipe->operands);
-    recipe->operands[0].derived = keep(&decoded.derived, sizeof decoded, kept);
+    recipe->operands[0].derived = qfs_derived_keep(&decoded.derived, sizeof decoded, kept);
     qfs_method_for_type("F32", &recipe->method);
 }
 

@@ -6,6 +6,10 @@
 
 #include "codec/tensor/recipe.h"
 
+/* Copies the struct of `size` bytes that begins with `derived`. */
+const struct qfs_derived *qfs_derived_keep(const struct qfs_derived *derived, size_t size,
+                                           GPtrArray **kept);
+
 /*
  * Repeats scales that many values share, where that lets a matrix with so many columns be cut into
  * narrow strips.
@@ -14,7 +18,7 @@ void qfs_recipe_shorten_groups(struct qfs_recipe *recipe, uint64_t columns, GPtr
 
 /*
  * Makes its one operand the values themselves, as F32. That is slow, and is for a matrix that could
- * not otherwise be cut into strips.
+ * not otherwise be cut into strips or runs.
  */
 void qfs_recipe_decode_first(struct qfs_recipe *recipe, GPtrArray **kept);
 

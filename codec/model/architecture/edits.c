@@ -52,24 +52,28 @@ static bool edit_reshape(const struct editing *edit)
     return qfs_tensor_reshape(*edit->tensor, &shape, edit->error);
 }
 
-static bool edit_rows(const struct editing *edit)
+static bool keep_rows(struct qfs_tensor **tensor, uint64_t first, uint64_t count, GError **error)
 {
-    const struct qfs_tensor *whole = *edit->tensor;
+    const struct qfs_tensor *whole = *tensor;
     struct qfs_shape shape = whole->shape;
     uint64_t row = qfs_shape_values(&shape) / shape.dims[0];
 
-    if (edit->counts[0] + edit->counts[1] > shape.dims[0])
-        return qfs_fail(edit->error, "it has too few rows");
-    shape.dims[0] = edit->counts[1];
+    if (first + count > shape.dims[0])
+        return qfs_fail(error, "it has too few rows");
+    shape.dims[0] = count;
 
-    struct qfs_tensor *part =
-        qfs_tensor_part(whole, whole->name, edit->counts[0] * row, &shape, edit->error);
+    struct qfs_tensor *part = qfs_tensor_part(whole, whole->name, first * row, &shape, error);
 
     if (!part)
         return false;
-    qfs_tensor_free(*edit->tensor);
-    *edit->tensor = part;
+    qfs_tensor_free(*tensor);
+    *tensor = part;
     return true;
+}
+
+static bool edit_rows(const struct editing *edit)
+{
+    return keep_rows(edit->tensor, edit->counts[0], edit->counts[1], edit->error);
 }
 
 static bool edit_unweave(const struct editing *edit)
@@ -80,6 +84,30 @@ static bool edit_unweave(const struct editing *edit)
 static bool edit_weave(const struct editing *edit)
 {
     return qfs_tensor_weave_heads(*edit->tensor, edit->counts[0], edit->counts[1], edit->error);
+}
+
+static bool edit_regroup_rows(const struct editing *edit)
+{
+    const uint64_t *counts = edit->counts;
+    uint64_t rows = (*edit->tensor)->shape.dims[0];
+
+    if (counts[2] == 0)
+        return qfs_tensor_regroup(*edit->tensor, 0, counts[0], counts[1], edit->error);
+
+    g_autoptr(qfs_tensor) rest = qfs_tensor_copy(*edit->tensor, (*edit->tensor)->name);
+
+    qfs_tensor_narrow(rest);
+    qfs_tensor_narrow(*edit->tensor);
+    return keep_rows(edit->tensor, 0, counts[2], edit->error) &&
+           keep_rows(&rest, counts[2], rows - counts[2], edit->error) &&
+           qfs_tensor_regroup(rest, 0, counts[0], counts[1], edit->error) &&
+           qfs_tensor_append(*edit->tensor, rest, edit->error);
+}
+
+static bool edit_regroup_columns(const struct editing *edit)
+{
+    return qfs_tensor_regroup(*edit->tensor, (*edit->tensor)->shape.rank - 1, edit->counts[0],
+                              edit->counts[1], edit->error);
 }
 
 static bool edit_transpose(const struct editing *edit)
@@ -102,6 +130,9 @@ static const struct edit {
     {"rows", edit_rows},       /* (FIRST, COUNT): keeps only these */
     {"unweave", edit_unweave, .side = QFS_ROWS}, /* (HEADS) */
     {"weave", edit_weave},                       /* (HEADS, ROWS) */
+    /* (OUTER, INNER), as in rearrange.h. A third argument is how many rows stay at the top. */
+    {"regroup_rows", edit_regroup_rows, .side = QFS_ROWS},
+    {"regroup_columns", edit_regroup_columns, .side = QFS_COLUMNS},
     {"transpose", edit_transpose},
     {"log_negated", edit_log_negated}, /* undoes -exp(), before any edit that moves values */
     {"before_softplus", edit_before_softplus}, /* undoes softplus(), likewise */
