@@ -1,4 +1,4 @@
-/* Qwen, with attention in every layer. */
+/* Qwen: with attention in every layer, or with a gated delta net in most. */
 #include "codec/model/architecture/family/common.h"
 
 static const struct qfs_rule shared_expert[] = {
@@ -17,11 +17,20 @@ static const struct qfs_setting qwen[] = {
 };
 
 static const struct qfs_setting qwen_moe[] = {
-    {"intermediate_size", COUNT, "count(feed_forward_length)"},
     {"hidden_act", WORD, "silu"},
     {"num_experts", COUNT, "experts"},
     {"num_experts_per_tok", COUNT, "experts_used"},
     {"moe_intermediate_size", COUNT, "expert_inner"},
+    {0},
+};
+
+static const struct qfs_setting shared_size[] = {
+    {"shared_expert_intermediate_size", COUNT, "shared_inner"},
+    {0},
+};
+
+static const struct qfs_setting no_dense_layers[] = {
+    {"intermediate_size", COUNT, "count(feed_forward_length)"},
     {"decoder_sparse_step", LITERAL, "1"},
     {"mlp_only_layers", LITERAL, "[]"},
     {0},
@@ -29,7 +38,6 @@ static const struct qfs_setting qwen_moe[] = {
 
 /* Only Ollama's converter writes "norm_top_k_prob". */
 static const struct qfs_setting qwen2moe[] = {
-    {"shared_expert_intermediate_size", COUNT, "shared_inner"},
     {"qkv_bias", FLAG, ATTENTION_BIAS},
     {"norm_topk_prob", FLAG, "flag(norm_top_k_prob, 0)"},
     {0},
@@ -37,6 +45,122 @@ static const struct qfs_setting qwen2moe[] = {
 
 static const struct qfs_setting qwen3moe[] = {
     {"norm_topk_prob", FLAG, "flag(norm_top_k_prob, 1)"},
+    {0},
+};
+
+static const struct qfs_value hybrid[] = {
+    {"norm_offset", "1"},
+    {"linear", "item(attention.recurrent_layers, layer, (layer + 1) % interval) != 0"},
+    {"interval", "count(full_attention_interval, 4)"},
+    {"splits_qkv", "!linear"},
+    {"queries", "2 * heads * head"}, /* each head has its gate beside it */
+    {"biased", "at(first(!linear), has(blk.#.attn_q.bias))"},
+    {"kernel", "count(ssm.conv_kernel)"},
+    {"linear_key_heads", "count(ssm.group_count)"},
+    {"linear_key_head", "count(ssm.state_size)"},
+    {"linear_keys", "linear_key_heads * linear_key_head"},
+    {"value_heads", "count(ssm.time_step_rank)"},
+    {"linear_values", "count(ssm.inner_size)"},
+    {"channels", "2 * linear_keys + linear_values"},
+    {"tiles", "1"},
+    REQUIRE("interval && value_heads % linear_key_heads == 0 && linear_values % value_heads == 0",
+            "its linear attention's values do not divide among its heads"),
+    {0},
+};
+
+/* The converter puts the first value head of each key head first, then the second of each. */
+static const struct qfs_value tiled_values[] = {
+    {"tiles", "value_heads / linear_key_heads"},
+    {0},
+};
+
+#define UNTILE(axis) "regroup(" #axis ", tiles, linear_key_heads)"
+
+static const struct qfs_rule hybrid_norms[] = {
+    {"attn_norm.weight", "input_layernorm.weight", "hidden", NORM},
+    {"post_attention_norm.weight", "post_attention_layernorm.weight", "hidden", NORM},
+    {0},
+};
+
+static const struct qfs_rule gated_attention[] = {
+    {"attn_q.weight", "self_attn.q_proj.weight", "queries, hidden"},
+    {"attn_k.weight", "self_attn.k_proj.weight", "keys, hidden"},
+    {"attn_v.weight", "self_attn.v_proj.weight", "keys, hidden"},
+    {"attn_output.weight", "self_attn.o_proj.weight", "hidden, heads * head"},
+    {0},
+};
+
+static const struct qfs_rule delta_net[] = {
+    {"ssm_a", "A_log", "value_heads", "log_negated, " UNTILE(0)},
+    {"ssm_dt.bias", "dt_bias", "value_heads", UNTILE(0)},
+    {"ssm_conv1d.weight", "conv1d.weight", "channels, kernel", "rows(0, 2 * linear_keys)"},
+    {"ssm_conv1d.weight", "conv1d.weight", "channels, kernel",
+     "rows(2 * linear_keys, linear_values), " UNTILE(0) ", append, reshape(channels, 1, kernel)"},
+    {"ssm_norm.weight", "norm.weight", "linear_values / value_heads"},
+    {"ssm_out.weight", "out_proj.weight", "hidden, linear_values", UNTILE(1)},
+    {0},
+};
+
+static const struct qfs_rule separate_inputs[] = {
+    {"attn_qkv.weight", "in_proj_qkv.weight", "channels, hidden", "rows(0, 2 * linear_keys)"},
+    {"attn_qkv.weight", "in_proj_qkv.weight", "channels, hidden",
+     "rows(2 * linear_keys, linear_values), " UNTILE(0) ", append"},
+    {"attn_gate.weight", "in_proj_z.weight", "linear_values, hidden", UNTILE(0)},
+    {"ssm_beta.weight", "in_proj_b.weight", "value_heads, hidden", UNTILE(0)},
+    {"ssm_alpha.weight", "in_proj_a.weight", "value_heads, hidden", UNTILE(0)},
+    {0},
+};
+
+#define BY_KEY_HEAD(rows) "reshape(linear_key_heads, " #rows " / linear_key_heads, hidden)"
+#define UNSORTED "has(blk.#.ssm_in.weight)"
+
+/* Each key head has its queries, keys, values and gates together. Older files leave them so. */
+static const struct qfs_rule joint_inputs[] = {
+    {"ssm_ba.weight", "in_proj_ba.weight", "2 * value_heads, hidden"},
+    {"ssm_in.weight", "in_proj_qkvz.weight", "channels + linear_values, hidden", .when = UNSORTED},
+    {"attn_qkv.weight", "in_proj_qkvz.weight", "channels, hidden",
+     "rows(0, linear_keys), " BY_KEY_HEAD(linear_keys), "!" UNSORTED},
+    {"attn_qkv.weight", "in_proj_qkvz.weight", "channels, hidden",
+     "rows(linear_keys, linear_keys), " BY_KEY_HEAD(linear_keys) ", append_to_each", "!" UNSORTED},
+    {"attn_qkv.weight", "in_proj_qkvz.weight", "channels, hidden",
+     "rows(2 * linear_keys, linear_values), " BY_KEY_HEAD(linear_values) ", append_to_each",
+     "!" UNSORTED},
+    {"attn_gate.weight", "in_proj_qkvz.weight", "linear_values, hidden",
+     BY_KEY_HEAD(linear_values) ", append_to_each, reshape(channels + linear_values, hidden)",
+     "!" UNSORTED},
+    {0},
+};
+
+#define MIXERS(inputs)                                                         \
+    {hybrid_norms}, {gated_attention, "!linear"}, {head_norms, "!linear"},     \
+        {qkv_biases, "!linear && biased"}, {output_bias, "!linear && biased"}, \
+        {delta_net, "linear", "linear_attn."},                                 \
+    {                                                                          \
+        inputs, "linear", "linear_attn."                                       \
+    }
+
+static const struct qfs_setting linear_attention[] = {
+    {"layer_types", CHOICE, "linear", .form = PER_LAYER,
+     .words = "full_attention linear_attention"},
+    {"attention_bias", FLAG, "biased"},
+    {"linear_conv_kernel_dim", COUNT, "kernel"},
+    {"linear_num_key_heads", COUNT, "linear_key_heads"},
+    {"linear_key_head_dim", COUNT, "linear_key_head"},
+    {"linear_num_value_heads", COUNT, "value_heads"},
+    {"linear_value_head_dim", COUNT, "linear_values / value_heads"},
+    {0},
+};
+
+#define SECTION(index) "item(rope.dimension_sections, " #index ")"
+
+/* How many frequencies follow the time, the height and the width. */
+static const struct qfs_setting rope_sections[] = {
+    {"rope_scaling.mrope_section", COUNT, SECTION(0) ", " SECTION(1) ", " SECTION(2), .form = LIST},
+    {0},
+};
+
+static const struct qfs_setting interleaved_sections[] = {
+    {"rope_scaling.mrope_interleaved", LITERAL, "true"},
     {0},
 };
 
@@ -68,7 +192,8 @@ const struct qfs_architecture qfs_family_qwen[] = {
         .stacks = STACKS(OUTER({embedding}, {head}),
                          LAYERS({norms}, {attention}, {qkv_biases, ATTENTION_BIAS},
                                 {routed_experts}, {shared_expert})),
-        .settings = SETTINGS(tokens, decoder, qwen, qwen_moe, qwen2moe),
+        .settings =
+            SETTINGS(tokens, decoder, qwen, qwen_moe, shared_size, no_dense_layers, qwen2moe),
     },
     {
         .name = "qwen3moe",
@@ -78,7 +203,40 @@ const struct qfs_architecture qfs_family_qwen[] = {
         .stacks = STACKS(OUTER({embedding}, {head}),
                          LAYERS({norms}, {attention}, {head_norms}, {qkv_biases, ATTENTION_BIAS},
                                 {output_bias, ATTENTION_BIAS}, {routed_experts})),
-        .settings = SETTINGS(tokens, decoder, qwen, attention_bias, qwen_moe, qwen3moe),
+        .settings =
+            SETTINGS(tokens, decoder, qwen, attention_bias, qwen_moe, no_dense_layers, qwen3moe),
+    },
+    {
+        .name = "qwen3next",
+        .model_type = "qwen3_next",
+        .class_name = "Qwen3NextForCausalLM",
+        .values = VALUES(grouped_heads, hybrid),
+        .stacks = STACKS(OUTER({embedding}, {head}),
+                         LAYERS(MIXERS(joint_inputs), {routed_experts}, {shared_expert})),
+        .settings = SETTINGS(tokens, decoder, linear_attention, qwen_moe, shared_size,
+                             no_dense_layers, qwen3moe),
+        .rope = ROPE_PARTIAL,
+    },
+    {
+        .name = "qwen35",
+        .model_type = "qwen3_5_text",
+        .class_name = "Qwen3_5ForCausalLM",
+        .values = VALUES(grouped_heads, hybrid, tiled_values),
+        .stacks = STACKS(OUTER({embedding}, {head}), LAYERS(MIXERS(separate_inputs), {mlp})),
+        .settings = SETTINGS(tokens, decoder, linear_attention, swiglu, rope_sections,
+                             interleaved_sections),
+        .rope = ROPE_PARTIAL | ROPE_ALWAYS_TYPED,
+    },
+    {
+        .name = "qwen35moe",
+        .model_type = "qwen3_5_moe_text",
+        .class_name = "Qwen3_5MoeForCausalLM",
+        .values = VALUES(grouped_heads, hybrid, tiled_values),
+        .stacks = STACKS(OUTER({embedding}, {head}),
+                         LAYERS(MIXERS(separate_inputs), {routed_experts}, {shared_expert})),
+        .settings = SETTINGS(tokens, decoder, linear_attention, qwen_moe, shared_size,
+                             rope_sections, interleaved_sections),
+        .rope = ROPE_PARTIAL | ROPE_ALWAYS_TYPED,
     },
     {0},
 };
