@@ -158,3 +158,24 @@ bool qfs_architecture_map_tower(struct qfs_model *projector, const struct qfs_ar
     }
     return map_model(projector, tower, &keys, error);
 }
+
+bool qfs_architecture_add_settings(const struct qfs_model *model,
+                                   const struct qfs_setting *const *settings, cJSON *config,
+                                   GPtrArray *recorded, GError **error)
+{
+    struct qfs_architecture rows = {
+        .name = model->architecture, .model_type = "", .class_name = "", .settings = settings};
+    g_auto(qfs_keys) keys = {0};
+    g_auto(qfs_name_mapper) mapper = {0};
+
+    qfs_keys_init(&keys, model->container, rows.name);
+    qfs_name_mapper_init(&mapper, &rows, &keys, model->tensors);
+    cJSON_Delete(mapper.config);
+    mapper.config = config;
+
+    bool ok = qfs_name_mapper_write_settings(&mapper, error);
+
+    mapper.config = NULL;
+    g_ptr_array_extend_and_steal(recorded, g_steal_pointer(&mapper.recorded));
+    return ok;
+}

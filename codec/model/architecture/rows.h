@@ -51,6 +51,7 @@ struct qfs_stack {
     const char *shown;
     const char *count;
     const struct qfs_part *parts;
+    const char *only; /* unless NULL: the layers that have them, which are shown numbered anew */
 };
 
 enum qfs_setting_kind {

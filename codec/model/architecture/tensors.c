@@ -141,14 +141,22 @@ static bool map_part(struct qfs_name_mapper *mapper, const struct qfs_part *part
 static bool map_stack(struct qfs_name_mapper *mapper, const struct qfs_stack *stack, GError **error)
 {
     uint64_t count;
+    bool holds;
 
     if (!qfs_name_mapper_layers(mapper, stack->count, &count, error))
         return false;
-    for (mapper->layer = 0; mapper->layer < count; mapper->layer++) {
-        g_autofree char *stored = qfs_name_mapper_in_layer(mapper, stack->stored);
+    for (uint64_t layer = 0, number = 0; layer < count; layer++, number += holds) {
+        mapper->layer = number;
+
         g_autofree char *shown = qfs_name_mapper_in_layer(mapper, stack->shown);
 
-        for (const struct qfs_part *part = stack->parts; part->rules; part++) {
+        mapper->layer = layer;
+
+        g_autofree char *stored = qfs_name_mapper_in_layer(mapper, stack->stored);
+
+        if (!qfs_name_mapper_holds(mapper, stack->only, &holds, error))
+            return false;
+        for (const struct qfs_part *part = stack->parts; holds && part->rules; part++) {
             if (!map_part(mapper, part, (struct prefixes){stored, shown}, error))
                 return false;
         }

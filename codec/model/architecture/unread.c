@@ -40,6 +40,7 @@ static const struct inert_key {
     {"mm.", "!is_tower"},
     {"image_token_index"},
     {"spatial_merge_size"},
+    {"n_deepstack_layers"},
     {"rope.dimension_sections"},
     {"rope.section_order"},
     {"rope.mrope_section"},

@@ -116,9 +116,15 @@ static void set_class(cJSON *config, const char *model_type, const char *class_n
         cJSON_ReplaceItemInObject(config, "model_type", cJSON_CreateString(model_type));
 }
 
-static void add_text_config(const struct qfs_model *model, struct qfs_model *projector,
-                            const struct qfs_joint *joint)
+static void *copy_text(const void *text, void *unused)
 {
+    return g_strdup(text);
+}
+
+static bool add_text_config(const struct qfs_model *model, struct qfs_model *projector,
+                            const struct qfs_joint *joint, GError **error)
+{
+    g_autoptr(GPtrArray) recorded = g_ptr_array_copy(model->recorded, copy_text, NULL);
     cJSON *config = projector->config;
     cJSON *text = cJSON_Duplicate(model->config, true);
 
@@ -131,9 +137,12 @@ static void add_text_config(const struct qfs_model *model, struct qfs_model *pro
     }
     cJSON_AddItemToObject(config, "text_config", text);
     g_ptr_array_add(projector->recorded, g_strdup("tie_word_embeddings"));
-    for (guint i = 0; i < model->recorded->len; i++)
-        g_ptr_array_add(projector->recorded,
-                        g_strconcat("text_config.", model->recorded->pdata[i], NULL));
+    if (joint->text_settings &&
+        !qfs_architecture_add_settings(model, joint->text_settings, text, recorded, error))
+        return false;
+    for (guint i = 0; i < recorded->len; i++)
+        g_ptr_array_add(projector->recorded, g_strconcat("text_config.", recorded->pdata[i], NULL));
+    return true;
 }
 
 const struct qfs_joint *qfs_join_prepare(const struct qfs_model *model, struct qfs_model *projector,
@@ -144,9 +153,9 @@ const struct qfs_joint *qfs_join_prepare(const struct qfs_model *model, struct q
     if (!joint || !qfs_architecture_map_tower(projector, joint->tower, error))
         return NULL;
     projector->processor = qfs_processor_take(projector->config, joint->processor_class);
-    if (!add_tokens(model, projector, joint, error))
+    if (!add_tokens(model, projector, joint, error) ||
+        !add_text_config(model, projector, joint, error))
         return NULL;
-    add_text_config(model, projector, joint);
     return joint;
 }
 

@@ -32,6 +32,8 @@ struct qfs_joint {
     const char *with; /* unless NULL: a tensor of the projector that tells it from the next row */
     const char *model_type, *class_name; /* unless NULL: in place of the tower's */
     const char *text_type;               /* unless NULL: the model_type in text_config */
+    /* Unless NULL: further settings of text_config, whose formulas read the text model's keys. */
+    const struct qfs_setting *const *text_settings;
 };
 
 /* A list for each file in tower/, and then NULL. */
@@ -39,4 +41,5 @@ extern const struct qfs_joint *const qfs_joints[];
 
 extern const struct qfs_joint qfs_joints_gemma4[];
 extern const struct qfs_joint qfs_joints_pixtral[];
+extern const struct qfs_joint qfs_joints_qwen[];
 extern const struct qfs_joint qfs_joints_siglip[];

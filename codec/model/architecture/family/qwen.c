@@ -1,4 +1,6 @@
 /* Qwen: with attention in every layer, or with a gated delta net in most. */
+#include "codec/model/architecture/family/qwen.h"
+
 #include "codec/model/architecture/family/common.h"
 
 static const struct qfs_rule shared_expert[] = {
@@ -6,6 +8,19 @@ static const struct qfs_rule shared_expert[] = {
     {"ffn_down_shexp.weight", "mlp.shared_expert.down_proj.weight", "hidden, shared_inner"},
     {"ffn_gate_shexp.weight", "mlp.shared_expert.gate_proj.weight", "shared_inner, hidden"},
     {"ffn_up_shexp.weight", "mlp.shared_expert.up_proj.weight", "shared_inner, hidden"},
+    {0},
+};
+
+/* Qwen3-VL's class has no names for single experts. */
+static const struct qfs_rule stacked_experts[] = {
+    {"ffn_gate_inp.weight", "mlp.gate.weight", "experts, hidden"},
+    {"ffn_down_exps.weight", "mlp.experts.down_proj", "experts, hidden, expert_inner"},
+    {"ffn_gate_exps.weight", "mlp.experts.gate_up_proj", "experts, expert_inner, hidden",
+     .when = "!" FUSED_EXPERTS},
+    {"ffn_up_exps.weight", "mlp.experts.gate_up_proj", "experts, expert_inner, hidden",
+     "append_to_each", "!" FUSED_EXPERTS},
+    {"ffn_gate_up_exps.weight", "mlp.experts.gate_up_proj", "experts, 2 * expert_inner, hidden",
+     .when = FUSED_EXPERTS},
     {0},
 };
 
@@ -154,12 +169,14 @@ static const struct qfs_setting linear_attention[] = {
 #define SECTION(index) "item(rope.dimension_sections, " #index ")"
 
 /* How many frequencies follow the time, the height and the width. */
-static const struct qfs_setting rope_sections[] = {
+const struct qfs_setting qfs_qwen_sections[] = {
+    {"rope_scaling.rope_type", WORD, "default",
+     "!says(rope.scaling.type, yarn) && real(rope.scaling.factor, 1) == 1"},
     {"rope_scaling.mrope_section", COUNT, SECTION(0) ", " SECTION(1) ", " SECTION(2), .form = LIST},
     {0},
 };
 
-static const struct qfs_setting interleaved_sections[] = {
+const struct qfs_setting qfs_qwen_interleaved[] = {
     {"rope_scaling.mrope_interleaved", LITERAL, "true"},
     {0},
 };
@@ -206,6 +223,37 @@ const struct qfs_architecture qfs_family_qwen[] = {
         .settings =
             SETTINGS(tokens, decoder, qwen, attention_bias, qwen_moe, no_dense_layers, qwen3moe),
     },
+    /* Of a text, these compute what the plain models do. */
+    {
+        .name = "qwen2vl",
+        .model_type = "qwen2",
+        .class_name = "Qwen2ForCausalLM",
+        .values = VALUES(grouped_heads),
+        .stacks =
+            STACKS(OUTER({embedding}, {head}), LAYERS({norms}, {attention}, {qkv_biases}, {mlp})),
+        .settings = SETTINGS(tokens, decoder, swiglu, qwen),
+    },
+    {
+        .name = "qwen3vl",
+        .model_type = "qwen3",
+        .class_name = "Qwen3ForCausalLM",
+        .values = VALUES(grouped_heads),
+        .stacks = STACKS(OUTER({embedding}, {head}),
+                         LAYERS({norms}, {attention}, {head_norms}, {qkv_biases, ATTENTION_BIAS},
+                                {output_bias, ATTENTION_BIAS}, {mlp})),
+        .settings = SETTINGS(tokens, decoder, swiglu, qwen, attention_bias),
+    },
+    {
+        .name = "qwen3vlmoe",
+        .model_type = "qwen3_moe",
+        .class_name = "Qwen3MoeForCausalLM",
+        .values = VALUES(grouped_heads),
+        .stacks = STACKS(OUTER({embedding}, {head}),
+                         LAYERS({norms}, {attention}, {head_norms}, {qkv_biases, ATTENTION_BIAS},
+                                {output_bias, ATTENTION_BIAS}, {stacked_experts})),
+        .settings =
+            SETTINGS(tokens, decoder, qwen, attention_bias, qwen_moe, no_dense_layers, qwen3moe),
+    },
     {
         .name = "qwen3next",
         .model_type = "qwen3_next",
@@ -223,9 +271,9 @@ const struct qfs_architecture qfs_family_qwen[] = {
         .class_name = "Qwen3_5ForCausalLM",
         .values = VALUES(grouped_heads, hybrid, tiled_values),
         .stacks = STACKS(OUTER({embedding}, {head}), LAYERS(MIXERS(separate_inputs), {mlp})),
-        .settings = SETTINGS(tokens, decoder, linear_attention, swiglu, rope_sections,
-                             interleaved_sections),
-        .rope = ROPE_PARTIAL | ROPE_ALWAYS_TYPED,
+        .settings = SETTINGS(tokens, decoder, linear_attention, swiglu, qfs_qwen_sections,
+                             qfs_qwen_interleaved),
+        .rope = ROPE_PARTIAL,
     },
     {
         .name = "qwen35moe",
@@ -235,8 +283,8 @@ const struct qfs_architecture qfs_family_qwen[] = {
         .stacks = STACKS(OUTER({embedding}, {head}),
                          LAYERS(MIXERS(separate_inputs), {routed_experts}, {shared_expert})),
         .settings = SETTINGS(tokens, decoder, linear_attention, qwen_moe, shared_size,
-                             rope_sections, interleaved_sections),
-        .rope = ROPE_PARTIAL | ROPE_ALWAYS_TYPED,
+                             qfs_qwen_sections, qfs_qwen_interleaved),
+        .rope = ROPE_PARTIAL,
     },
     {0},
 };

@@ -3,6 +3,9 @@
 
 #include "codec/model/vision/joint.h"
 
+/* Until May 2025 the converter gave up and down each other's names. */
+#define EXCHANGED "size(v.blk.0.ffn_down.weight, 1) != hidden"
+
 static const struct qfs_value tower_values[] = {
     {"is_tower", "1"},
     {"layers", "count(vision.block_count)"},

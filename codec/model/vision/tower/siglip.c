@@ -1,9 +1,6 @@
 /* SigLIP's tower, in Gemma 3 and in SmolVLM, which is Idefics3. */
 #include "codec/model/vision/tower/common.h"
 
-/* Until May 2025 the converter gave up and down each other's names. */
-#define EXCHANGED "size(v.blk.0.ffn_down.weight, 1) != hidden"
-
 static const struct qfs_value siglip_values[] = {
     {"side", "floor(image / patch)"},
     {"pooled", "floor(side / count(vision.projector.scale_factor, 4))"},
