@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 
 from tests.architectures import converter, editing, originals, vision
 from tests.architectures.converter import convert
-from tests.architectures.loading import assert_restored, load_quietly, note
+from tests.architectures.loading import as_shown, assert_restored, load_quietly, note
 from tests.architectures.originals import DECODER, EXPERTS, TIED
 from tests.architectures.round_trip import assert_comes_back
 from tests.support import names
@@ -170,7 +170,8 @@ QWEN3_TEXT = vision.TEXT | {"rope_parameters": TURNING | SECTIONS | {"mrope_sect
 SEEING_HYBRID = vision.TEXT | {
     key: HYBRID[key] for key in HYBRID if "linear" in key or "layer" in key
 }
-SEEING_HYBRID |= {"rope_parameters": ROPE | SECTIONS}
+# The class of its tokenizer adds tokens of its own.
+SEEING_HYBRID |= {"vocab_size": 352, "rope_parameters": ROPE | SECTIONS}
 # An expert's matrices are not square, so that a transposed one shows.
 ROUTED = EXPERTS | {"moe_intermediate_size": 48}
 
@@ -235,7 +236,7 @@ def test_a_model_comes_back_alone_and_with_its_tower(case, no_drafting, saved, s
     weights = (
         original.state_dict() if case == "qwen3vlmoe" else load_file(saved / "model.safetensors")
     )
-    assert_same(load_file(point / names.view("m")), {n: w.bfloat16() for n, w in weights.items()})
+    assert_same(load_file(point / names.view("m")), as_shown(weights, original))
     vision.assert_computes_the_same(point / names.folder("m"), original, processor)
 
     text = load_quietly(point / "alone" / names.folder("m"))

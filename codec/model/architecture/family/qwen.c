@@ -89,7 +89,8 @@ static const struct qfs_value tiled_values[] = {
     {0},
 };
 
-#define UNTILE(axis) "regroup(" #axis ", tiles, linear_key_heads)"
+#define UNTILE "regroup_rows(tiles, linear_key_heads)"
+#define UNTILE_AFTER_KEYS "regroup_rows(tiles, linear_key_heads, 2 * linear_keys)"
 
 static const struct qfs_rule hybrid_norms[] = {
     {"attn_norm.weight", "input_layernorm.weight", "hidden", NORM},
@@ -106,23 +107,21 @@ static const struct qfs_rule gated_attention[] = {
 };
 
 static const struct qfs_rule delta_net[] = {
-    {"ssm_a", "A_log", "value_heads", "log_negated, " UNTILE(0)},
-    {"ssm_dt.bias", "dt_bias", "value_heads", UNTILE(0)},
-    {"ssm_conv1d.weight", "conv1d.weight", "channels, kernel", "rows(0, 2 * linear_keys)"},
+    {"ssm_a", "A_log", "value_heads", "log_negated, " UNTILE},
+    {"ssm_dt.bias", "dt_bias", "value_heads", UNTILE},
     {"ssm_conv1d.weight", "conv1d.weight", "channels, kernel",
-     "rows(2 * linear_keys, linear_values), " UNTILE(0) ", append, reshape(channels, 1, kernel)"},
+     UNTILE_AFTER_KEYS ", reshape(channels, 1, kernel)"},
     {"ssm_norm.weight", "norm.weight", "linear_values / value_heads"},
-    {"ssm_out.weight", "out_proj.weight", "hidden, linear_values", UNTILE(1)},
+    {"ssm_out.weight", "out_proj.weight", "hidden, linear_values",
+     "regroup_columns(tiles, linear_key_heads)"},
     {0},
 };
 
 static const struct qfs_rule separate_inputs[] = {
-    {"attn_qkv.weight", "in_proj_qkv.weight", "channels, hidden", "rows(0, 2 * linear_keys)"},
-    {"attn_qkv.weight", "in_proj_qkv.weight", "channels, hidden",
-     "rows(2 * linear_keys, linear_values), " UNTILE(0) ", append"},
-    {"attn_gate.weight", "in_proj_z.weight", "linear_values, hidden", UNTILE(0)},
-    {"ssm_beta.weight", "in_proj_b.weight", "value_heads, hidden", UNTILE(0)},
-    {"ssm_alpha.weight", "in_proj_a.weight", "value_heads, hidden", UNTILE(0)},
+    {"attn_qkv.weight", "in_proj_qkv.weight", "channels, hidden", UNTILE_AFTER_KEYS},
+    {"attn_gate.weight", "in_proj_z.weight", "linear_values, hidden", UNTILE},
+    {"ssm_beta.weight", "in_proj_b.weight", "value_heads, hidden", UNTILE},
+    {"ssm_alpha.weight", "in_proj_a.weight", "value_heads, hidden", UNTILE},
     {0},
 };
 

@@ -39,7 +39,7 @@ static const struct qfs_value shallow[] = {
 static const struct qfs_rule patches[] = {
     {"v.patch_embd.weight", "patch_embed.proj.weight", "hidden, 3, patch, patch"},
     {"v.patch_embd.weight.1", "patch_embed.proj.weight", "hidden, 3, patch, patch",
-     "append, reshape(6 * hidden, patch * patch), regroup(0, 2, 3 * hidden), "
+     "append, reshape(6 * hidden, patch * patch), regroup_rows(2, 3 * hidden), "
      "reshape(hidden, 3, 2, patch, patch)"},
     {0},
 };
