@@ -51,7 +51,15 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* Also gives the name that the folder has in the one above. */
+/* What a folder is called in the one above; or NULL. */
+static char *name_of(int folder)
+{
+    g_autofree char *handle = qfs_root_handle(folder);
+    g_autofree char *real = g_file_read_link(handle, NULL);
+
+    return real ? g_path_get_basename(real) : NULL;
+}
+
 static struct qfs_snapshot *read_names(const struct qfs_root *root, const char *folder,
                                        char **own_name, GError **error)
 {
@@ -67,12 +75,7 @@ static struct qfs_snapshot *read_names(const struct qfs_root *root, const char *
     if (!directory)
         return qfs_null(qfs_fail_errno(error, "%s: cannot list it", folder));
     fd = -1;
-
-    g_autofree char *handle = qfs_root_handle(found);
-    g_autofree char *real = own_name ? g_file_read_link(handle, NULL) : NULL;
-
-    if (real)
-        *own_name = g_path_get_basename(real);
+    *own_name = name_of(found);
     snapshot->folder = g_strdup(folder);
     snapshot->read_at = g_get_monotonic_time();
     snapshot->listed = qfs_sources_new_listing();
@@ -119,8 +122,9 @@ struct qfs_snapshot *qfs_snapshot_read(const struct qfs_root *root, const char *
         return g_steal_pointer(&snapshot);
 
     g_autoptr(GError) failure = NULL;
+    g_autofree char *unused = NULL;
     g_autofree char *path = qfs_path_join(folder, "..");
-    g_autoptr(qfs_snapshot) above = read_names(root, path, NULL, &failure);
+    g_autoptr(qfs_snapshot) above = read_names(root, path, &unused, &failure);
 
     if (above)
         snapshot->projectors = qfs_projectors_from_above(above->projectors, name);

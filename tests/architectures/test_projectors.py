@@ -175,6 +175,25 @@ def test_changes_of_the_projector_show(put, store, mount):
     wait_until(lambda: shows(2))
 
 
+def test_a_projector_is_joined_once_its_download_ends(put, store, mount):
+    put("m.gguf")
+    put("mmproj.gguf")
+    progress = store / "mmproj.gguf.st"
+    progress.touch()
+    view = mount() / names.view("m")
+    assert mark_in(load(view.read_bytes())) is None
+    assert "still being downloaded" in vision.notes(store)["m.gguf"]
+    progress.unlink()
+    wait_until(lambda: mark_in(load(view.read_bytes())) == 1)
+
+
+def test_a_shared_mount_takes_no_projector_from_above_its_store(put, store, mount):
+    put("mmproj.gguf")
+    folder = put("Q8_0/m.gguf").parent
+    assert mark_in(load_file(mount(source=folder) / names.view("m"))) == 1
+    assert mark_in(load_file(mount("--allow-other", source=folder) / names.view("m"))) is None
+
+
 def test_another_models_projector_leaves_the_view_as_it_is(put, mount):
     put("m.gguf")
     point = mount()

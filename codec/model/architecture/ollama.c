@@ -85,9 +85,7 @@ void qfs_name_mapper_undo_ollama(struct qfs_name_mapper *mapper, const GPtrArray
     for (guint i = 0; i < stored->len; i++) {
         struct qfs_tensor *tensor = stored->pdata[i];
 
-        if (is_of_vision(mapper, tensor->name))
-            qfs_name_mapper_leave_out(mapper, tensor, NULL);
-        else if (is_placeholder(tensor))
+        if (is_of_vision(mapper, tensor->name) || is_placeholder(tensor))
             qfs_name_mapper_leave_out(mapper, tensor, NULL);
         else if (mapper->architecture->ollama_name)
             respell(mapper, tensor);

@@ -123,7 +123,7 @@ static void add_template(const cJSON *settings, GArray *documents)
     if (!qfs_json_string(template) || qfs_documents_have(documents, TEMPLATE_NAME) ||
         qfs_documents_have(documents, "chat_template.jinja"))
         return;
-    qfs_json_add_text(document, "chat_template", template->valuestring);
+    qfs_json_add_text(document, "chat_template", qfs_json_string(template));
     qfs_documents_add_json(documents, TEMPLATE_NAME, document);
 }
 
