@@ -19,6 +19,7 @@ void qfs_model_free(struct qfs_model *model)
     g_clear_pointer(&model->container, qfs_container_free);
     g_clear_pointer(&model->quantization, qfs_quantization_free);
     g_clear_pointer(&model->projector, qfs_model_free);
+    g_clear_pointer(&model->pooling.dense, g_ptr_array_unref);
     cJSON_Delete(model->processor);
     cJSON_Delete(model->config);
     g_clear_pointer(&model->adapter, adapter_free);

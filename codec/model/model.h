@@ -20,6 +20,21 @@ struct qfs_adapter {
     cJSON *config; /* its folder's, once it is mapped */
 };
 
+/* GGUF's numbers. */
+enum qfs_pooling_mode {
+    QFS_POOLING_NONE,
+    QFS_POOLING_MEAN,
+    QFS_POOLING_FIRST,
+    QFS_POOLING_LAST,
+};
+
+/* How an embedding model makes one vector out of those of its tokens. */
+struct qfs_pooling {
+    enum qfs_pooling_mode mode;
+    uint64_t width, context;
+    GPtrArray *dense; /* of struct qfs_tensor: the matrices that then apply in turn; or NULL */
+};
+
 struct qfs_model {
     struct qfs_container *container;
     GPtrArray *tensors;   /* of struct qfs_tensor, with distinct names */
@@ -30,6 +45,7 @@ struct qfs_model {
     struct qfs_model *projector; /* unless NULL: the one whose tensors it has taken over */
     cJSON *processor; /* unless NULL: the settings of its processor, each under its file's stem */
     struct qfs_adapter *adapter; /* unless NULL: it is one, in GGUF */
+    struct qfs_pooling pooling;  /* of one that was mapped from GGUF */
     struct qfs_quantization *quantization;
     enum qfs_output float_type; /* of its views, which sizes and shards depend on */
     char *unloadable;     /* why no loader would get the right model from its tensors; or NULL */

@@ -161,6 +161,15 @@ bool qfs_tensor_append_to_each(struct qfs_tensor *tensor, const struct qfs_tenso
     return true;
 }
 
+void qfs_tensor_fill(struct qfs_tensor *tensor, float value, const struct qfs_shape *shape)
+{
+    qfs_recipe_fill(tensor->recipes, value, qfs_shape_values(shape), &tensor->kept);
+    tensor->recipe_count = 1;
+    tensor->fixed_type = NULL;
+    tensor->stored_size = 0;
+    tensor->shape = *shape;
+}
+
 void qfs_tensor_narrow(struct qfs_tensor *tensor)
 {
     if (qfs_tensor_is_float(tensor))

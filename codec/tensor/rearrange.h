@@ -57,6 +57,9 @@ bool qfs_tensor_interleave(struct qfs_tensor *tensor, const struct qfs_tensor *o
 /* Adds a constant to each value of a tensor that is stored as F32, before it is rounded. */
 bool qfs_tensor_shift(struct qfs_tensor *tensor, float amount, GError **error);
 
+/* Puts one value, in any shape, in the place of those of a tensor that is not empty. */
+void qfs_tensor_fill(struct qfs_tensor *tensor, float value, const struct qfs_shape *shape);
+
 /* Lets a tensor that is stored as F16 or BF16 be shifted too. */
 bool qfs_tensor_widen(struct qfs_tensor *tensor, GError **error);
 

@@ -236,3 +236,27 @@ void qfs_recipe_revalue(struct qfs_recipe *recipe, enum qfs_revaluing revaluing,
                               .revaluing = revaluing},
             kept);
 }
+
+struct filled {
+    struct qfs_derived derived;
+    float value;
+};
+
+static bool fill(const struct qfs_derived *derived, uint64_t first, uint64_t count, void *rows,
+                 GError **error)
+{
+    for (uint64_t i = 0; i < count; i++)
+        memcpy((char *)rows + i * sizeof(float), &((const struct filled *)derived)->value,
+               sizeof(float));
+    return true;
+}
+
+void qfs_recipe_fill(struct qfs_recipe *recipe, float value, uint64_t values, GPtrArray **kept)
+{
+    struct filled filled = {{fill, place_of(recipe, 0), values, sizeof(float)}, value};
+    struct qfs_span span = recipe->operands[0];
+
+    span.derived = keep(&filled.derived, sizeof filled, kept);
+    *recipe = (struct qfs_recipe){.operands = {span}, .values = values};
+    qfs_method_for_type("F32", &recipe->method);
+}

@@ -33,3 +33,6 @@ enum qfs_revaluing {
 
 /* Unlike the others, this changes the values, which must be plain F32. */
 void qfs_recipe_revalue(struct qfs_recipe *recipe, enum qfs_revaluing revaluing, GPtrArray **kept);
+
+/* Makes it a recipe of so many values, which are all the same and are stored nowhere. */
+void qfs_recipe_fill(struct qfs_recipe *recipe, float value, uint64_t values, GPtrArray **kept);

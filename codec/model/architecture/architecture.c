@@ -108,6 +108,7 @@ static bool map_model(struct qfs_model *model, const struct qfs_architecture *ar
         !qfs_name_mapper_map_tensors(&mapper, error) ||
         !qfs_name_mapper_write_rope(&mapper, error) ||
         !qfs_name_mapper_write_settings(&mapper, error) ||
+        !qfs_name_mapper_find_pooling(&mapper, error) ||
         !check_all_taken(&mapper, model->tensors, error) ||
         !check_all_taken(&mapper, mapper.pieces, error) ||
         !qfs_name_mapper_check_unread(&mapper, error))
@@ -118,6 +119,8 @@ static bool map_model(struct qfs_model *model, const struct qfs_architecture *ar
     model->tensors = g_steal_pointer(&mapper.tensors);
     model->architecture = architecture->name;
     model->config = g_steal_pointer(&mapper.config);
+    model->pooling = mapper.pooling;
+    mapper.pooling.dense = NULL;
     model->recorded = g_steal_pointer(&mapper.recorded);
     return true;
 }

@@ -3,6 +3,8 @@
 
 #include "codec/tensor/rearrange.h"
 
+#include <math.h>
+
 struct editing {
     struct qfs_name_mapper *mapper;
     struct qfs_tensor **tensor;
@@ -43,13 +45,42 @@ static bool edit_ones(const struct editing *edit)
     return qfs_tensor_revalue(*edit->tensor, QFS_ONES, edit->error);
 }
 
-static bool edit_reshape(const struct editing *edit)
+static struct qfs_shape given_shape(const struct editing *edit)
 {
     struct qfs_shape shape = {edit->call->count};
 
     for (uint32_t i = 0; i < shape.rank; i++)
         shape.dims[i] = edit->counts[i];
+    return shape;
+}
+
+static bool edit_reshape(const struct editing *edit)
+{
+    struct qfs_shape shape = given_shape(edit);
+
     return qfs_tensor_reshape(*edit->tensor, &shape, edit->error);
+}
+
+static bool fill(const struct editing *edit, float value)
+{
+    struct qfs_shape shape = given_shape(edit);
+
+    qfs_tensor_fill(*edit->tensor, value, &shape);
+    return true;
+}
+
+static bool edit_zeros(const struct editing *edit)
+{
+    return fill(edit, 0);
+}
+
+static bool edit_unknown(const struct editing *edit)
+{
+    static const char note[] = "a tensor that the converter dropped is shown as NaN";
+
+    if (!g_ptr_array_find(edit->mapper->notes, note, NULL))
+        g_ptr_array_add(edit->mapper->notes, (char *)note);
+    return fill(edit, NAN);
 }
 
 static bool keep_rows(struct qfs_tensor **tensor, uint64_t first, uint64_t count, GError **error)
@@ -137,6 +168,10 @@ static const struct edit {
     {"log_negated", edit_log_negated}, /* undoes -exp(), before any edit that moves values */
     {"before_softplus", edit_before_softplus}, /* undoes softplus(), likewise */
     {"ones", edit_ones},                       /* makes each value 1, likewise */
+
+    /* (SIZES...): these stand in for what the converter dropped, and keep nothing of the tensor. */
+    {"zeros", edit_zeros},
+    {"unknown", edit_unknown}, /* NaN, so that nothing computed from it passes for a result */
 
     /* These join it to what the rule before made, under the same name. Further edits are to both.
      */

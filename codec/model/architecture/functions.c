@@ -6,6 +6,7 @@
 
 #include "codec/container/gguf_field.h"
 #include "codec/model/architecture/published.h"
+#include "codec/model/tokenizer/keys.h"
 #include "codec/tensor/rearrange.h"
 
 #include <math.h>
@@ -117,6 +118,23 @@ static bool call_says(struct use use)
         return false;
     *use.value = g_strcmp0(text, use.arguments[1]) == 0;
     return true;
+}
+
+static bool call_token(struct use use)
+{
+    uint64_t id = qfs_gguf_count(use.mapper->container, use.arguments[0], UINT64_MAX);
+
+    *use.value = (double)id;
+    return id != UINT64_MAX || fall_back(use, 1);
+}
+
+static bool call_tokenizer_is(struct use use)
+{
+    g_autofree char *kind = NULL;
+    bool ok = qfs_gguf_text_if_any(use.mapper->container, QFS_TOKENIZER_KIND_KEY, &kind, use.error);
+
+    *use.value = g_strcmp0(kind, use.arguments[0]) == 0;
+    return ok;
 }
 
 static bool call_by_ollama(struct use use)
@@ -303,7 +321,9 @@ static const struct {
     {"length", call_length},   /* (KEY): 0 unless it is a list */
     {"says", call_says},       /* (KEY, TEXT) */
     {"has_key", call_has_key}, /* (KEY), which this does not account for */
-    {"by_ollama", call_by_ollama}, /* (): whether its converter wrote the file */
+    {"token", call_token},     /* (FIELD, DEFAULT): the id in a field, which is named in full */
+    {"tokenizer_is", call_tokenizer_is}, /* (KIND) */
+    {"by_ollama", call_by_ollama},       /* (): whether its converter wrote the file */
 
     {"has", call_has},   /* (TENSOR) */
     {"size", call_size}, /* (TENSOR, AXIS), with axis 0 the innermost; 0 if it is missing */

@@ -40,6 +40,7 @@ void qfs_name_mapper_clear(struct qfs_name_mapper *mapper)
     g_clear_pointer(&mapper->pieces, g_ptr_array_unref);
     g_clear_pointer(&mapper->tensors, g_ptr_array_unref);
     g_clear_pointer(&mapper->config, cJSON_Delete);
+    g_clear_pointer(&mapper->pooling.dense, g_ptr_array_unref);
     g_clear_pointer(&mapper->known, g_hash_table_unref);
     g_clear_pointer(&mapper->recorded, g_ptr_array_unref);
     g_clear_pointer(&mapper->notes, g_ptr_array_unref);

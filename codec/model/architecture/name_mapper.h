@@ -29,6 +29,7 @@ struct qfs_name_mapper {
     GPtrArray *tensors;
     enum qfs_side side; /* of the last of them */
     cJSON *config;
+    struct qfs_pooling pooling;
     GPtrArray *recorded; /* the keys of the settings that the file decides */
     GPtrArray *notes;    /* static strings, about what is left out */
 };
@@ -89,4 +90,5 @@ bool qfs_name_mapper_split_qkv(struct qfs_name_mapper *mapper, GError **error);
 bool qfs_name_mapper_map_tensors(struct qfs_name_mapper *mapper, GError **error);
 bool qfs_name_mapper_write_rope(struct qfs_name_mapper *mapper, GError **error);
 bool qfs_name_mapper_write_settings(struct qfs_name_mapper *mapper, GError **error);
+bool qfs_name_mapper_find_pooling(struct qfs_name_mapper *mapper, GError **error);
 bool qfs_name_mapper_check_unread(struct qfs_name_mapper *mapper, GError **error);

@@ -38,6 +38,9 @@ struct qfs_rule {
     bool is_field; /* `stored` is the full name of a list in the metadata, with an f32 a layer */
 };
 
+/* A `shown` name for a matrix that applies after pooling. It is not in the view. */
+#define QFS_DENSE "dense/"
+
 /* Tensors that a model or a layer has all of, or none. */
 struct qfs_part {
     const struct qfs_rule *rules;
@@ -59,6 +62,8 @@ enum qfs_setting_kind {
     WORD,       /* `text` is a string */
     TOKEN,      /* the id in the field `text`, or null */
     END_TOKENS, /* the ids that the tokenizer's fields say end generation */
+    LABELS,     /* a classifier's labels by their numbers; `text` is a formula for how many */
+    LABEL_IDS,  /* the reverse */
     /* For the rest, `text` is a formula. */
     COUNT,         /* a whole number */
     COUNT_OR_NULL, /* with null for 0 */

@@ -8,6 +8,10 @@
 #include <math.h>
 #include <string.h>
 
+enum {
+    LABELS_MAX = 1 << 16,
+};
+
 /* Where a value goes. A list ignores the key. */
 struct place {
     cJSON *parent;
@@ -124,6 +128,32 @@ static bool write_tokens(struct qfs_name_mapper *mapper, const struct qfs_settin
     return true;
 }
 
+static bool write_labels(struct qfs_name_mapper *mapper, const struct qfs_setting *setting,
+                         cJSON *labels, GError **error)
+{
+    g_autofree char *key = qfs_keys_take(mapper->keys, "classifier.output_labels");
+    g_autoptr(GPtrArray) names = key ? qfs_gguf_strings(mapper->container, key, error) : NULL;
+    uint64_t count;
+
+    if ((key && !names) || !qfs_name_mapper_count(mapper, setting->text, &count, error))
+        return false;
+    if (count > LABELS_MAX)
+        return qfs_fail(error, "it has more labels than the limit of %d", LABELS_MAX);
+    if (names && names->len != count)
+        return qfs_fail(error, "its \"%s\" does not name each output of its classifier", key);
+    for (guint i = 0; i < count; i++) {
+        g_autofree char *number = g_strdup_printf("%u", i);
+        g_autofree char *name = names ? g_utf8_make_valid(((GString *)names->pdata[i])->str, -1)
+                                      : g_strconcat("LABEL_", number, NULL);
+
+        if (setting->kind == LABELS)
+            qfs_json_add_text(labels, number, name);
+        else
+            qfs_json_add_count(labels, name, i);
+    }
+    return true;
+}
+
 /* Makes the objects on the way to a key, and takes away its old value. */
 static struct place clear_place(cJSON *config, const char *path)
 {
@@ -153,6 +183,9 @@ static bool write_setting(struct qfs_name_mapper *mapper, const struct qfs_setti
         return cJSON_AddStringToObject(place.parent, place.key, setting->text);
     if (setting->kind == TOKEN || setting->kind == END_TOKENS)
         return write_tokens(mapper, setting, place, error);
+    if (setting->kind == LABELS || setting->kind == LABEL_IDS)
+        return write_labels(mapper, setting, cJSON_AddObjectToObject(place.parent, place.key),
+                            error);
     if (setting->form == SINGLE)
         return write_formula(mapper, setting, setting->text, place, error);
     if (setting->form == LETTERS)

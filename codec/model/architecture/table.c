@@ -2,6 +2,7 @@
 
 /* clang-format off */
 const struct qfs_architecture *const qfs_families[] = {
+    qfs_family_bert,
     qfs_family_cohere,
     qfs_family_deepseek,
     qfs_family_gemma,
@@ -21,6 +22,7 @@ const struct qfs_architecture *const qfs_families[] = {
     qfs_family_qwen,
     qfs_family_seed,
     qfs_family_stablelm,
+    qfs_family_t5,
     qfs_family_ungated,
     NULL,
 };

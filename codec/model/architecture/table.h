@@ -6,6 +6,7 @@
 /* Ends with NULL. Of the rows with one name, the first that fits is taken. */
 extern const struct qfs_architecture *const qfs_families[];
 
+extern const struct qfs_architecture qfs_family_bert[];
 extern const struct qfs_architecture qfs_family_cohere[];
 extern const struct qfs_architecture qfs_family_deepseek[];
 extern const struct qfs_architecture qfs_family_gemma[];
@@ -25,4 +26,5 @@ extern const struct qfs_architecture qfs_family_phi[];
 extern const struct qfs_architecture qfs_family_qwen[];
 extern const struct qfs_architecture qfs_family_seed[];
 extern const struct qfs_architecture qfs_family_stablelm[];
+extern const struct qfs_architecture qfs_family_t5[];
 extern const struct qfs_architecture qfs_family_ungated[];

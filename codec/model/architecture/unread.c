@@ -64,6 +64,7 @@ static const struct inert_key {
     {"attention.temperature_length"},
     {"context_length"},
     {"decoder_start_token_id"},
+    {"classifier."},
 
     /* Notes. gguf_keys.c has judged the layout. */
     {"rope.scaling.finetuned"},
@@ -77,11 +78,6 @@ static const struct inert_key {
      * heeds neither, and the published models that have this key had the other.
      */
     {"rope.scaling.yarn_attn_factor"},
-
-    /* Given a causal model and no more, sentence-transformers and vLLM take its last token. */
-    IS_0_OR("pooling_type", "3"),
-    IS("pooling_type", "-1"),
-    IS("pooling_type", "4294967295"),
 
     IS("attention.rope_pattern", "1"),
     IS("classifier_free_guidance", "0"),

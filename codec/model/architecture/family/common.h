@@ -27,6 +27,20 @@ static const struct qfs_value fused_qkv[] = {
     {0},
 };
 
+/* A decoder that was made an embedding model may look both ways. */
+static const struct qfs_value may_embed[] = {
+    {"causal", "flag(attention.causal, 1) || !pooling"},
+    {0},
+};
+
+#define CLASSIFIER "has(cls.output.weight)"
+
+static const struct qfs_value classifier[] = {
+    {"classifies", "1"},
+    {"labels"},
+    {0},
+};
+
 static const struct qfs_rule embedding[] = {
     {"token_embd.weight", "model.embed_tokens.weight", "vocabulary, hidden"},
     {"output_norm.weight", "model.norm.weight", "hidden", NORM},
@@ -35,6 +49,11 @@ static const struct qfs_rule embedding[] = {
 
 static const struct qfs_rule head[] = {
     {"output.weight", "lm_head.weight", "vocabulary, hidden", .when = UNTIED},
+    {0},
+};
+
+static const struct qfs_rule unused_head[] = {
+    {"output.weight", NULL, "vocabulary, hidden", .when = UNTIED},
     {0},
 };
 
@@ -170,5 +189,16 @@ static const struct qfs_setting some_windows[] = {
 static const struct qfs_setting local_experts[] = {
     {"num_local_experts", COUNT, "experts"},
     {"num_experts_per_tok", COUNT, "experts_used"},
+    {0},
+};
+
+static const struct qfs_setting both_ways[] = {
+    {"is_causal", FLAG, "0", "!causal"},
+    {0},
+};
+
+static const struct qfs_setting labels[] = {
+    {"id2label", LABELS, "labels"},
+    {"label2id", LABEL_IDS, "labels"},
     {0},
 };

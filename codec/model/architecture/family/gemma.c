@@ -37,6 +37,31 @@ static const struct qfs_setting gemma1[] = {
     {0},
 };
 
+static const struct qfs_value embedding_gemma_values[] = {
+    {"causal", "0"},
+    {"dense_inner"},
+    {0},
+};
+
+static const struct qfs_rule bare_embedding[] = {
+    {"token_embd.weight", "embed_tokens.weight", "vocabulary, hidden"},
+    {"output_norm.weight", "norm.weight", "hidden", NORM},
+    {0},
+};
+
+static const struct qfs_rule dense_modules[] = {
+    {"dense_2.weight", QFS_DENSE, "dense_inner, count(dense_2_feat_in, hidden)"},
+    {"dense_2.weight", NULL, "count(dense_2_feat_out, dense_inner), hidden"},
+    {"dense_3.weight", QFS_DENSE, "count(dense_3_feat_out, hidden), dense_inner"},
+    {"dense_3.weight", NULL, "hidden, count(dense_3_feat_in, dense_inner)"},
+    {0},
+};
+
+static const struct qfs_setting embedding_gemma[] = {
+    {"use_bidirectional_attention", FLAG, "1"},
+    {0},
+};
+
 static const struct qfs_setting gemma[] = {
     {"intermediate_size", COUNT, "inner"},
     {"hidden_activation", WORD, "gelu_pytorch_tanh"},
@@ -267,6 +292,18 @@ const struct qfs_architecture qfs_family_gemma[] = {
         .values = VALUES(grouped_heads, gemma2_values),
         .stacks = STACKS(OUTER({embedding}, {head}), LAYERS({gemma_norms}, {attention}, {mlp})),
         .settings = SETTINGS(tokens, decoder, attention_bias, some_windows, gemma, gemma2),
+    },
+    {
+        .name = "gemma-embedding",
+        .model_type = "gemma3_text",
+        .class_name = "Gemma3TextModel",
+        .values = VALUES(grouped_heads, gemma3_values, embedding_gemma_values),
+        .stacks = STACKS(OUTER({bare_embedding}, {dense_modules, "has(dense_2.weight)"}),
+                         STACK("blk.#.", "layers.#.", "layers", {gemma_norms}, {attention},
+                               {head_norms}, {mlp})),
+        .settings =
+            SETTINGS(tokens, decoder, attention_bias, some_windows, gemma, gemma3, embedding_gemma),
+        .rope = ROPE_LOCAL_BASE,
     },
     {
         .name = "gemma3",

@@ -46,11 +46,11 @@ const struct qfs_architecture qfs_family_llama[] = {
         .name = "llama",
         .model_type = "llama",
         .class_name = "LlamaForCausalLM",
-        .values = VALUES(grouped_heads, woven_heads),
+        .values = VALUES(grouped_heads, woven_heads, may_embed),
         .stacks = STACKS(OUTER({embedding}, {head}),
                          LAYERS({norms}, {attention}, {qkv_biases, ATTENTION_BIAS},
                                 {output_bias, ATTENTION_BIAS}, {mlp}, {mlp_biases, MLP_BIAS})),
-        .settings = SETTINGS(tokens, decoder, swiglu, attention_bias, llama),
+        .settings = SETTINGS(tokens, decoder, swiglu, attention_bias, llama, both_ways),
     },
     {0},
 };

@@ -24,6 +24,18 @@ static const struct qfs_rule stacked_experts[] = {
     {0},
 };
 
+/* The converter keeps the rows for "yes" and "no" of a reranker's head. */
+static const struct qfs_rule score[] = {
+    {"cls.output.weight", "score.weight", "labels, hidden"},
+    {0},
+};
+
+/* Of the published ones, 0.6B and 4B have the rest of that head in their embeddings. */
+static const struct qfs_setting reranker[] = {
+    {"tie_word_embeddings", FLAG, "guess(!" UNTIED " && (hidden == 1024 || hidden == 2560))"},
+    {0},
+};
+
 static const struct qfs_setting qwen[] = {
     {"use_sliding_window", LITERAL, "false"},
     {"sliding_window", LITERAL, "null"},
@@ -185,20 +197,31 @@ const struct qfs_architecture qfs_family_qwen[] = {
         .name = "qwen2",
         .model_type = "qwen2",
         .class_name = "Qwen2ForCausalLM",
-        .values = VALUES(grouped_heads),
+        .values = VALUES(grouped_heads, may_embed),
         .stacks =
             STACKS(OUTER({embedding}, {head}), LAYERS({norms}, {attention}, {qkv_biases}, {mlp})),
-        .settings = SETTINGS(tokens, decoder, swiglu, qwen),
+        .settings = SETTINGS(tokens, decoder, swiglu, qwen, both_ways),
+    },
+    {
+        .name = "qwen3",
+        .when = CLASSIFIER,
+        .model_type = "qwen3",
+        .class_name = "Qwen3ForSequenceClassification",
+        .values = VALUES(grouped_heads, classifier),
+        .stacks = STACKS(OUTER({embedding}, {score}, {unused_head}),
+                         LAYERS({norms}, {attention}, {head_norms}, {qkv_biases, ATTENTION_BIAS},
+                                {output_bias, ATTENTION_BIAS}, {mlp})),
+        .settings = SETTINGS(tokens, decoder, swiglu, qwen, attention_bias, labels, reranker),
     },
     {
         .name = "qwen3",
         .model_type = "qwen3",
         .class_name = "Qwen3ForCausalLM",
-        .values = VALUES(grouped_heads),
+        .values = VALUES(grouped_heads, may_embed),
         .stacks = STACKS(OUTER({embedding}, {head}),
                          LAYERS({norms}, {attention}, {head_norms}, {qkv_biases, ATTENTION_BIAS},
                                 {output_bias, ATTENTION_BIAS}, {mlp})),
-        .settings = SETTINGS(tokens, decoder, swiglu, qwen, attention_bias),
+        .settings = SETTINGS(tokens, decoder, swiglu, qwen, attention_bias, both_ways),
     },
     {
         .name = "qwen2moe",
