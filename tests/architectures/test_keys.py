@@ -206,7 +206,7 @@ def test_keys_that_do_nothing_change_nothing(case, more, converted, store, mount
         ("llama", "rope.scaling.attn_factor", 1.2),
         ("llama-yarn", "rope.scaling.yarn_log_multiplier", 0.707),
         ("qwen2", "attention.sliding_window", 8),
-        ("qwen3", "pooling_type", 1),
+        ("qwen3", "pooling_type", 4),
         ("qwen3", "classifier_free_guidance", True),
         ("qwen3moe", "expert_gating_func", 2),
         ("qwen3moe", "expert_weights_scale", 2.5),

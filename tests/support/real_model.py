@@ -17,9 +17,10 @@ TIMEOUT = 600
 
 # The converter needs the gguf-py that it came with, and so a process of its own.
 CONVERT = """
-import pathlib, sys, conversion, gguf
+import json, pathlib, sys, conversion, gguf
 source, target = map(pathlib.Path, sys.argv[1:])
-converter = conversion.get_model_class("LlamaForCausalLM")
+[architecture] = json.loads((source / "config.json").read_text())["architectures"]
+converter = conversion.get_model_class(architecture)
 converter(source, gguf.LlamaFileType.MOSTLY_BF16, target).write()
 """
 
@@ -43,19 +44,16 @@ def llama_cpp(program: str, *arguments: object) -> subprocess.CompletedProcess[s
     return run(LLAMA_CPP / f"llama-{program}", *arguments)
 
 
-def quantized_gguf(kind: str = "Q4_K_M") -> Path:
-    """MODEL, made once for each build folder. No tokenizer or config stands beside it."""
-    target = BUILD / "real-model" / f"{Path(MODEL).name}-{kind}.gguf"
+def download(model: str) -> Path:
+    files = ["*config.json", "tokenizer.json", "modules.json", "spiece.model", "model.safetensors"]
+    return Path(snapshot_download(model, allow_patterns=files, ignore_patterns="onnx/*"))
+
+
+def quantized_gguf(kind: str = "Q4_K_M", model: str = MODEL) -> Path:
+    """Made once for each build folder. No tokenizer or config stands beside it."""
+    target = BUILD / "real-model" / f"{Path(model).name}-{kind}.gguf"
     if not target.exists():
-        source = snapshot_download(
-            MODEL,
-            allow_patterns=[
-                "config.json",
-                "generation_config.json",
-                "tokenizer*.json",
-                "model.safetensors",
-            ],
-        )
+        source = download(model)
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
             plain, quantized = Path(scratch, "plain.gguf"), Path(scratch, "quantized.gguf")
