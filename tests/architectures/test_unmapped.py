@@ -116,7 +116,7 @@ def zeros(type_name, *shape):
 @pytest.mark.parametrize(
     ("case", "name", "blocks", "cause"),
     [
-        ("qwen3", "cls.output.weight", zeros("F32", 2, 64), "has no place in Qwen3ForCausalLM"),
+        ("qwen2", "cls.output.weight", zeros("F32", 2, 64), "has no place in Qwen2ForCausalLM"),
         ("qwen2", "blk.1.attn_k.bias", None, 'lacks the tensor "blk.1.attn_k.bias"'),
         ("llama", "blk.1.attn_q.bias", zeros("F32", 96), "has no place"),
         ("llama-biases", "blk.0.attn_output.bias", None, "lacks the tensor"),

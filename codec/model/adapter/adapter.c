@@ -48,7 +48,8 @@ static bool find_modules(const struct qfs_model *model, const char *name,
             struct qfs_modules found;
 
             if (!g_str_equal(row->name, name) ||
-                (modules->base && g_strcmp0(modules->base->model_type, type) == 0))
+                (modules->base && g_strcmp0(modules->base->model_type, type) == 0 &&
+                 g_strcmp0(row->model_type, type) != 0))
                 continue;
             g_clear_error(&failure);
             if (qfs_modules_find(&found, model, row, &failure)) {

@@ -8,7 +8,7 @@
 #include "codec/model/folder/belonging.h"
 #include "codec/model/folder/carried.h"
 #include "codec/model/folder/config.h"
-#include "codec/model/folder/modules.h"
+#include "codec/model/folder/sentence_modules.h"
 #include "codec/model/tokenizer/tokenizer.h"
 #include "codec/model/vision/processor.h"
 
@@ -157,7 +157,7 @@ GArray *qfs_folder_documents(struct qfs_model *model, struct qfs_sources *source
     if (model->unloadable)
         add_reason(documents, model);
     else if (!add_config(documents, model, sources, error) ||
-             !qfs_modules_add_documents(&model->pooling, documents, error) ||
+             !qfs_sentence_modules_add_documents(&model->pooling, documents, error) ||
              (model->is_carrying && !qfs_carried_add_documents(model->container, documents, error)))
         return NULL;
     if (shards && shards->len > 0 && !model->unloadable)

@@ -170,7 +170,8 @@ def test_umt5s_encoder_alone(saved, store, mount):
 
 
 def save_tokenizer(folder: Path) -> None:
-    letters = {chr(ord("!") + i): i for i in range(VOCABULARY - 2)} | {"yes": 99, "no": 100}
+    letters = {chr(ord("!") + i): i for i in range(VOCABULARY - 3)}
+    letters |= {"<|endoftext|>": 98, "yes": 99, "no": 100}
     tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(letters, []))
     fast = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="*")
     fast.save_pretrained(folder)

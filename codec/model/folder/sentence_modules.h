@@ -4,5 +4,5 @@
 #include "codec/model/model.h"
 
 /* Adds none for a model that does not pool. */
-bool qfs_modules_add_documents(const struct qfs_pooling *pooling, GArray *documents,
-                               GError **error);
+bool qfs_sentence_modules_add_documents(const struct qfs_pooling *pooling, GArray *documents,
+                                        GError **error);

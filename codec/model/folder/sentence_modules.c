@@ -1,5 +1,5 @@
 /* The spellings are those of sentence-transformers 2, which every later version and vLLM read. */
-#include "codec/model/folder/modules.h"
+#include "codec/model/folder/sentence_modules.h"
 
 #include "codec/base/parse_budget.h"
 #include "codec/base/size.h"
@@ -101,7 +101,8 @@ static bool add_dense(const struct qfs_tensor *matrix, cJSON *modules, GArray *d
     return true;
 }
 
-bool qfs_modules_add_documents(const struct qfs_pooling *pooling, GArray *documents, GError **error)
+bool qfs_sentence_modules_add_documents(const struct qfs_pooling *pooling, GArray *documents,
+                                        GError **error)
 {
     if (pooling->mode == QFS_POOLING_NONE)
         return true;
