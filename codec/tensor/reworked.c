@@ -256,7 +256,7 @@ void qfs_recipe_fill(struct qfs_recipe *recipe, float value, uint64_t values, GP
     struct filled filled = {{fill, place_of(recipe, 0), values, sizeof(float)}, value};
     struct qfs_span span = recipe->operands[0];
 
-    span.derived = keep(&filled.derived, sizeof filled, kept);
+    span.derived = qfs_derived_keep(&filled.derived, sizeof filled, kept);
     *recipe = (struct qfs_recipe){.operands = {span}, .values = values};
     qfs_method_for_type("F32", &recipe->method);
 }
