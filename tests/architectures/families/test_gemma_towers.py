@@ -7,6 +7,7 @@ import pytest
 import tokenizers
 import torch
 import transformers
+from safetensors.torch import load_file
 
 from tests.architectures import editing, vision
 from tests.architectures.families.test_gemma import DENSE, EXPERTS, GEMMA4, SHARING
@@ -112,7 +113,7 @@ def assert_same_logits(folder, saved, **question):
     torch.testing.assert_close(*logits, rtol=0, atol=5e-4)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", ["e2b", pytest.param("a4b", marks=pytest.mark.slow), "unified"])
 def test_a_model_comes_back(name, saved, store, mount):
     folder = vision.assert_round_trip(CASES[name], saved, store, mount)
     noise = np.random.default_rng(0)
@@ -131,6 +132,16 @@ def test_other_types_convert_to_what_gguf_py_decodes(file_type, saved, store, mo
     stored = editing.read(vision.convert(saved, store / PROJECTOR, file_type))
     again = vision.convert(mount() / names.folder("m"), saved / PROJECTOR, "ALL_F32")
     assert_same(editing.read(again).decode(), stored.decode())
+
+
+@pytest.mark.slow
+def test_unified_embedders_of_the_published_sizes(saved, store, mount):
+    text = DENSE | {"moe_intermediate_size": None}
+    vision.save(case("gemma4_unified", text, {"patch_size": 16}, {}), saved)
+    vision.convert(saved, store / "m.gguf")
+    vision.convert(saved, store / PROJECTOR, "MOSTLY_F16")
+    weights = {name: t.bfloat16() for name, t in load_file(saved / "model.safetensors").items()}
+    assert_same(load_file(mount() / names.view("m")), weights)
 
 
 @pytest.fixture(scope="module")
