@@ -22,12 +22,13 @@ static bool needs_scale(const struct qfs_stored *weight)
     return qfs_dtype_is(weight->type, "NVFP4") || qfs_dtype_is(weight->type, "F8_E4M3");
 }
 
-/* Gemma 4's router has a scale for its input and one for each expert, which are both parameters. */
+/* Gemma 4's router has a scale for each input and for each expert, and both are parameters. */
 static bool is_routers(const struct qfs_plan *plan, const struct qfs_stored *scale)
 {
     static const char *const own_suffixes[] = {".ffn_down_exps.scale", NULL};
+    const struct qfs_stored *of_input = sibling(plan, scale, own_suffixes, ".ffn_gate_inp.scale");
 
-    return sibling(plan, scale, own_suffixes, ".ffn_gate_inp.scale") != NULL;
+    return of_input && of_input->values > 1;
 }
 
 /* Other tensors have these names too, such as the parameters of a norm or of a router. */
