@@ -195,10 +195,20 @@ static bool is_of_type(const cJSON *rebuilt, const cJSON *theirs)
     return g_strcmp0(ours, other) == 0;
 }
 
+static bool names_classifier(const cJSON *config)
+{
+    const char *name =
+        qfs_json_string(cJSON_GetArrayItem(qfs_json_get(config, "architectures"), 0));
+
+    return name && g_str_has_suffix(name, "ForSequenceClassification");
+}
+
 static bool check_kind(const cJSON *rebuilt, const cJSON *theirs, GError **error)
 {
     if (!is_of_type(rebuilt, theirs))
         return qfs_fail(error, "its model_type differs");
+    if (names_classifier(rebuilt) && !names_classifier(theirs))
+        return qfs_fail(error, "its architectures name no classifier");
     for (const char *const *key = required; *key; key++) {
         if (qfs_json_get(rebuilt, *key) && !find_setting(theirs, *key))
             return qfs_fail(error, "it gives no %s", *key);

@@ -183,6 +183,8 @@ def test_qwen3_reranker_scores_yes_and_no(settings, tmp_path, store, mount):
     original = originals.make("qwen3", settings, saved)
     save_tokenizer(saved)
     convert(saved, store / "m.gguf")
+    shutil.copy(saved / "config.json", store)  # It asks for a head that the file may have lost.
+    assert "name no classifier" in note(store)
     model = load_quietly(mount() / names.folder("m"), CLASSIFIER)
     ids = torch.randint(10, VOCABULARY, (2, 20))
     expected = original(ids).logits[:, -1, [99, 100]]
