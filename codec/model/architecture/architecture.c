@@ -59,7 +59,8 @@ static bool check_limits(struct qfs_name_mapper *mapper, GError **error)
            qfs_fail(error, "it would have more tensors than the limit of %d", QFS_TENSORS_MAX);
 }
 
-/* transformers has no use for the blocks that draft further tokens, which follow the layers. */
+/* transformers has no use for the blocks that draft further tokens, which follow the layers.
+ * Ollama's converter leaves them under "mtp". */
 static bool leave_out_drafting(struct qfs_name_mapper *mapper, const GPtrArray *stored,
                                GError **error)
 {
@@ -69,13 +70,13 @@ static bool leave_out_drafting(struct qfs_name_mapper *mapper, const GPtrArray *
     if (!qfs_name_mapper_count(mapper, "layers", &first, error) ||
         !qfs_keys_count(mapper->keys, "nextn_predict_layers", 0, &count, error))
         return false;
-    for (guint i = 0; count > 0 && i < stored->len; i++) {
+    for (guint i = 0; i < stored->len; i++) {
         const struct qfs_tensor *tensor = stored->pdata[i];
         uint64_t block = g_str_has_prefix(tensor->name, "blk.")
                              ? g_ascii_strtoull(tensor->name + strlen("blk."), NULL, 10)
                              : 0;
 
-        if (block >= first && block < first + count)
+        if ((block >= first && block < first + count) || g_str_has_prefix(tensor->name, "mtp."))
             qfs_name_mapper_leave_out(
                 mapper, tensor, "its layers for multi-token prediction show only with --raw-names");
     }

@@ -1,8 +1,10 @@
 """Qwen's models with linear attention, and the text halves of those that see."""
 
 import importlib
+import json
 import shutil
 
+import peft
 import pytest
 import torch
 import transformers
@@ -10,9 +12,10 @@ from safetensors.torch import load_file, save_file
 
 from tests.architectures import converter, editing, originals, vision
 from tests.architectures.converter import convert
-from tests.architectures.loading import as_shown, assert_restored, load_quietly, note
+from tests.architectures.loading import as_shown, assert_restored, config, load_quietly, note
 from tests.architectures.originals import DECODER, EXPERTS, TIED
 from tests.architectures.round_trip import assert_comes_back
+from tests.architectures.test_adapters import assert_adapts
 from tests.support import names
 from tests.support.oracle_gguf import random_blocks
 from tests.support.tensors import assert_same
@@ -116,6 +119,19 @@ def test_keys_that_do_not_fit(key, value, cause, no_drafting, saved, store):
     assert cause in note(store)
 
 
+def test_an_adapter_of_linear_attention(no_drafting, saved, store, mount):
+    settings = peft.LoraConfig(task_type="CAUSAL_LM", r=4, target_modules="all-linear")
+    model = peft.get_peft_model(originals.make(*CASES["qwen35"], saved), settings)
+    for name, weight in model.named_parameters():
+        if "lora_" in name:
+            weight.data.copy_((torch.randn(weight.shape) / 9).bfloat16())
+    model.save_pretrained(saved / "lora", save_embedding_layers=False)
+    converter.convert_adapter(saved / "lora", saved, store / "m.gguf")
+    assert "config.json is not beside it" in note(store)
+    shutil.copy(saved / "config.json", store)
+    assert_adapts(mount(), saved, model.eval())
+
+
 # Heads as in the published models, so that each is half a k-quant's block.
 WIDE = {
     "num_hidden_layers": 2,
@@ -174,6 +190,7 @@ SEEING_HYBRID = vision.TEXT | {
 SEEING_HYBRID |= {"vocab_size": 352, "rope_parameters": ROPE | SECTIONS}
 # An expert's matrices are not square, so that a transposed one shows.
 ROUTED = EXPERTS | {"moe_intermediate_size": 48}
+FRAMES = {"shortest_edge": 4096, "longest_edge": 25165824}
 
 
 def seeing(model_type, text, tower, **settings):
@@ -189,7 +206,9 @@ def seeing(model_type, text, tower, **settings):
         size = {"shortest_edge": least, "longest_edge": most}
         images = transformers.Qwen2VLImageProcessor(size=size, **patches)
         whole = getattr(transformers, f"{kind}Processor")
-        return whole(images, video_processor=videos(**patches), **text)
+        return whole(
+            images, video_processor=videos(size=size if is_older else FRAMES, **patches), **text
+        )
 
     settings |= {key: vision.FIRST_SPECIAL + i for i, key in enumerate(SPECIAL)}
     settings |= {"text_config": text, "vision_config": tower}
@@ -239,10 +258,28 @@ def test_a_model_comes_back_alone_and_with_its_tower(case, no_drafting, saved, s
     assert_same(load_file(point / names.view("m")), as_shown(weights, original))
     vision.assert_computes_the_same(point / names.folder("m"), original, processor)
 
+    rebuilt = transformers.AutoProcessor.from_pretrained(point / names.folder("m"))
+    assert rebuilt.video_processor.to_dict() == processor.video_processor.to_dict()
+
     text = load_quietly(point / "alone" / names.folder("m"))
     ids = torch.randint(vision.FIRST_SPECIAL, (2, 48))
     with torch.no_grad():
         torch.testing.assert_close(text(ids).logits, original(ids).logits, rtol=0, atol=2e-4)
+
+
+@pytest.mark.parametrize("case", ["qwen2.5vl", "qwen35moe"])
+def test_the_published_config_beside_both_files(case, no_drafting, saved, store, mount):
+    original, processor = vision.convert_both(SEEING[case], saved, store)
+    given = json.loads((saved / "config.json").read_text()) | {"mine": True}
+    if case == "qwen2.5vl":
+        # It has the text's settings at the top, as transformers 4 wrote them.
+        given = given.pop("text_config") | given
+        sections = given.pop("rope_parameters")["mrope_section"]
+        given |= {"rope_theta": 700.0, "rope_scaling": {"type": "mrope", "mrope_section": sections}}
+    (store / "config.json").write_text(json.dumps(given))
+    point = mount()
+    assert config(point)["mine"]
+    vision.assert_computes_the_same(point / names.folder("m"), original, processor)
 
 
 def test_an_older_projector(saved, store, mount):

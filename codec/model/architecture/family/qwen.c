@@ -75,9 +75,20 @@ static const struct qfs_setting qwen3moe[] = {
     {0},
 };
 
+/* Its class always normalizes. Ollama's converter writes false for a config that does not say. */
+static const struct qfs_setting qwen3vlmoe[] = {
+    {"norm_topk_prob", FLAG, "flag(norm_top_k_prob, 1) || 1"},
+    {0},
+};
+
 static const struct qfs_value hybrid[] = {
     {"norm_offset", "1"},
-    {"linear", "item(attention.recurrent_layers, layer, (layer + 1) % interval) != 0"},
+    /* Ollama's converter lists the key heads of each layer, with 0 for a linear one. */
+    {"lists_heads", "length(attention.head_count_kv)"},
+    {"key_heads", "lists_heads ? same(item(attention.head_count_kv, layer)) : "
+                  "count(attention.head_count_kv, heads)"},
+    {"linear", "item(attention.recurrent_layers, layer, lists_heads ? "
+               "!item(attention.head_count_kv, layer) : (layer + 1) % interval) != 0"},
     {"interval", "count(full_attention_interval, 4)"},
     {"splits_qkv", "!linear"},
     {"queries", "2 * heads * head"}, /* each head has its gate beside it */
@@ -87,17 +98,18 @@ static const struct qfs_value hybrid[] = {
     {"linear_key_head", "count(ssm.state_size)"},
     {"linear_keys", "linear_key_heads * linear_key_head"},
     {"value_heads", "count(ssm.time_step_rank)"},
-    {"linear_values", "count(ssm.inner_size)"},
+    {"value_head", "count(ssm.inner_size) / value_heads"},
+    {"linear_values", "value_heads * value_head"},
     {"channels", "2 * linear_keys + linear_values"},
     {"tiles", "1"},
-    REQUIRE("interval && value_heads % linear_key_heads == 0 && linear_values % value_heads == 0",
+    REQUIRE("interval && value_heads % linear_key_heads == 0 && value_head == floor(value_head)",
             "its linear attention's values do not divide among its heads"),
     {0},
 };
 
 /* The converter puts the first value head of each key head first, then the second of each. */
 static const struct qfs_value tiled_values[] = {
-    {"tiles", "value_heads / linear_key_heads"},
+    {"tiles", "flag(ssm.v_head_reordered, 1) ? value_heads / linear_key_heads : 1"},
     {0},
 };
 
@@ -120,10 +132,11 @@ static const struct qfs_rule gated_attention[] = {
 
 static const struct qfs_rule delta_net[] = {
     {"ssm_a", "A_log", "value_heads", "log_negated, " UNTILE},
-    {"ssm_dt.bias", "dt_bias", "value_heads", UNTILE},
+    {"ssm_dt.bias", "dt_bias", "value_heads", UNTILE, "!has(blk.#.ssm_dt)"},
+    {"ssm_dt", "dt_bias", "value_heads", UNTILE, "has(blk.#.ssm_dt)"},
     {"ssm_conv1d.weight", "conv1d.weight", "channels, kernel",
      UNTILE_AFTER_KEYS ", reshape(channels, 1, kernel)"},
-    {"ssm_norm.weight", "norm.weight", "linear_values / value_heads"},
+    {"ssm_norm.weight", "norm.weight", "value_head"},
     {"ssm_out.weight", "out_proj.weight", "hidden, linear_values",
      "regroup_columns(tiles, linear_key_heads)"},
     {0},
@@ -173,7 +186,7 @@ static const struct qfs_setting linear_attention[] = {
     {"linear_num_key_heads", COUNT, "linear_key_heads"},
     {"linear_key_head_dim", COUNT, "linear_key_head"},
     {"linear_num_value_heads", COUNT, "value_heads"},
-    {"linear_value_head_dim", COUNT, "linear_values / value_heads"},
+    {"linear_value_head_dim", COUNT, "value_head"},
     {0},
 };
 
@@ -274,7 +287,7 @@ const struct qfs_architecture qfs_family_qwen[] = {
                          LAYERS({norms}, {attention}, {head_norms}, {qkv_biases, ATTENTION_BIAS},
                                 {output_bias, ATTENTION_BIAS}, {stacked_experts})),
         .settings =
-            SETTINGS(tokens, decoder, qwen, attention_bias, qwen_moe, no_dense_layers, qwen3moe),
+            SETTINGS(tokens, decoder, qwen, attention_bias, qwen_moe, no_dense_layers, qwen3vlmoe),
     },
     {
         .name = "qwen3next",
