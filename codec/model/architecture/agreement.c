@@ -251,12 +251,21 @@ bool qfs_agreement_settle(const struct qfs_model *model, cJSON **theirs, GError 
 
     if (!text && cJSON_IsObject(qfs_json_get(*theirs, TEXT_CONFIG)))
         take_text_config(ours, theirs);
+
+    /* Qwen2-VL's has the text's settings at the top. */
+    bool is_flat =
+        !qfs_json_get(*theirs, TEXT_CONFIG) && qfs_json_get(*theirs, "num_hidden_layers");
+    cJSON *their_text = text && !is_flat ? enter(*theirs, TEXT_CONFIG, true) : *theirs;
+
     if (!check_kind(ours, *theirs, error) ||
-        !settle_rope(model, text ? text : ours, text ? enter(*theirs, TEXT_CONFIG, true) : *theirs,
-                     error))
+        !settle_rope(model, text ? text : ours, their_text, error))
         return false;
     for (guint i = 0; i < model->recorded->len; i++) {
-        if (!settle(model->recorded->pdata[i], ours, *theirs, error))
+        const char *path = model->recorded->pdata[i];
+
+        if (g_str_has_prefix(path, TEXT_CONFIG ".")
+                ? !settle(path + strlen(TEXT_CONFIG "."), text, their_text, error)
+                : !settle(path, ours, *theirs, error))
             return false;
     }
     return true;
