@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from tests.bench import (
+    architectures,
     containers,
     float_types,
     folders,
@@ -29,6 +30,7 @@ SUITES = {
     "reuse": reuse.run,
     "containers": containers.run,
     "folders": folders.run,
+    "architectures": architectures.run,
     "scripts": scripts.run,
     "loads": loads.run,
 }

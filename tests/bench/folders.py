@@ -114,7 +114,7 @@ def _gpt2(path: Path) -> None:
     synthetic.write_gguf(path, "Q4_K", shapes, architecture="gpt2", fields=fields)
 
 
-def _against_raw(settings: Settings, what: str, write: Callable[[Path], None]) -> Row:
+def against_raw(settings: Settings, what: str, write: Callable[[Path], None]) -> Row:
     model = settings.work / "m.gguf"
     write(model)
     with reading.fresh_mount(model.parent) as point:
@@ -145,7 +145,7 @@ def run(settings: Settings) -> Tables:
         "From a GGUF file to a first answer": [_against_transformers(settings)],
         "A first answer, against the plain folder": [_against_plain_folder(settings)],
         "The cost of mapping": [
-            _against_raw(settings, "Llama: rows reordered", write_llama),
-            _against_raw(settings, "GPT-2: transposed", _gpt2),
+            against_raw(settings, "Llama: rows reordered", write_llama),
+            against_raw(settings, "GPT-2: transposed", _gpt2),
         ],
     }
