@@ -124,8 +124,6 @@ def make(
             buffer.normal_(std=0.2, generator=generator)
         if name.endswith("layer_scalar"):
             buffer.copy_((torch.rand(1, generator=generator) + 0.5).bfloat16())
-        if name.endswith("e_score_correction_bias"):
-            buffer.normal_(std=0.2, generator=generator)
     model.save_pretrained(folder)
     if model_type in ("gemma3_text", "gemma4_text"):
         # The converter cuts its embeddings to the length of this.

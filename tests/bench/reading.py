@@ -48,7 +48,8 @@ def view_size(model: Path, dtype: str = "bf16") -> int:
 def load(path: Path) -> None:
     """Loads with safetensors, and touches every byte on all of PyTorch's threads."""
     for tensor in load_file(path).values():
-        tensor.view(-1).view(torch.int64).sum()
+        is_whole_words = (tensor.nbytes | tensor.data_ptr()) % 8 == 0
+        tensor.view(-1).view(torch.int64 if is_whole_words else torch.uint8).sum()
 
 
 def read_direct(path: Path) -> None:

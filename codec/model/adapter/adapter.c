@@ -75,7 +75,7 @@ static void add_targets(cJSON *config, const GArray *adapted, double alpha)
 
     qfs_json_add_count(config, "r", usual);
     if (alpha == floor(alpha) && alpha <= INT32_MAX)
-        qfs_json_add_count(config, "lora_alpha", alpha ? (uint64_t)alpha : usual);
+        qfs_json_add_count(config, "lora_alpha", alpha > 0 ? (uint64_t)alpha : usual);
     else
         qfs_json_add_real(config, "lora_alpha", (float)alpha);
     for (guint i = 0; i < adapted->len; i++) {
