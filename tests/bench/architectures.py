@@ -1,6 +1,7 @@
 """What undoing llama.cpp's conversion costs, for each family of architectures.
 
-A model is a case of the family's tests, with the widths of a published one, few experts and nearly no vocabulary.
+A model is a case of the family's tests, with the widths of a published one, few experts and nearly
+no vocabulary.
 """
 
 import importlib

@@ -33,7 +33,7 @@ bool qfs_name_mapper_find_pooling(struct qfs_name_mapper *mapper, GError **error
     bool classifies;
     uint64_t mode;
 
-    if (!qfs_name_mapper_count(mapper, "pooling", &mode, error) ||
+    if (!qfs_name_mapper_count(mapper, "pooling_type", &mode, error) ||
         !qfs_name_mapper_holds(mapper, "classifies", &classifies, error))
         return false;
     if (classifies)

@@ -34,8 +34,8 @@ static const struct qfs_value usual_values[] = {
 
     {"is_tower", "0"}, /* these are the rows of a projector file */
     /* As in enum qfs_pooling_mode. Files have -1, signed or not, for one that is not set. */
-    {"pooling", "number(pooling_type, 0) == -1 || number(pooling_type, 0) == 4294967295 ? 0 : "
-                "number(pooling_type, 0)"},
+    {"pooling_type", "number(pooling_type, 0) == -1 || number(pooling_type, 0) == 4294967295 ? 0 : "
+                     "number(pooling_type, 0)"},
     {"classifies", "0"}, /* its class has a head, and pools for that by itself */
 
     {"causal", "1"},
