@@ -29,7 +29,7 @@ static const struct qfs_value fused_qkv[] = {
 
 /* A decoder that was made an embedding model may look both ways. */
 static const struct qfs_value may_embed[] = {
-    {"causal", "flag(attention.causal, 1) || !pooling"},
+    {"causal", "flag(attention.causal, 1) || !pooling_type"},
     {0},
 };
 
