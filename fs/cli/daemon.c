@@ -2,11 +2,11 @@
 
 #include "codec/base/scope.h"
 #include "fs/output/log.h"
+#include "fs/supervisor/socket_address.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 
 static bool await_child(pid_t child, int ready_fd, GError **error)
@@ -38,7 +38,8 @@ bool qfs_daemon_fork(struct qfs_daemon *daemon, GError **error)
         qfs_fd_clear(&write_end);
         return await_child(child, read_end, error);
     }
-    *daemon = (struct qfs_daemon){true, g_steal_fd(&write_end)};
+    daemon->is_child = true;
+    daemon->ready_fd = g_steal_fd(&write_end);
     setsid();
     return chdir("/") == 0 || qfs_fail_errno(error, "cannot start the daemon");
 }
@@ -55,30 +56,46 @@ void qfs_daemon_detach(void *daemon)
         dup2(null, stream);
 }
 
-/* systemd's protocol is one datagram. A name that begins with @ is in the abstract namespace. */
-static bool notify(const char *name)
+/* systemd's protocol is one datagram. */
+static void notify(const char *message)
 {
-    static const char message[] = "READY=1";
-    struct sockaddr_un address = {AF_UNIX};
-    size_t length = g_strlcpy(address.sun_path, name, sizeof address.sun_path);
-    qfs_autoclose int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    const char *manager = g_getenv("NOTIFY_SOCKET");
+    qfs_autoclose int fd = manager ? socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0) : -1;
+    struct qfs_socket_address address;
 
-    if (*name == '@')
-        *address.sun_path = '\0';
-    return length < sizeof address.sun_path &&
-           sendto(fd, message, strlen(message), 0, (struct sockaddr *)&address,
-                  (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length)) >= 0;
+    if (manager && (!qfs_socket_address_parse(&address, manager) ||
+                    sendto(fd, message, strlen(message), 0, (struct sockaddr *)&address.name,
+                           address.size) < 0))
+        qfs_log("%s: cannot tell the service manager %s", manager, message);
 }
 
 void qfs_daemon_announce(void *context)
 {
     struct qfs_daemon *daemon = context;
-    const char *manager = g_getenv("NOTIFY_SOCKET");
 
     if (daemon->is_child && write(daemon->ready_fd, "", 1) != 1)
         qfs_log("the command that started this mount has gone");
     if (daemon->is_child)
         qfs_fd_clear(&daemon->ready_fd);
-    else if (manager && !notify(manager))
-        qfs_log("%s: cannot tell the service manager that the mount is ready", manager);
+    else
+        notify("READY=1");
+}
+
+void qfs_daemon_hand_over(void *context, pid_t heir)
+{
+    g_autofree char *message = g_strdup_printf("MAINPID=%d", heir);
+
+    ((struct qfs_daemon *)context)->has_handed_over = true;
+    if (heir > 0)
+        notify(message);
+}
+
+/* They are those that the mount has left blocked. */
+void qfs_daemon_linger(void)
+{
+    sigset_t blocked;
+
+    sigprocmask(SIG_BLOCK, NULL, &blocked);
+    sigdelset(&blocked, SIGCHLD);
+    sigwait(&blocked, &(int){0});
 }

@@ -6,6 +6,8 @@
 struct qfs_daemon {
     bool is_child;
     int ready_fd; /* the child's */
+    int turn;     /* see qfs_mount_point_take_turn() */
+    bool has_handed_over;
 };
 
 /*
@@ -19,3 +21,9 @@ void qfs_daemon_detach(void *daemon);
 
 /* Releases the parent, and tells a service manager that is waiting. */
 void qfs_daemon_announce(void *context);
+
+/* Tells a service manager which process the service now is. */
+void qfs_daemon_hand_over(void *context, pid_t heir);
+
+/* Waits for one of the signals that a mount ends on. */
+void qfs_daemon_linger(void);

@@ -7,7 +7,7 @@
 /* These say when and by whom to mount, which is settled by now. */
 static const char *const settled[] = {"defaults", "auto",      "noauto", "user",  "users",
                                       "nouser",   "user=*",    "owner",  "group", "nofail",
-                                      "_netdev",  "comment=*", "[xX]-*", "rw",    "*relatime"};
+                                      "_netdev",  "comment=*", "[xX]-*", "rw"};
 
 /* Options of `qfs mount`. As is usual in fstab, they may be spelled with underscores. */
 static const char *const own[] = {"cache[-_]size=*", "pin=*",     "no[-_]pin",    "link[-_]root=*",

@@ -1,11 +1,19 @@
 #include "fs/cli/mount_table.h"
 
+#include "codec/base/scope.h"
 #include "fs/fuse/status.h"
 
+#include <fcntl.h>
 #include <mntent.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/statvfs.h>
+
+enum {
+    TURN_TRIES = 2000,
+    TURN_PAUSE_US = 5 * 1000,
+};
 
 char *qfs_mount_point_resolve(const char *path, GError **error)
 {
@@ -67,4 +75,23 @@ bool qfs_mount_point_clear(const char *path, const char *resolved, bool lazy, GE
         return qfs_fail_as(error, EBUSY,
                            "%s: it is busy; stop the programs that use it, or add --lazy", path);
     return status == 0 || qfs_fail(error, "%s", complaint);
+}
+
+/* Anyone who may read the folder can hold its lock, so the wait has an end. */
+int qfs_mount_point_take_turn(const char *resolved)
+{
+    g_autofree char *folder = g_path_get_dirname(resolved);
+    int turn = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    for (int tries = 0;
+         tries < TURN_TRIES && flock(turn, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; tries++)
+        g_usleep(TURN_PAUSE_US);
+    return turn;
+}
+
+/* Closing is not enough, as the command that started a daemon has the descriptor too. */
+void qfs_mount_point_end_turn(int *turn)
+{
+    flock(*turn, LOCK_UN);
+    qfs_fd_clear(turn);
 }

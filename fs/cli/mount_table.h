@@ -17,3 +17,10 @@ bool qfs_mount_point_is_dead(const char *resolved);
 
 /* Unmounts, or only detaches if `lazy`. `path` is the mount point as the user gave it. */
 bool qfs_mount_point_clear(const char *path, const char *resolved, bool lazy, GError **error);
+
+/*
+ * Waits until no other qfs is between looking at a mount point in the same folder and mounting on
+ * it. The result, which may be -1, holds the turn until it is given to the second of these.
+ */
+int qfs_mount_point_take_turn(const char *resolved);
+void qfs_mount_point_end_turn(int *turn);

@@ -4,9 +4,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* The kernel counts its requests up from 2, and never gets this far. */
+#define NO_REQUEST (UINT64_C(1) << 62)
+
 enum {
     /* Every libfuse 3 reads requests of this version. Later features are asked for by flags. */
     MINOR_VERSION = 31,
+    /* An inode never changes, so no flag has the kernel look for changes to its bytes. */
+    USUAL_FLAGS = FUSE_ASYNC_READ | FUSE_ASYNC_DIO | FUSE_DO_READDIRPLUS | FUSE_PARALLEL_DIROPS |
+                  FUSE_HAS_IOCTL_DIR | FUSE_MAX_PAGES,
     BACKGROUND_REQUESTS = 64,
     /* These and the structs are the kernel's, which most distributions' headers do not have yet. */
     FLAG_HAS_MORE_FLAGS = 1 << 30,
@@ -29,12 +35,10 @@ struct reply {
     uint32_t unused[6];
 };
 
-/* An inode never changes, so no flag has the kernel look for changes to its bytes. */
 static bool send_reply(int connection, const struct offer *offer, struct qfs_handshake wishes)
 {
-    uint32_t wanted = FUSE_ASYNC_READ | FUSE_ASYNC_DIO | FUSE_DO_READDIRPLUS |
-                      FUSE_PARALLEL_DIROPS | FUSE_HAS_IOCTL_DIR | FUSE_MAX_PAGES |
-                      FLAG_HAS_MORE_FLAGS | (wishes.wants_access_checks ? FUSE_POSIX_ACL : 0);
+    uint32_t wanted =
+        USUAL_FLAGS | FLAG_HAS_MORE_FLAGS | (wishes.wants_access_checks ? FUSE_POSIX_ACL : 0);
     struct reply reply = {
         .header = {sizeof reply, 0, offer->header.unique},
         .major = FUSE_KERNEL_VERSION,
@@ -55,6 +59,21 @@ static bool send_reply(int connection, const struct offer *offer, struct qfs_han
     return write(connection, &reply, sizeof reply) == sizeof reply;
 }
 
+/* libfuse serves nothing until it has seen an INIT too. The kernel drops the reply to this one. */
+bool qfs_handshake_resume(struct fuse_session *session)
+{
+    struct {
+        struct offer offer;
+        uint32_t unused[11];
+    } request = {{{sizeof request, FUSE_INIT, NO_REQUEST},
+                  FUSE_KERNEL_VERSION,
+                  MINOR_VERSION,
+                  .flags = USUAL_FLAGS}};
+
+    fuse_session_process_buf(session, &(struct fuse_buf){sizeof request, .mem = &request});
+    return !fuse_session_exited(session);
+}
+
 bool qfs_handshake(struct fuse_session *session, struct qfs_handshake wishes)
 {
     struct fuse_buf buffer = {0};
@@ -63,9 +82,6 @@ bool qfs_handshake(struct fuse_session *session, struct qfs_handshake wishes)
     bool ok = received > 0 && offer->header.opcode == FUSE_INIT &&
               send_reply(fuse_session_fd(session), offer, wishes);
 
-    /* libfuse serves nothing until it has seen INIT too. The kernel drops that second reply. */
-    if (ok)
-        fuse_session_process_buf(session, &buffer);
     free(buffer.mem);
-    return ok && !fuse_session_exited(session);
+    return ok && qfs_handshake_resume(session);
 }

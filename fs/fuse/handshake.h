@@ -18,5 +18,8 @@ struct qfs_handshake {
     bool wants_access_checks;
 };
 
-/* Call it once, after mounting. Returns false if the mount has failed. */
+/* Call one of these once. The first, after mounting, returns false if the mount has failed. */
 bool qfs_handshake(struct fuse_session *session, struct qfs_handshake wishes);
+
+/* For a connection whose INIT an earlier qfs has answered. */
+bool qfs_handshake_resume(struct fuse_session *session);

@@ -16,6 +16,7 @@ struct qfs_server {
     struct qfs_entry *root;
     struct qfs_pin_space *pin_space;
     bool is_handed_over; /* another program has mounted it, and passed the descriptor */
+    unsigned max_read;   /* the mount option, or 0 */
     pid_t supervisor;
 
     /* Each worker has its own of the rest. */

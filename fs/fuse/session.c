@@ -3,8 +3,10 @@
 #include "codec/base/scope.h"
 #include "fs/fuse/handshake.h"
 #include "fs/fuse/status.h"
+#include "fs/fuse/takeover.h"
 #include "fs/fuse/worker.h"
 #include "fs/output/log.h"
+#include "fs/supervisor/handover.h"
 #include "fs/supervisor/quarantine.h"
 
 #include <fcntl.h>
@@ -34,10 +36,16 @@ static bool is_shared(const char *fuse_options)
            g_strv_contains((const char *const *)options, "allow_root");
 }
 
+/* libfuse ends a session unless it is told of this option a second time. */
+static void confirm_max_read(void *server, struct fuse_conn_info *connection)
+{
+    connection->max_read = ((const struct qfs_server *)server)->max_read;
+}
+
 static struct fuse_session *session_new(const struct qfs_session_options *options,
                                         struct qfs_server *server)
 {
-    struct fuse_lowlevel_ops handlers = {0};
+    struct fuse_lowlevel_ops handlers = {.init = confirm_max_read};
     g_autofree char *name = g_strconcat("fsname=", options->store, NULL);
     g_autofree char *all = NULL;
 
@@ -55,7 +63,13 @@ static struct fuse_session *session_new(const struct qfs_session_options *option
 
     char *words[] = {"qfs", "-o", all};
     struct fuse_args arguments = FUSE_ARGS_INIT(G_N_ELEMENTS(words), words);
-    struct fuse_session *session = fuse_session_new(&arguments, &handlers, sizeof handlers, server);
+    const struct fuse_opt own[] = {{"max_read=%u", offsetof(struct qfs_server, max_read)},
+                                   FUSE_OPT_KEY("max_read=", FUSE_OPT_KEY_KEEP),
+                                   FUSE_OPT_END};
+    struct fuse_session *session =
+        fuse_opt_parse(&arguments, server, own, NULL) == 0
+            ? fuse_session_new(&arguments, &handlers, sizeof handlers, server)
+            : NULL;
 
     fuse_opt_free_args(&arguments);
     return session;
@@ -97,21 +111,6 @@ static bool check_pin_option(const struct qfs_pin_space *space,
 
     return !options->pin_globs || !problem ||
            qfs_fail_as(error, EPERM, "--pin cannot work here: %s", problem);
-}
-
-/* Answers the kernel's INIT. libfuse cannot resume a session, so every worker inherits this one. */
-static bool begin(struct fuse_session *session, struct qfs_server *server,
-                  const struct qfs_session_options *options, GError **error)
-{
-    struct qfs_handshake wishes = {!qfs_pin_space_problem(server->pin_space),
-                                   server->is_handed_over};
-
-    if (!qfs_handshake(session, wishes))
-        return qfs_fail(error, "%s: the kernel did not accept the mount", options->mount_point);
-    server->store->root.own_mount = device_of(session, options->mount_point);
-    widen_kernel_window(server->store->root.own_mount);
-    qfs_pin_space_attach(server->pin_space, fuse_session_fd(session));
-    return check_pin_option(server->pin_space, options, error) && qfs_quarantine_share(error);
 }
 
 static void on_ready(void *context)
@@ -165,13 +164,45 @@ static bool mount_session(struct fuse_session *session, const char *mount_point)
     return is_mounted;
 }
 
-/* libfuse unmounts by name, and after a lazy unmount the name may have passed to another mount. */
-static void unmount_if_own(struct fuse_session *session, dev_t own, const char *mount_point)
+/* Answers the kernel's INIT. libfuse cannot resume a session, so every worker inherits this one. */
+static bool begin(struct fuse_session *session, struct qfs_server *server, const char *mount_point,
+                  GError **error)
 {
-    bool has_ended = poll(&(struct pollfd){fuse_session_fd(session)}, 1, 0) > 0;
+    struct qfs_handshake wishes = {!qfs_pin_space_problem(server->pin_space),
+                                   server->is_handed_over};
 
-    if (has_ended || !own || device_of(session, mount_point) == own)
-        fuse_session_unmount(session);
+    if (!qfs_handshake(session, wishes))
+        return qfs_fail(error, "%s: the kernel did not accept the mount", mount_point);
+    widen_kernel_window(server->store->root.own_mount);
+    return true;
+}
+
+/* An heir cannot turn back any more, so for it nothing here is a reason to end the mount. */
+static bool prepare(struct qfs_server *server, struct qfs_supervisor *supervisor,
+                    const struct qfs_session_options *options, GError **error)
+{
+    supervisor->terms = qfs_takeover_terms(server);
+    qfs_pin_space_attach(server->pin_space, supervisor->connection);
+    if (supervisor->is_heir)
+        return true;
+    if (options->socket)
+        supervisor->listener = qfs_handover_listen(supervisor->address, error);
+    return (!options->socket || supervisor->listener >= 0) &&
+           check_pin_option(server->pin_space, options, error);
+}
+
+/* A mount is ended by its name, which after a lazy unmount may have passed to another mount. */
+static void unmount_if_own(struct fuse_session **session, dev_t own,
+                           const struct qfs_session_options *options)
+{
+    bool has_ended = poll(&(struct pollfd){fuse_session_fd(*session)}, 1, 0) > 0;
+    bool is_there = !has_ended && (!own || device_of(*session, options->mount_point) == own);
+
+    if (has_ended || is_there)
+        fuse_session_unmount(*session);
+    g_clear_pointer(session, fuse_session_destroy);
+    if (is_there && options->takes_over)
+        options->unmount(options->mount_point);
 }
 
 static bool mount_and_serve(struct qfs_server *server, struct qfs_supervisor *supervisor,
@@ -182,11 +213,23 @@ static bool mount_and_serve(struct qfs_server *server, struct qfs_supervisor *su
     if (!session)
         return qfs_fail_as(error, EINVAL, "-o %s: these mount options are not valid",
                            options->fuse_options);
-    if (!mount_session(session, options->mount_point))
+    if (!qfs_quarantine_share(error))
+        return false;
+    if (!options->takes_over && !mount_session(session, options->mount_point))
         return fail_to_mount(server, options->mount_point, error);
+    server->store->root.own_mount = device_of(session, options->mount_point);
+    options->mounted(options->context);
+
+    g_autofree char *address = qfs_takeover_address(server, options);
+
+    supervisor->address = address;
+    if (options->takes_over && !qfs_takeover(session, server, supervisor, options, error))
+        return qfs_fail_in(
+            error, "%s: the mount stays as it is, and is not taken over: ", options->mount_point);
     supervisor->connection = fuse_session_fd(session);
 
-    bool ok = begin(session, server, options, error) && qfs_supervisor_run(supervisor, error);
+    bool ok = (options->takes_over || begin(session, server, options->mount_point, error)) &&
+              prepare(server, supervisor, options, error) && qfs_supervisor_run(supervisor, error);
 
     if (supervisor->is_worker) {
         ok = qfs_worker_run(session, server, supervisor, options, error);
@@ -194,7 +237,10 @@ static bool mount_and_serve(struct qfs_server *server, struct qfs_supervisor *su
         if (!ok || qfs_supervisor_tell(supervisor, QFS_PHASE_DONE))
             return ok;
     }
-    unmount_if_own(session, server->store->root.own_mount, options->mount_point);
+    if (supervisor->has_handed_over)
+        options->handed_over(options->context, supervisor->heir);
+    else
+        unmount_if_own(&session, server->store->root.own_mount, options);
     return ok;
 }
 
@@ -237,7 +283,7 @@ bool qfs_session_run(const struct qfs_session_options *options, GError **error)
                                 root,
                                 pin_space,
                                 is_handed_over,
-                                getpid(),
+                                .supervisor = getpid(),
                                 .lock = PTHREAD_MUTEX_INITIALIZER};
     struct qfs_supervisor supervisor =
         qfs_supervisor_make(&stop_signals, on_ready, (void *)options);

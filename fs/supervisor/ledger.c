@@ -32,7 +32,7 @@ static gboolean key_equal(const void *a, const void *b)
     return memcmp(a, b, sizeof(struct qfs_ledger_key)) == 0;
 }
 
-static void record_free(void *pointer)
+void qfs_ledger_record_free(void *pointer)
 {
     struct qfs_ledger_record *record = pointer;
 
@@ -43,13 +43,20 @@ static void record_free(void *pointer)
 
 struct qfs_ledger qfs_ledger_make(void)
 {
-    return (struct qfs_ledger){-1, g_hash_table_new_full(key_hash, key_equal, record_free, NULL)};
+    return (struct qfs_ledger){
+        -1, g_hash_table_new_full(key_hash, key_equal, qfs_ledger_record_free, NULL)};
 }
 
 void qfs_ledger_clear(struct qfs_ledger *ledger)
 {
     qfs_fd_clear(&ledger->socket);
     g_hash_table_unref(ledger->records);
+}
+
+void qfs_ledger_reset(struct qfs_ledger *ledger)
+{
+    qfs_fd_clear(&ledger->socket);
+    g_hash_table_remove_all(ledger->records);
 }
 
 struct qfs_ledger_record *qfs_ledger_find(const struct qfs_ledger *ledger,
@@ -117,4 +124,21 @@ bool qfs_ledger_receive(struct qfs_ledger *ledger)
             memcpy(&record.fd, control.bytes + CMSG_LEN(0), sizeof record.fd);
         g_hash_table_add(ledger->records, g_memdup2(&record, sizeof record));
     }
+}
+
+bool qfs_ledger_copy(const struct qfs_ledger *ledger, const struct qfs_ledger *other)
+{
+    GHashTableIter all;
+    bool ok = true;
+
+    g_hash_table_iter_init(&all, ledger->records);
+    for (void *pointer; ok && g_hash_table_iter_next(&all, &pointer, NULL);) {
+        const struct qfs_ledger_record *record = pointer;
+
+        ok = record->key.table == QFS_LEDGER_PHASE ||
+             send_record(other->socket, (struct header){record->key, false, record->request},
+                         g_bytes_get_data(record->bytes, NULL), g_bytes_get_size(record->bytes),
+                         record->fd);
+    }
+    return ok;
 }

@@ -11,7 +11,16 @@
 
 #include <stdint.h>
 
+enum {
+    /*
+     * A qfs takes a mount over only from one with the same number. Raise it when a record changes,
+     * or how inode numbers are made, or the values in a view whose header stays the same.
+     */
+    QFS_LEDGER_FORMAT = 1,
+};
+
 enum qfs_ledger_table {
+    QFS_LEDGER_HANDOVER, /* see handover.h; its number and its first record never change */
     QFS_LEDGER_NODE,
     QFS_LEDGER_HANDLE,
     QFS_LEDGER_CONTENT,
@@ -32,6 +41,11 @@ struct qfs_ledger_record {
     uint64_t request; /* of a grant; else 0 */
 };
 
+void qfs_ledger_record_free(void *pointer);
+
+typedef struct qfs_ledger_record qfs_ledger_record;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_ledger_record, qfs_ledger_record_free)
+
 struct qfs_ledger {
     int socket;          /* this process's end */
     GHashTable *records; /* a set of struct qfs_ledger_record, found by key */
@@ -39,6 +53,9 @@ struct qfs_ledger {
 
 struct qfs_ledger qfs_ledger_make(void);
 void qfs_ledger_clear(struct qfs_ledger *ledger);
+
+/* Closes the socket and drops every record. */
+void qfs_ledger_reset(struct qfs_ledger *ledger);
 
 struct qfs_ledger_record *qfs_ledger_find(const struct qfs_ledger *ledger,
                                           struct qfs_ledger_key key);
@@ -53,3 +70,6 @@ bool qfs_ledger_grant(const struct qfs_ledger *ledger, struct qfs_ledger_key key
 
 /* For the supervisor: takes in all that is waiting. Returns false once the worker has gone. */
 bool qfs_ledger_receive(struct qfs_ledger *ledger);
+
+/* Puts each record of `ledger` into `other`, whose socket leads to another supervisor. */
+bool qfs_ledger_copy(const struct qfs_ledger *ledger, const struct qfs_ledger *other);

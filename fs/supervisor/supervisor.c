@@ -2,6 +2,7 @@
 
 #include "codec/base/scope.h"
 #include "fs/output/log.h"
+#include "fs/supervisor/handover.h"
 
 #include <linux/fuse.h>
 #include <poll.h>
@@ -22,6 +23,8 @@ enum {
     SHORT_LIFE_PAUSE_STEP_US = 2 * 1000,
     SHORT_LIVES_COUNTED = 500,
     STOP_PATIENCE_MS = 10 * 1000,
+    HEIR_PATIENCE_SECONDS = 10,
+    LISTEN_AGAIN_MS = 1000,
 };
 
 struct watch {
@@ -29,6 +32,8 @@ struct watch {
     int signals;
     pid_t worker; /* 0 once it has been reaped */
     bool has_served, stopping;
+    struct qfs_ledger heir; /* the talk with one */
+    bool is_yielding;       /* the worker has been told to stop for it */
 };
 
 static struct qfs_ledger_key phase_key(enum qfs_phase phase)
@@ -89,6 +94,47 @@ static void take_signals(struct watch *watch)
     reap_ended(watch);
 }
 
+static void hear_heir(struct watch *watch)
+{
+    struct qfs_supervisor *supervisor = watch->supervisor;
+    bool is_there = watch->heir.socket >= 0 && qfs_ledger_receive(&watch->heir);
+    g_autoptr(qfs_ledger_record) rehearse = qfs_handover_take(&watch->heir, QFS_HANDOVER_REHEARSE);
+    g_autoptr(qfs_ledger_record) yield = qfs_handover_take(&watch->heir, QFS_HANDOVER_YIELD);
+
+    if (!is_there || (rehearse && !qfs_handover_send(&watch->heir, supervisor->terms,
+                                                     &supervisor->ledger, -1))) {
+        qfs_ledger_reset(&watch->heir);
+    } else if (yield) {
+        watch->is_yielding = true;
+        signal_worker(watch, SIGTERM);
+    }
+}
+
+/* Returns false if the worker has had its time to stop. An heir waits until there is one to stop.
+ */
+static bool await_events(struct watch *watch)
+{
+    struct qfs_supervisor *supervisor = watch->supervisor;
+    bool is_ending = watch->stopping || watch->is_yielding;
+    bool hears = !is_ending && has_reached(watch, QFS_PHASE_READY);
+
+    if (supervisor->listener < 0 && hears)
+        supervisor->listener = qfs_handover_listen(supervisor->address, NULL);
+
+    struct pollfd events[] = {{hears ? watch->heir.socket : -1, POLLIN},
+                              {hears ? supervisor->listener : -1, POLLIN},
+                              {supervisor->ledger.socket, POLLIN},
+                              {watch->signals, POLLIN}};
+    int patience = supervisor->listener < 0 ? LISTEN_AGAIN_MS : -1;
+    int count = poll(events, G_N_ELEMENTS(events), is_ending ? STOP_PATIENCE_MS : patience);
+
+    if (events[0].revents)
+        hear_heir(watch);
+    else if (events[1].revents)
+        qfs_handover_accept(&watch->heir, supervisor->listener, &supervisor->heir);
+    return count != 0 || !is_ending;
+}
+
 /*
  * A death shows as the end of the ledger's socket. The process itself may linger: a thread of it
  * that reads the mount cannot die until the next worker has answered.
@@ -96,10 +142,9 @@ static void take_signals(struct watch *watch)
 static void await_end(struct watch *watch)
 {
     struct qfs_supervisor *supervisor = watch->supervisor;
-    struct pollfd events[] = {{supervisor->ledger.socket, POLLIN}, {watch->signals, POLLIN}};
 
-    for (bool lives = true; lives;) {
-        if (poll(events, G_N_ELEMENTS(events), watch->stopping ? STOP_PATIENCE_MS : -1) == 0)
+    for (bool lives = true; lives && !(watch->is_yielding && has_reached(watch, QFS_PHASE_DONE));) {
+        if (!await_events(watch))
             signal_worker(watch, SIGKILL);
         take_signals(watch);
         lives = qfs_ledger_receive(&supervisor->ledger);
@@ -113,10 +158,11 @@ static void await_end(struct watch *watch)
 static bool start_worker(struct watch *watch, GError **error)
 {
     struct qfs_supervisor *supervisor = watch->supervisor;
-    struct qfs_ledger_key ready = phase_key(QFS_PHASE_READY);
+    const struct qfs_ledger_key phases[] = {phase_key(QFS_PHASE_READY), phase_key(QFS_PHASE_DONE)};
     int ends[2];
 
-    g_hash_table_remove(supervisor->ledger.records, &ready);
+    for (size_t i = 0; i < G_N_ELEMENTS(phases); i++)
+        g_hash_table_remove(supervisor->ledger.records, &phases[i]);
     qfs_fd_clear(&supervisor->ledger.socket);
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return qfs_fail_errno(error, "cannot start a worker");
@@ -166,12 +212,42 @@ static bool resend_requests(int connection, GError **error)
                                  "and later can repeat its requests");
 }
 
+/* The listener closes first, as the heir is about to take its address. */
+static bool hand_over(struct watch *watch)
+{
+    struct qfs_supervisor *supervisor = watch->supervisor;
+    g_autoptr(qfs_ledger_record) accept =
+        qfs_handover_send(&watch->heir, supervisor->terms, &supervisor->ledger,
+                          supervisor->connection)
+            ? qfs_handover_await(&watch->heir, QFS_HANDOVER_ACCEPT, HEIR_PATIENCE_SECONDS)
+            : NULL;
+
+    if (accept)
+        qfs_fd_clear(&supervisor->listener);
+    supervisor->has_handed_over = accept && qfs_handover_say(&watch->heir, QFS_HANDOVER_COMMIT);
+    qfs_log(supervisor->has_handed_over
+                ? "a new qfs has taken the mount over"
+                : "a new qfs has not taken the mount over, so this one carries on");
+    qfs_ledger_reset(&watch->heir);
+    watch->is_yielding = false;
+    return supervisor->has_handed_over;
+}
+
+/* Leaves no request with the worker that has gone. One that stopped in order has left none. */
+static bool release_requests(struct watch *watch, GError **error)
+{
+    bool is_done = has_reached(watch, QFS_PHASE_DONE);
+
+    drop_unanswered_grants(watch->supervisor);
+    return resend_requests(watch->supervisor->connection, is_done ? NULL : error) || is_done;
+}
+
 static bool supervise(struct watch *watch, GError **error)
 {
     struct qfs_supervisor *supervisor = watch->supervisor;
     gulong short_lives = 0;
 
-    for (gulong false_starts = 0; false_starts < FALSE_STARTS_MAX; supervisor->restarts++) {
+    for (gulong false_starts = 0; false_starts < FALSE_STARTS_MAX;) {
         g_autoptr(GError) failure = NULL;
 
         g_usleep(false_starts * PAUSE_STEP_US + short_lives * SHORT_LIFE_PAUSE_STEP_US);
@@ -184,11 +260,13 @@ static bool supervise(struct watch *watch, GError **error)
             return true;
         else
             await_end(watch);
-        if (watch->stopping || has_reached(watch, QFS_PHASE_DONE))
+        if (watch->stopping || (has_reached(watch, QFS_PHASE_DONE) && !watch->is_yielding))
             return true;
-        drop_unanswered_grants(supervisor);
-        if (!watch->has_served || !resend_requests(supervisor->connection, error))
+        if (!(watch->has_served || supervisor->is_heir) || !release_requests(watch, error))
             return false;
+        if (watch->is_yielding && hand_over(watch))
+            return true;
+        supervisor->restarts += !has_reached(watch, QFS_PHASE_DONE);
         false_starts = has_reached(watch, QFS_PHASE_READY) ? 0 : false_starts + 1;
         short_lives = g_get_monotonic_time() - started < SHORT_LIFE_US
                           ? MIN(short_lives + 1, SHORT_LIVES_COUNTED)
@@ -200,9 +278,13 @@ static bool supervise(struct watch *watch, GError **error)
 struct qfs_supervisor qfs_supervisor_make(const sigset_t *stop_signals,
                                           void (*ready)(void *context), void *context)
 {
-    return (struct qfs_supervisor){
-        -1,      stop_signals,      ready,
-        context, qfs_ledger_make(), .workers = g_array_new(FALSE, FALSE, sizeof(pid_t))};
+    return (struct qfs_supervisor){.connection = -1,
+                                   .stop_signals = stop_signals,
+                                   .ready = ready,
+                                   .context = context,
+                                   .listener = -1,
+                                   .ledger = qfs_ledger_make(),
+                                   .workers = g_array_new(FALSE, FALSE, sizeof(pid_t))};
 }
 
 bool qfs_supervisor_run(struct qfs_supervisor *supervisor, GError **error)
@@ -213,14 +295,20 @@ bool qfs_supervisor_run(struct qfs_supervisor *supervisor, GError **error)
     sigprocmask(SIG_BLOCK, &awaited, NULL);
 
     qfs_autoclose int signals = signalfd(-1, &awaited, SFD_NONBLOCK | SFD_CLOEXEC);
+    struct watch watch = {supervisor, signals, .heir = qfs_ledger_make()};
+    bool ok = (signals >= 0 || qfs_fail_errno(error, "cannot wait for signals")) &&
+              supervise(&watch, error);
 
-    return (signals >= 0 || qfs_fail_errno(error, "cannot wait for signals")) &&
-           supervise(&(struct watch){supervisor, signals}, error);
+    qfs_ledger_clear(&watch.heir);
+    qfs_fd_clear(&supervisor->listener);
+    return ok;
 }
 
 void qfs_supervisor_finish(struct qfs_supervisor *supervisor)
 {
     qfs_ledger_clear(&supervisor->ledger);
+    g_clear_pointer(&supervisor->terms, g_bytes_unref);
+    qfs_fd_clear(&supervisor->listener);
     for (guint i = 0; !supervisor->is_worker && i < supervisor->workers->len; i++)
         has_ended(g_array_index(supervisor->workers, pid_t, i), 0);
     g_array_unref(supervisor->workers);

@@ -22,6 +22,13 @@ struct qfs_supervisor {
     void (*ready)(void *context); /* called when the first worker is */
     void *context;
 
+    const char *address; /* where it listens for an heir; see handover.h */
+    GBytes *terms;       /* what it tells one besides the ledger */
+    int listener;        /* or -1 while the address is taken */
+    bool is_heir;        /* it has taken the mount over, and the ledger with it */
+    bool has_handed_over;
+    pid_t heir; /* as seen from here; 0 if that is in another container */
+
     struct qfs_ledger ledger;
     bool is_worker;
     unsigned restarts;

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support import names
+from tests.support import names, synthetic
+from tests.support.models import exported
 from tests.support.mount import QFS, TIMEOUT, mounted, qfs, status
 
 
@@ -51,7 +52,7 @@ def test_a_line_of_fstab(model, store, tmp_path):
     point.mkdir()
     options = (
         "defaults,allow_other,cache_size=1M,raw_names,noatime,nofail,_netdev,x-systemd.automount"
-        ",dtype=bf16"
+        ",dtype=bf16,nodiratime,lazytime,nosymfollow,max_read=8192"
     )
     (tmp_path / "fstab").write_text(f"{store} {point} fuse.qfs {options} 0 0\n")
     script = f"""
@@ -62,7 +63,7 @@ def test_a_line_of_fstab(model, store, tmp_path):
         mount -a -T fstab
         trap 'umount mnt' EXIT
         mount -a -T fstab
-        grep -c " $PWD/mnt fuse.qfs ro,.*noatime.*allow_other" /proc/mounts
+        grep -c " $PWD/mnt fuse.qfs ro,.*noatime.*allow_other,max_read=8192" /proc/mounts
         "$0" status --prometheus mnt | grep ^qfs_cache_capacity | cut -d" " -f2
         ls mnt/m-bf16
     """
@@ -71,3 +72,9 @@ def test_a_line_of_fstab(model, store, tmp_path):
         command, cwd=tmp_path, capture_output=True, timeout=TIMEOUT, check=False
     )
     assert (result.stdout.split(), result.stderr) == ([b"1", b"1048576", b"model.safetensors"], b"")
+
+
+@pytest.mark.parametrize("option", ["strictatime", "nodiratime,lazytime", "max_read=4096"])
+def test_usual_mount_options_work(option, store, mount):
+    source = synthetic.write_model(store, "m", "Q8_0", {"w": (512, 512)})
+    assert (mount("-o", option) / names.view("m")).read_bytes() == exported(source)
