@@ -280,7 +280,7 @@ bool qfs_session_run(const struct qfs_session_options *options, GError **error)
 
     struct qfs_server server = {options->store,
                                 store,
-                                root,
+                                g_steal_pointer(&root),
                                 pin_space,
                                 is_handed_over,
                                 .supervisor = getpid(),
@@ -290,5 +290,6 @@ bool qfs_session_run(const struct qfs_session_options *options, GError **error)
     bool served = mount_and_serve(&server, &supervisor, options, error);
 
     qfs_supervisor_finish(&supervisor);
+    g_clear_pointer(&server.root, qfs_entry_unref);
     return served;
 }

@@ -64,7 +64,9 @@ static bool accept_terms(struct qfs_server *server, GBytes *offered, GError **er
     if (memcmp(&theirs->options, &ours->options, sizeof ours->options) != 0)
         return qfs_fail(error, "it differs in --dtype, --raw-names, --replace or --allow-other");
     server->store->secret = theirs->secret;
-    return true;
+    qfs_entry_unref(server->root);
+    server->root = qfs_entry_of_root(server->store, error);
+    return server->root != NULL;
 }
 
 static gboolean is_pin(void *record, void *unused, void *context)
