@@ -21,6 +21,7 @@ static cJSON *describe(struct qfs_server *server)
     qfs_json_add_text(status, "device", device);
     qfs_json_add_text(status, "cpu", engine->cpu->name);
     qfs_json_add_text(status, "gpu", gpu.state);
+    qfs_json_add_text(status, "host", g_get_host_name());
     qfs_json_add_count(status, "worker_pid", (uint64_t)getpid());
     qfs_json_add_count(status, "supervisor_pid", (uint64_t)server->supervisor);
     qfs_json_add_count(status, "restarts", server->restarts);

@@ -2,8 +2,10 @@
 
 #include "codec/base/scope.h"
 #include "fs/cli/command.h"
+#include "fs/cli/metrics_server.h"
 #include "fs/cli/mount_table.h"
 #include "fs/cli/prometheus.h"
+#include "fs/output/log.h"
 #include "fs/output/report.h"
 
 #include <fcntl.h>
@@ -14,7 +16,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-static gboolean prometheus;
+static gboolean prometheus, waits, wants_own, ignores_store;
+static char *listen_address;
 static int timeout_seconds = 10;
 
 struct answer {
@@ -99,26 +102,100 @@ static void print_for_people(const cJSON *status)
                      (const char *const[]){"view", "size_bytes", "served_from", "why", NULL});
 }
 
+/* While one qfs takes a mount over from another, each container must know whose daemon answers. */
+static bool check_own(const char *path, const cJSON *status, GError **error)
+{
+    const char *host = qfs_json_string(qfs_json_get(status, "host"));
+
+    return g_strcmp0(host, g_get_host_name()) == 0 ||
+           qfs_fail_as(error, EREMOTE, "%s: its daemon runs on %s, and this is %s", path,
+                       host ? host : "an unknown host", g_get_host_name());
+}
+
+/* Sets `status` if a daemon that counts has answered, even if the mount is not healthy. */
+static bool check_health(const char *path, cJSON **status, GError **error)
+{
+    g_autoptr(cJSON) answer = ask(path, error);
+
+    if (!answer || (wants_own && !check_own(path, answer, error)))
+        return false;
+    *status = g_steal_pointer(&answer);
+
+    const char *problem = qfs_json_string(qfs_json_get(*status, "store_problem"));
+
+    return !problem || ignores_store || qfs_fail_as(error, EIO, "%s", problem);
+}
+
+static void await_health(const char *path)
+{
+    g_autofree char *last_reason = NULL;
+
+    for (;; g_usleep(G_USEC_PER_SEC / 4)) {
+        g_autoptr(cJSON) status = NULL;
+        g_autoptr(GError) error = NULL;
+
+        if (check_health(path, &status, &error))
+            return;
+        if (g_strcmp0(error->message, last_reason) != 0)
+            qfs_log("waiting: %s", error->message);
+        g_free(last_reason);
+        last_reason = g_strdup(error->message);
+    }
+}
+
+static bool print_metrics(const char *path, GError **error)
+{
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    g_autoptr(cJSON) status = NULL;
+    bool is_healthy = check_health(path, &status, error);
+
+    qfs_prometheus_print(absolute, status);
+    return is_healthy;
+}
+
+static void answer_scrape(const char *path)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!print_metrics(path, &error))
+        qfs_log("%s", error->message);
+}
+
 static bool run(const struct qfs_arguments *arguments, GError **error)
 {
+    const char *path = arguments->operands[0];
+
     if (prometheus && arguments->json)
         return qfs_fail_usage(error, "choose one of --json and --prometheus");
+    if (listen_address && (!prometheus || waits))
+        return qfs_fail_usage(error, "--listen goes with --prometheus, and not with --wait");
     if (timeout_seconds < 1 || timeout_seconds > INT_MAX / 1000)
         return qfs_fail_usage(error, "--timeout %d: give a number of seconds, from 1",
                               timeout_seconds);
-
-    g_autoptr(cJSON) status = ask(arguments->operands[0], error);
-    g_autofree char *absolute = g_canonicalize_filename(arguments->operands[0], NULL);
-
+    if (listen_address)
+        return qfs_metrics_serve(listen_address, answer_scrape, path, error);
+    if (waits)
+        await_health(path);
     if (prometheus)
-        qfs_prometheus_print(absolute, status);
-    else if (status)
+        return print_metrics(path, error);
+
+    g_autoptr(cJSON) status = NULL;
+    bool is_healthy = check_health(path, &status, error);
+
+    if (status)
         (arguments->json ? qfs_report_json : print_for_people)(status);
-    return status != NULL;
+    return is_healthy;
 }
 
 static const GOptionEntry options[] = {
     {"prometheus", 0, 0, G_OPTION_ARG_NONE, &prometheus, "Print metrics for Prometheus"},
+    {"listen", 0, 0, G_OPTION_ARG_STRING, &listen_address,
+     "With --prometheus, stay and serve them over HTTP, as /metrics", "[HOST]:PORT"},
+    {"wait", 0, 0, G_OPTION_ARG_NONE, &waits, "First wait until the mount is there and healthy"},
+    {"own", 0, 0, G_OPTION_ARG_NONE, &wants_own,
+     "Fail unless the daemon has this host name, as in the same pod"},
+    {"ignore-store", 0, 0, G_OPTION_ARG_NONE, &ignores_store,
+     "Succeed if the daemon answers, even if its store is unusable"},
     {"timeout", 0, 0, G_OPTION_ARG_INT, &timeout_seconds,
      "Wait this long for an answer (default: 10)", "SECONDS"},
     {0},
