@@ -4,28 +4,23 @@
  */
 #pragma once
 
-#include "codec/base/error.h"
-
-#include <sys/stat.h>
+#include "codec/base/follower.h"
 
 struct qfs_root {
-    int fd;
-    dev_t own_mount;    /* is never entered, as a daemon that asks itself may wait for ever; or 0 */
-    GArray *link_roots; /* of struct stat: the folders that links may lead into; NULL for any */
-};
-
-/* Is told of each folder that a walk looks into. */
-struct qfs_root_visitor {
-    void (*visit)(void *context, int folder, const struct stat *stat);
-    void *context;
+    int fd;                /* as it was opened; -1 once only the follower is needed */
+    char *path;            /* of that: absolute, with no link in it */
+    dev_t own_mount;       /* is never entered; or 0 */
+    GPtrArray *link_roots; /* such paths of other folders that links may lead into; NULL for any */
+    struct qfs_follower *follower; /* unless NULL: finds the top, in place of `fd` */
 };
 
 /*
  * Returns an O_PATH descriptor, or -1 with errno set: to EXDEV for a link that leads where it may
- * not. With no `root`, the kernel walks from the working directory. `visitor` may be NULL.
+ * not, and to EIO while a store that is followed is unusable. With no `root`, the kernel walks from
+ * the working directory. `visitor` may be NULL.
  */
 int qfs_root_find(const struct qfs_root *root, const char *path, struct stat *stat,
-                  const struct qfs_root_visitor *visitor);
+                  const struct qfs_walk_visitor *visitor);
 
 bool qfs_root_stat(const struct qfs_root *root, const char *path, struct stat *stat);
 

@@ -311,5 +311,7 @@ bool qfs_catalog_sweep(struct qfs_catalog *catalog)
 
     pthread_mutex_unlock(&catalog->lock);
     forget_deleted(catalog);
+    if (catalog->root->follower)
+        qfs_follower_let_go(catalog->root->follower);
     return trim_surplus(catalog) || forgotten > 0;
 }

@@ -111,7 +111,7 @@ static bool narrow_to(struct narrowing *narrowing, const struct qfs_root *root,
 {
     struct stat now;
     qfs_autoclose int fd = qfs_root_find(root, source->path, &now,
-                                         &(struct qfs_root_visitor){pass_through, narrowing});
+                                         &(struct qfs_walk_visitor){pass_through, narrowing});
     int judged = fd;
 
     if (fd >= 0 && witness != QFS_WITNESS_SUCCESSOR &&

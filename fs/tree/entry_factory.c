@@ -99,9 +99,11 @@ static struct qfs_entry *seal(const struct qfs_store *store, struct qfs_entry *e
     /* A directory keeps its number through a chmod, and a folder outlasts the model that it shows.
      */
     bool is_file = !S_ISDIR(stat->st_mode);
+    /* The root is one inode to the kernel, whatever becomes of the store. */
+    bool is_root = g_str_equal(entry->path, ".");
     const uint64_t facts[] = {entry->kind,
-                              entry->mirrors.device,
-                              entry->mirrors.inode,
+                              is_root ? 0 : entry->mirrors.device,
+                              is_root ? 0 : entry->mirrors.inode,
                               is_file ? entry->version->files_digest : 0,
                               is_file ? stat->st_mode : 0,
                               is_file ? stat->st_uid : 0,

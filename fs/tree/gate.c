@@ -1,5 +1,6 @@
 #include "fs/tree/gate.h"
 
+#include "codec/base/mount_facts.h"
 #include "codec/base/scope.h"
 #include "fs/output/log.h"
 
@@ -9,7 +10,6 @@
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 enum {
@@ -77,19 +77,10 @@ static bool is_fuse(int fd)
 
 static bool judge(int fd, dev_t device)
 {
-    g_autofree char *number = g_strdup_printf(" %u:%u ", major(device), minor(device));
-    g_autofree char *table = NULL;
-    const char *line = g_file_get_contents("/proc/self/mountinfo", &table, NULL, NULL)
-                           ? strstr(table, number)
-                           : NULL;
-    const char *end = line ? strstr(line, " - ") : NULL;
+    g_autofree char *facts = qfs_mount_facts_of(device);
 
-    /* Some filesystems have devices that no mount has, and a mount may have been detached. */
-    if (!end)
+    if (!facts)
         return is_fuse(fd);
-
-    g_autofree char *facts = g_strndup(end + 3, strcspn(end + 3, "\n"));
-
     return is_guarded_by_rule(facts) || (g_str_has_prefix(facts, "fuse") && refuses_strangers(fd));
 }
 

@@ -3,6 +3,7 @@
 
 #include "cache/key.h"
 #include "fs/catalog/catalog.h"
+#include "fs/tree/health.h"
 
 /* What follows a model's label in the names that a mount adds, such as "-bf16.error". */
 struct qfs_suffixes {
@@ -23,12 +24,22 @@ struct qfs_store {
     struct qfs_suffixes suffixes;
     struct qfs_secret secret; /* of inode numbers */
     struct qfs_catalog *catalog;
+    struct qfs_health *health; /* NULL until it is followed */
     _Atomic bool link_refused; /* so that only the first is logged */
 };
 
 struct qfs_store *qfs_store_open(const char *path, struct qfs_store_options options,
                                  GError **error);
 void qfs_store_free(struct qfs_store *store);
+
+/* A store's path made absolute, with the links in it that may be re-pointed. NULL sets errno. */
+char *qfs_store_name(const char *path);
+
+/*
+ * From now on the store is whatever that name, which stays the caller's, leads to. Call this once
+ * the root has its `own_mount`. Its `fd` is closed, unless that mount covers the store.
+ */
+bool qfs_store_follow(struct qfs_store *store, const char *name, GError **error);
 
 typedef struct qfs_store qfs_store;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_store, qfs_store_free)

@@ -1,0 +1,45 @@
+/*
+ * Finds a store by its name, again and again, since it may be remounted, swapped or made anew.
+ * Thread-safe, and holds no lock while it waits for a filesystem.
+ */
+#pragma once
+
+#include "codec/base/walk.h"
+
+/* Where the name led at one moment. Immutable and reference-counted. */
+struct qfs_top {
+    _Atomic unsigned references;
+    GArray *way; /* of struct qfs_place: the store, after any folders that count for access to it */
+    gint64 found_at;
+};
+
+void qfs_top_unref(struct qfs_top *top);
+
+typedef struct qfs_top qfs_top;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_top, qfs_top_unref)
+
+/* The store as it was opened before the mount was made. All of it stays the caller's. */
+struct qfs_follower_origin {
+    const char *name; /* absolute */
+    const char *path; /* what that resolved to */
+    int fd;
+    dev_t own_mount;
+    const GPtrArray *link_roots; /* NULL unless other users may enter */
+};
+
+struct qfs_follower;
+
+struct qfs_follower *qfs_follower_new(const struct qfs_follower_origin *origin, GError **error);
+void qfs_follower_free(struct qfs_follower *follower);
+
+/* Whether the mount covers the store. Only then is the origin's descriptor ever used. */
+bool qfs_follower_is_covered(const struct qfs_follower *follower);
+
+/* The top as of a moment ago. Fails if the store is unusable. */
+struct qfs_top *qfs_follower_top(struct qfs_follower *follower, GError **error);
+
+/* Fails, with the reason, unless the store can be found and listed right now. */
+bool qfs_follower_probe(struct qfs_follower *follower, GError **error);
+
+/* Closes the top, which would keep an idle store from being unmounted. */
+void qfs_follower_let_go(struct qfs_follower *follower);
