@@ -79,7 +79,7 @@ static bool walk_to_store(const struct qfs_follower *follower, struct qfs_walk *
     qfs_walk_clear(walk);
     *walk = walk_of(follower);
     if (!qfs_walk_run(walk, origin->fd, origin->path, "."))
-        return walk->barred ? qfs_fail_as(error, ELOOP, "%s: the mount hides the store",
+        return walk->barred ? qfs_fail_as(error, ELOOP, "%s: the mount hides its own store",
                                           origin->name)
                             : fail_to_reach(follower, error);
     return qfs_place_last(walk->places)->stat.st_nlink > 0 ||

@@ -8,6 +8,7 @@
 static const struct {
     const char *key, *name, *help;
 } metrics[] = {
+    {"store_up", "store_up", "Whether the store can be found and listed."},
     {"restarts", "restarts_total", "Workers that have died and been replaced."},
     {"threads", "threads", "Threads that serve requests."},
     {"threads_ahead", "threads_ahead", "Threads that are running ahead of readers."},
@@ -48,7 +49,8 @@ void qfs_prometheus_print(const char *mount_point, const cJSON *status)
     uint64_t value;
 
     append_label(labels, "mountpoint", mount_point);
-    print_metric("up", "Whether the mount answers.", labels, status != NULL);
+    print_metric("up", "Whether the mount answers, and its store is usable.", labels,
+                 status && !qfs_json_get(status, "store_problem"));
     if (!status)
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++) {

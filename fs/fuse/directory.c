@@ -37,6 +37,9 @@ static struct qfs_entry *current_entry(fuse_req_t request, fuse_ino_t inode)
 
     struct qfs_entry *now = qfs_tree_refresh(server->store, known, &error);
 
+    /* `qfs status` must get in while the store is unusable. Look-ups and listings still fail. */
+    if (!now && inode == QFS_ROOT_NODE)
+        return g_steal_pointer(&known);
     if (!now)
         qfs_server_reply_error(request, error);
     return now;
@@ -177,12 +180,13 @@ static void handle_readdirplus(fuse_req_t request, fuse_ino_t inode, size_t size
 static void handle_statfs(fuse_req_t request, fuse_ino_t inode)
 {
     struct qfs_server *server = fuse_req_userdata(request);
+    qfs_autoclose int top = qfs_root_find(&server->store->root, ".", &(struct stat){0}, NULL);
     struct statvfs totals;
 
-    if (fstatvfs(server->store->root.fd, &totals) == 0)
-        fuse_reply_statfs(request, &totals);
-    else
-        fuse_reply_err(request, errno);
+    /* A dead store's ENOTCONN would have this mount taken for dead. */
+    if (top < 0 || fstatvfs(top, &totals) != 0)
+        totals = (struct statvfs){.f_bsize = 512, .f_namemax = NAME_MAX};
+    fuse_reply_statfs(request, &totals);
 }
 
 void qfs_directory_handlers(struct fuse_lowlevel_ops *handlers)

@@ -32,5 +32,7 @@ void qfs_server_reply_error(fuse_req_t request, const GError *error)
 
     if (error->code == ESTALE)
         qfs_races_note_retry(server->races, fuse_req_ctx(request)->pid, NULL);
-    fuse_reply_err(request, error->code == QFS_EINVALID ? EIO : error->code);
+    /* ENOTCONN is a store's, and would have this mount taken for dead. */
+    fuse_reply_err(request,
+                   error->code == QFS_EINVALID || error->code == ENOTCONN ? EIO : error->code);
 }

@@ -15,9 +15,13 @@ static cJSON *describe(struct qfs_server *server)
                                     : (struct qfs_gpu_status){QFS_GPU_ANY, 0, "not asked for"};
     g_autofree char *device = qfs_engine_device_name(
         gpu.index == QFS_GPU_ANY ? QFS_DEVICE_CPU : QFS_DEVICE_CUDA, gpu.index);
+    g_autofree char *problem = qfs_health_problem(server->store->health);
     cJSON *status = cJSON_CreateObject();
 
     qfs_json_add_text(status, "store", server->store_path);
+    qfs_json_add_count(status, "store_up", !problem);
+    if (problem)
+        qfs_json_add_text(status, "store_problem", problem);
     qfs_json_add_text(status, "device", device);
     qfs_json_add_text(status, "cpu", engine->cpu->name);
     qfs_json_add_text(status, "gpu", gpu.state);

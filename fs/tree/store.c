@@ -79,6 +79,8 @@ char *qfs_store_name(const char *path)
     /* A folder that the path only passes out of may go, and /proc answers each process its own. */
     if (g_str_has_prefix(whole, "/proc/") || g_str_has_prefix(whole, "/dev/fd/"))
         return realpath(path, NULL);
+    if (access(path, F_OK) != 0)
+        return NULL;
     if (!up)
         return g_canonicalize_filename(whole, NULL);
 

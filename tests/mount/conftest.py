@@ -139,11 +139,11 @@ def remote(remote_program, control, store, tmp_path):
     del control  # Named so that its file is there.
     started = []
 
-    def start(options="ro", point=tmp_path / "remote", backing=store):
+    def start(options="ro", point=tmp_path / "remote", backing=store, **traits):
         point.mkdir(exist_ok=True)
         command = [remote_program, "-f", "-o", f"max_threads=64,{options}", point]
         settings = {"BACKING": str(backing), "CONTROL": str(tmp_path / "control")}
-        started.append((subprocess.Popen(command, env=settings), point))
+        started.append((subprocess.Popen(command, env=settings | traits), point))
         wait_until(point.is_mount)
         return point
 

@@ -1,7 +1,8 @@
 /*
  * A FUSE filesystem that shows the folder named by the variable BACKING, as a remote store would:
  * with whatever caching and access its mount options give it. The file named by CONTROL holds a
- * struct control, which may be changed at any time.
+ * struct control, which may be changed at any time. With PASSING_INODES it has libfuse's inode
+ * numbers, and with WHOLE_SECONDS one coarse time for each file, as an object store has.
  */
 #define FUSE_USE_VERSION 31
 
@@ -38,7 +39,7 @@ static const char *relative(const char *path)
 
 static void *start(struct fuse_conn_info *connection, struct fuse_config *config)
 {
-    config->use_ino = 1;
+    config->use_ino = !getenv("PASSING_INODES");
     return NULL;
 }
 
@@ -48,6 +49,8 @@ static int get_attributes(const char *path, struct stat *stat, struct fuse_file_
 
     int result = file ? fstat((int)file->fh, stat) : fstatat(backing, relative(path), stat, 0);
 
+    if (getenv("WHOLE_SECONDS"))
+        stat->st_ctim = stat->st_mtim = (struct timespec){stat->st_mtime};
     return result == 0 ? 0 : -errno;
 }
 

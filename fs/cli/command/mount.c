@@ -5,6 +5,7 @@
 #include "fs/fuse/session.h"
 #include "fs/memory/budget.h"
 #include "fs/output/log.h"
+#include "fs/tree/store.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -105,7 +106,7 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
         return false;
 
     g_autofree char *fuse_options = join_fuse_options();
-    g_autofree char *store = realpath(arguments->operands[0], NULL);
+    g_autofree char *store = qfs_store_name(arguments->operands[0]);
 
     if (!store)
         return qfs_fail_errno(error, "%s: cannot open the store", arguments->operands[0]);
