@@ -15,12 +15,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 struct qfs_follower {
     struct qfs_follower_origin origin;
     char *covered; /* unless NULL: the path in the mount under which the store lies */
-    struct stat first;
-    uint64_t first_guards;
+    struct qfs_anchor anchor;
 
-    pthread_mutex_t lock;
-    struct qfs_top *top; /* may be NULL */
-    char *mount_point;   /* of the filesystem that the store was last on; may be NULL */
+    pthread_mutex_t lock; /* of `top`, and of the anchor's mount point */
+    struct qfs_top *top;  /* may be NULL */
 };
 
 void qfs_top_unref(struct qfs_top *top)
@@ -31,7 +29,6 @@ void qfs_top_unref(struct qfs_top *top)
     g_free(top);
 }
 
-/* A digest of the owners and modes of the folders above the end of a way. */
 static uint64_t guards_of(const GArray *way)
 {
     uint64_t digest = 0;
@@ -79,43 +76,57 @@ static bool walk_to_store(const struct qfs_follower *follower, struct qfs_walk *
     qfs_walk_clear(walk);
     *walk = walk_of(follower);
     if (!qfs_walk_run(walk, origin->fd, origin->path, "."))
-        return walk->barred ? qfs_fail_as(error, ELOOP, "%s: the mount hides its own store",
-                                          origin->name)
-                            : fail_to_reach(follower, error);
+        return walk->barred
+                   ? qfs_fail_as(error, ELOOP, "%s: the mount hides its own store", origin->name)
+                   : fail_to_reach(follower, error);
     return qfs_place_last(walk->places)->stat.st_nlink > 0 ||
            qfs_fail_as(error, ENOENT,
                        "%s: the store was deleted beneath the mount that covers it; mount again",
                        origin->name);
 }
 
+static char *where_barred(const struct qfs_follower *follower)
+{
+    g_auto(qfs_walk) walk = walk_of(follower);
+
+    qfs_walk_run(&walk, AT_FDCWD, "/", follower->origin.name);
+    return g_steal_pointer(&walk.barred);
+}
+
 struct qfs_follower *qfs_follower_new(const struct qfs_follower_origin *origin, GError **error)
 {
     struct qfs_follower follower = {*origin, .lock = PTHREAD_MUTEX_INITIALIZER};
     g_auto(qfs_walk) walk = walk_of(&follower);
+    g_autofree char *covered = follower.covered = where_barred(&follower);
+    struct qfs_anchor *anchor = &follower.anchor;
 
-    if (qfs_walk_run(&walk, AT_FDCWD, "/", origin->name)) {
-        follower.first = qfs_place_last(walk.places)->stat;
-        follower.first_guards = guards_of(walk.places);
-        follower.mount_point = g_strdup(mount_point_of(walk.places));
-        return g_memdup2(&follower, sizeof follower);
-    }
-    if (!walk.barred)
-        return qfs_null(fail_to_reach(&follower, error));
-
-    g_autofree char *covered = follower.covered = g_steal_pointer(&walk.barred);
-
-    qfs_walk_clear(&walk);
-    walk = walk_of(&follower);
     if (!walk_to_store(&follower, &walk, error))
         return NULL;
+    g_strlcpy(anchor->path, origin->path, sizeof anchor->path);
+    g_strlcpy(anchor->mount_point, mount_point_of(walk.places), sizeof anchor->mount_point);
+    anchor->device = qfs_place_last(walk.places)->stat.st_dev;
+    anchor->inode = qfs_place_last(walk.places)->stat.st_ino;
+    anchor->guards = guards_of(walk.places);
     follower.covered = g_steal_pointer(&covered);
     return g_memdup2(&follower, sizeof follower);
+}
+
+void qfs_follower_get_anchor(struct qfs_follower *follower, struct qfs_anchor *anchor)
+{
+    QFS_LOCK_SCOPE(&follower->lock);
+
+    *anchor = follower->anchor;
+}
+
+void qfs_follower_set_anchor(struct qfs_follower *follower, const struct qfs_anchor *anchor)
+{
+    follower->anchor = *anchor;
+    qfs_follower_let_go(follower);
 }
 
 void qfs_follower_free(struct qfs_follower *follower)
 {
     qfs_follower_let_go(follower);
-    g_free(follower->mount_point);
     g_free(follower->covered);
     g_free(follower);
 }
@@ -148,9 +159,9 @@ static bool look_into(const struct qfs_follower *follower, int folder, bool *is_
 static char *lost_mount_point(struct qfs_follower *follower, const GArray *way)
 {
     QFS_LOCK_SCOPE(&follower->lock);
-    const char *last = follower->mount_point;
+    const char *last = follower->anchor.mount_point;
 
-    return last && qfs_path_is_within(qfs_place_last(way)->path, last) &&
+    return qfs_path_is_within(qfs_place_last(way)->path, last) &&
                    !qfs_path_is_within(mount_point_of(way), last)
                ? g_strdup(last)
                : NULL;
@@ -163,9 +174,9 @@ static bool check_mounted(struct qfs_follower *follower, const GArray *way, GErr
 
     if (lost && !look_into(follower, qfs_place_last(way)->fd, &is_empty, error))
         return false;
-    return !is_empty ||
-           qfs_fail_as(error, ENODEV, "%s: the store is empty, as nothing is mounted on %s any more",
-                       follower->origin.name, lost);
+    return !is_empty || qfs_fail_as(error, ENODEV,
+                                    "%s: the store is empty, as nothing is mounted on %s any more",
+                                    follower->origin.name, lost);
 }
 
 /*
@@ -176,10 +187,10 @@ static bool is_vouched_for(const struct qfs_follower *follower, const GArray *wa
 {
     const struct qfs_place *store = qfs_place_last(way);
 
-    return g_str_equal(store->path, follower->origin.path) &&
-           ((store->stat.st_dev == follower->first.st_dev &&
-             store->stat.st_ino == follower->first.st_ino) ||
-            guards_of(way) == follower->first_guards);
+    return g_str_equal(store->path, follower->anchor.path) &&
+           ((store->stat.st_dev == follower->anchor.device &&
+             store->stat.st_ino == follower->anchor.inode) ||
+            guards_of(way) == follower->anchor.guards);
 }
 
 static bool check_links(const struct qfs_follower *follower, const struct qfs_walk *walk,
@@ -188,7 +199,8 @@ static bool check_links(const struct qfs_follower *follower, const struct qfs_wa
     const struct qfs_follower_origin *origin = &follower->origin;
     const char *path = qfs_place_last(walk->places)->path;
 
-    return !origin->link_roots || !walk->met_foreign_link || g_str_equal(path, origin->path) ||
+    return !origin->link_roots || !walk->met_foreign_link ||
+           g_str_equal(path, follower->anchor.path) ||
            qfs_path_is_within_any(path, origin->link_roots) ||
            qfs_fail_as(error, EPERM,
                        "%s: another user's link now leads the store's name elsewhere; a shared "
@@ -225,8 +237,7 @@ static struct qfs_top *find_top(struct qfs_follower *follower, GError **error)
     displaced = follower->top;
     follower->top = top;
     top->references++;
-    g_free(follower->mount_point);
-    follower->mount_point = g_steal_pointer(&mount_point);
+    g_strlcpy(follower->anchor.mount_point, mount_point, sizeof follower->anchor.mount_point);
     return top;
 }
 

@@ -6,6 +6,8 @@
 
 #include "codec/base/walk.h"
 
+#include <stdint.h>
+
 /* Where the name led at one moment. Immutable and reference-counted. */
 struct qfs_top {
     _Atomic unsigned references;
@@ -27,10 +29,23 @@ struct qfs_follower_origin {
     const GPtrArray *link_roots; /* NULL unless other users may enter */
 };
 
+/* The store as the mount first found it. Plain data, for a process that takes the mount over. */
+struct qfs_anchor {
+    char path[PATH_MAX];
+    char mount_point[PATH_MAX]; /* of the filesystem that it was last seen on */
+    uint64_t device, inode;
+    uint64_t guards; /* a digest of the owners and modes of the folders above it */
+};
+
 struct qfs_follower;
 
 struct qfs_follower *qfs_follower_new(const struct qfs_follower_origin *origin, GError **error);
 void qfs_follower_free(struct qfs_follower *follower);
+
+void qfs_follower_get_anchor(struct qfs_follower *follower, struct qfs_anchor *anchor);
+
+/* Only before other threads use the follower. */
+void qfs_follower_set_anchor(struct qfs_follower *follower, const struct qfs_anchor *anchor);
 
 /* Whether the mount covers the store. Only then is the origin's descriptor ever used. */
 bool qfs_follower_is_covered(const struct qfs_follower *follower);

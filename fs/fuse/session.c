@@ -221,14 +221,17 @@ static bool mount_and_serve(struct qfs_server *server, struct qfs_supervisor *su
     options->mounted(options->context);
 
     g_autofree char *address = qfs_takeover_address(server, options);
+    bool follows = qfs_store_follow(server->store, options->store, error);
 
     supervisor->address = address;
-    if (options->takes_over && !qfs_takeover(session, server, supervisor, options, error))
+    if (options->takes_over &&
+        !(follows && qfs_takeover(session, server, supervisor, options, error)))
         return qfs_fail_in(
             error, "%s: the mount stays as it is, and is not taken over: ", options->mount_point);
     supervisor->connection = fuse_session_fd(session);
 
-    bool ok = (options->takes_over || begin(session, server, options->mount_point, error)) &&
+    bool ok = follows &&
+              (options->takes_over || begin(session, server, options->mount_point, error)) &&
               prepare(server, supervisor, options, error) && qfs_supervisor_run(supervisor, error);
 
     if (supervisor->is_worker) {

@@ -17,6 +17,7 @@ struct terms {
         uint8_t float_type, raw_names, replaces, is_shared, is_handed_over;
     } options;
     struct qfs_secret secret;
+    struct qfs_anchor anchor;
     char store[];
 };
 
@@ -45,6 +46,7 @@ GBytes *qfs_takeover_terms(const struct qfs_server *server)
     terms->options.is_shared = store->options.shared;
     terms->options.is_handed_over = server->is_handed_over;
     terms->secret = store->secret;
+    qfs_follower_get_anchor(store->root.follower, &terms->anchor);
     memcpy(terms->store, server->store_path, length);
     return g_bytes_new_take(terms, sizeof *terms + length);
 }
@@ -64,6 +66,7 @@ static bool accept_terms(struct qfs_server *server, GBytes *offered, GError **er
     if (memcmp(&theirs->options, &ours->options, sizeof ours->options) != 0)
         return qfs_fail(error, "it differs in --dtype, --raw-names, --replace or --allow-other");
     server->store->secret = theirs->secret;
+    qfs_follower_set_anchor(server->store->root.follower, &theirs->anchor);
     qfs_entry_unref(server->root);
     server->root = qfs_entry_of_root(server->store, error);
     return server->root != NULL;
@@ -153,10 +156,7 @@ bool qfs_takeover(struct fuse_session *session, struct qfs_server *server,
 {
     struct qfs_ledger *old = &supervisor->ledger;
     qfs_autoclose int connection = -1;
-    struct stat store;
 
-    if (stat(options->store, &store) == 0 && store.st_dev == server->store->root.own_mount)
-        return qfs_fail(error, "the mount hides its own store");
     if (!qfs_handover_connect(old, supervisor->address, error) ||
         !ask_for_state(server, old, QFS_HANDOVER_REHEARSE, &options->engine, &connection, error) ||
         !ask_for_state(server, old, QFS_HANDOVER_YIELD, NULL, &connection, error) ||

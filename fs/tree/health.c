@@ -19,7 +19,7 @@ struct qfs_health {
     pthread_mutex_t lock;
     pthread_cond_t ended;
     unsigned running;
-    uint64_t latest;  /* the number of the last probe to start; the rest is about that one */
+    uint64_t latest; /* the number of the last probe to start; the rest is about that one */
     gint64 began;
     guint mounts;  /* a digest of the mount table at that time */
     bool is_open;  /* it has not ended */

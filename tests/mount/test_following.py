@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.mount.test_other_users import GUEST, guest_can_read
+from tests.mount.test_takeover import take_over
 from tests.support import names
 from tests.support.daemon import wait_until
 from tests.support.models import exported, tiny, write_files
@@ -213,8 +214,9 @@ def test_following_gives_nobody_more_than_they_had(public, mount, tmp_path, way,
         (public / "a").rename(public / "aside")
         (public / "b").rename(public / "a")
     assert_shows(point, new)
-    for name in ("m.sft", VIEW):
-        wait_until(lambda name=name: guest_can_read(point / name, tmp_path) == (mode == 0o755), 3)
+    assert guest_can_read(point / VIEW, tmp_path) == (mode == 0o755)
+    take_over(public / "link", point, "--allow-other")
+    assert guest_can_read(point / "m.sft", tmp_path) == (mode == 0o755)
 
 
 @needs_root
@@ -295,6 +297,11 @@ def test_new_inode_numbers_in_the_store_change_nothing(store, remote, mount, opt
     assert VIEW in os.listdir(folder)
     assert (point / "a" / VIEW).read_bytes() == expected
     assert status(point)["served_bytes"] == served
+    take_over(source / "store", point, *options)
+    renumber(source, source / "store" / "a" / "m.sft")
+    time.sleep(0.6)
+    assert numbers() == before
+    assert VIEW in os.listdir(folder)
     os.close(folder)
 
 

@@ -207,7 +207,9 @@ const struct qfs_command qfs_command_status = {
     .operands_min = 1,
     .operands_max = 1,
     .summary = "Print a mount's counters, and how it serves each open view",
-    .details = "Fails if the mount is missing, dead or hung, so it serves as a health check.",
+    .details =
+        "Fails if the mount is missing, dead or hung, or its store is unusable, so it serves\n"
+        "as a health check.",
     .takes = QFS_TAKES_JSON,
     .options = options,
     .run = run,
