@@ -29,24 +29,26 @@ void qfs_top_unref(struct qfs_top *top)
     g_free(top);
 }
 
-static uint64_t guards_of(const GArray *way)
+static struct qfs_above above_of(const GArray *way)
 {
-    uint64_t digest = 0;
+    struct qfs_above above = {0};
 
     for (guint i = 0; i + 1 < way->len; i++) {
-        const struct stat *stat = &qfs_place_at(way, i)->stat;
-        const uint64_t facts[] = {stat->st_uid, stat->st_gid, stat->st_mode};
+        const struct stat *stat = &qfs_waypoint_at(way, i)->stat;
+        const uint64_t inode[] = {stat->st_dev, stat->st_ino};
+        const uint64_t access[] = {stat->st_uid, stat->st_gid, stat->st_mode};
 
-        digest = XXH3_64bits_withSeed(facts, sizeof facts, digest);
+        above.inodes = XXH3_64bits_withSeed(inode, sizeof inode, above.inodes);
+        above.access = XXH3_64bits_withSeed(access, sizeof access, above.access);
     }
-    return digest;
+    return above;
 }
 
 static const char *mount_point_of(const GArray *way)
 {
     for (guint i = way->len; i-- > 0;) {
-        if (qfs_place_at(way, i)->is_mount_root)
-            return qfs_place_at(way, i)->path;
+        if (qfs_waypoint_at(way, i)->is_mount_root)
+            return qfs_waypoint_at(way, i)->path;
     }
     return "/";
 }
@@ -79,7 +81,7 @@ static bool walk_to_store(const struct qfs_follower *follower, struct qfs_walk *
         return walk->barred
                    ? qfs_fail_as(error, ELOOP, "%s: the mount hides its own store", origin->name)
                    : fail_to_reach(follower, error);
-    return qfs_place_last(walk->places)->stat.st_nlink > 0 ||
+    return qfs_waypoint_last(walk->places)->stat.st_nlink > 0 ||
            qfs_fail_as(error, ENOENT,
                        "%s: the store was deleted beneath the mount that covers it; mount again",
                        origin->name);
@@ -104,9 +106,7 @@ struct qfs_follower *qfs_follower_new(const struct qfs_follower_origin *origin, 
         return NULL;
     g_strlcpy(anchor->path, origin->path, sizeof anchor->path);
     g_strlcpy(anchor->mount_point, mount_point_of(walk.places), sizeof anchor->mount_point);
-    anchor->device = qfs_place_last(walk.places)->stat.st_dev;
-    anchor->inode = qfs_place_last(walk.places)->stat.st_ino;
-    anchor->guards = guards_of(walk.places);
+    anchor->above = above_of(walk.places);
     follower.covered = g_steal_pointer(&covered);
     return g_memdup2(&follower, sizeof follower);
 }
@@ -161,7 +161,7 @@ static char *lost_mount_point(struct qfs_follower *follower, const GArray *way)
     QFS_LOCK_SCOPE(&follower->lock);
     const char *last = follower->anchor.mount_point;
 
-    return qfs_path_is_within(qfs_place_last(way)->path, last) &&
+    return qfs_path_is_within(qfs_waypoint_last(way)->path, last) &&
                    !qfs_path_is_within(mount_point_of(way), last)
                ? g_strdup(last)
                : NULL;
@@ -172,7 +172,7 @@ static bool check_mounted(struct qfs_follower *follower, const GArray *way, GErr
     g_autofree char *lost = way->len > 1 ? lost_mount_point(follower, way) : NULL;
     bool is_empty = false;
 
-    if (lost && !look_into(follower, qfs_place_last(way)->fd, &is_empty, error))
+    if (lost && !look_into(follower, qfs_waypoint_last(way)->fd, &is_empty, error))
         return false;
     return !is_empty || qfs_fail_as(error, ENODEV,
                                     "%s: the store is empty, as nothing is mounted on %s any more",
@@ -185,19 +185,18 @@ static bool check_mounted(struct qfs_follower *follower, const GArray *way, GErr
  */
 static bool is_vouched_for(const struct qfs_follower *follower, const GArray *way)
 {
-    const struct qfs_place *store = qfs_place_last(way);
+    const struct qfs_anchor *anchor = &follower->anchor;
+    struct qfs_above above = above_of(way);
 
-    return g_str_equal(store->path, follower->anchor.path) &&
-           ((store->stat.st_dev == follower->anchor.device &&
-             store->stat.st_ino == follower->anchor.inode) ||
-            guards_of(way) == follower->anchor.guards);
+    return g_str_equal(qfs_waypoint_last(way)->path, anchor->path) &&
+           (above.inodes == anchor->above.inodes || above.access == anchor->above.access);
 }
 
 static bool check_links(const struct qfs_follower *follower, const struct qfs_walk *walk,
                         GError **error)
 {
     const struct qfs_follower_origin *origin = &follower->origin;
-    const char *path = qfs_place_last(walk->places)->path;
+    const char *path = qfs_waypoint_last(walk->places)->path;
 
     return !origin->link_roots || !walk->met_foreign_link ||
            g_str_equal(path, follower->anchor.path) ||
@@ -215,7 +214,7 @@ static struct qfs_top *find_top(struct qfs_follower *follower, GError **error)
 
     if (!walk_to_store(follower, &walk, error) || !check_links(follower, &walk, error))
         return NULL;
-    if (!S_ISDIR(qfs_place_last(walk.places)->stat.st_mode))
+    if (!S_ISDIR(qfs_waypoint_last(walk.places)->stat.st_mode))
         return qfs_null(qfs_fail_as(error, ENOTDIR, "%s: the store is no longer a directory",
                                     follower->origin.name));
     if (!check_mounted(follower, walk.places, error))
@@ -262,7 +261,7 @@ struct qfs_top *qfs_follower_top(struct qfs_follower *follower, GError **error)
 bool qfs_follower_probe(struct qfs_follower *follower, GError **error)
 {
     g_autoptr(qfs_top) top = find_top(follower, error);
-    int fd = top ? qfs_place_last(top->way)->fd : -1;
+    int fd = top ? qfs_waypoint_last(top->way)->fd : -1;
     struct statx unused;
 
     /* A listing may come from the kernel's cache, and attributes from a daemon's own memory. */

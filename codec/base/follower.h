@@ -11,7 +11,8 @@
 /* Where the name led at one moment. Immutable and reference-counted. */
 struct qfs_top {
     _Atomic unsigned references;
-    GArray *way; /* of struct qfs_place: the store, after any folders that count for access to it */
+    GArray
+        *way; /* of struct qfs_waypoint: the store, after any folders that count for access to it */
     gint64 found_at;
 };
 
@@ -29,12 +30,17 @@ struct qfs_follower_origin {
     const GPtrArray *link_roots; /* NULL unless other users may enter */
 };
 
+/* Digests of the folders above a store. */
+struct qfs_above {
+    uint64_t inodes;
+    uint64_t access; /* their owners and modes */
+};
+
 /* The store as the mount first found it. Plain data, for a process that takes the mount over. */
 struct qfs_anchor {
     char path[PATH_MAX];
     char mount_point[PATH_MAX]; /* of the filesystem that it was last seen on */
-    uint64_t device, inode;
-    uint64_t guards; /* a digest of the owners and modes of the folders above it */
+    struct qfs_above above;
 };
 
 struct qfs_follower;

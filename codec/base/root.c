@@ -1,5 +1,6 @@
 #include "codec/base/root.h"
 
+#include "codec/base/follower.h"
 #include "codec/base/renumber.h"
 #include "codec/base/scope.h"
 
@@ -26,10 +27,10 @@ static bool went_through(const struct qfs_walk *walk, const char *folder)
     if (!qfs_walk_run(&named, AT_FDCWD, "/", folder) || named.links > 0)
         return false;
 
-    const struct stat *wanted = &qfs_place_last(named.places)->stat;
+    const struct stat *wanted = &qfs_waypoint_last(named.places)->stat;
 
     for (guint i = 0; i < walk->places->len; i++) {
-        const struct stat *passed = &qfs_place_at(walk->places, i)->stat;
+        const struct stat *passed = &qfs_waypoint_at(walk->places, i)->stat;
 
         if (passed->st_dev == wanted->st_dev && passed->st_ino == wanted->st_ino)
             return true;
@@ -41,7 +42,7 @@ static bool went_through(const struct qfs_walk *walk, const char *folder)
 static bool ends_where_allowed(const struct qfs_root *root, const char *store,
                                const struct qfs_walk *walk)
 {
-    const char *end = qfs_place_last(walk->places)->path;
+    const char *end = qfs_waypoint_last(walk->places)->path;
 
     if (!root->link_roots || qfs_path_is_within(end, store) || is_blob_of(end, store) ||
         qfs_path_is_within_any(end, root->link_roots) || went_through(walk, store))
@@ -55,7 +56,7 @@ static bool ends_where_allowed(const struct qfs_root *root, const char *store,
 }
 
 /* One call does for a path with no link, "..", or mount on the way. Otherwise errno is EXDEV. */
-static int find_directly(const struct qfs_place *store, const char *path, struct stat *stat)
+static int find_directly(const struct qfs_waypoint *store, const char *path, struct stat *stat)
 {
     struct open_how how = {O_PATH | O_CLOEXEC,
                            .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV};
@@ -69,8 +70,8 @@ static int find_directly(const struct qfs_place *store, const char *path, struct
     return -1;
 }
 
-static int find_below(const struct qfs_root *root, const struct qfs_place *store, const char *path,
-                      struct stat *stat, const struct qfs_walk_visitor *visitor)
+static int find_below(const struct qfs_root *root, const struct qfs_waypoint *store,
+                      const char *path, struct stat *stat, const struct qfs_walk_visitor *visitor)
 {
     g_auto(qfs_walk) walk = {root->own_mount, root->follower != NULL, visitor};
 
@@ -85,8 +86,8 @@ static int find_below(const struct qfs_root *root, const struct qfs_place *store
     if (!qfs_walk_run(&walk, store->fd, store->path, path) ||
         !ends_where_allowed(root, store->path, &walk))
         return -1;
-    *stat = qfs_place_last(walk.places)->stat;
-    return g_steal_fd(&qfs_place_last(walk.places)->fd);
+    *stat = qfs_waypoint_last(walk.places)->stat;
+    return g_steal_fd(&qfs_waypoint_last(walk.places)->fd);
 }
 
 int qfs_root_find(const struct qfs_root *root, const char *path, struct stat *stat,
@@ -98,7 +99,7 @@ int qfs_root_find(const struct qfs_root *root, const char *path, struct stat *st
         return fd >= 0 && fstat(fd, stat) == 0 ? g_steal_fd(&fd) : -1;
     }
     if (!root->follower)
-        return find_below(root, &(struct qfs_place){root->fd, .path = root->path}, path, stat,
+        return find_below(root, &(struct qfs_waypoint){root->fd, .path = root->path}, path, stat,
                           visitor);
 
     g_autoptr(GError) error = NULL;
@@ -110,9 +111,9 @@ int qfs_root_find(const struct qfs_root *root, const char *path, struct stat *st
         return -1;
     }
     for (guint i = 0; visitor && i + 1 < top->way->len; i++)
-        visitor->visit(visitor->context, qfs_place_at(top->way, i)->fd,
-                       &qfs_place_at(top->way, i)->stat);
-    return find_below(root, qfs_place_last(top->way), path, stat, visitor);
+        visitor->visit(visitor->context, qfs_waypoint_at(top->way, i)->fd,
+                       &qfs_waypoint_at(top->way, i)->stat);
+    return find_below(root, qfs_waypoint_last(top->way), path, stat, visitor);
 }
 
 bool qfs_root_stat(const struct qfs_root *root, const char *path, struct stat *stat)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "codec/base/follower.h"
+#include "codec/base/walk.h"
 
 struct qfs_root {
     int fd;                /* as it was opened; -1 once only the follower is needed */

@@ -13,15 +13,15 @@ enum {
 
 static void place_clear(void *pointer)
 {
-    struct qfs_place *place = pointer;
+    struct qfs_waypoint *place = pointer;
 
     qfs_fd_clear(&place->fd);
     g_free(place->path);
 }
 
-static struct qfs_place *here(const struct qfs_walk *walk)
+static struct qfs_waypoint *here(const struct qfs_walk *walk)
 {
-    return qfs_place_last(walk->places);
+    return qfs_waypoint_last(walk->places);
 }
 
 static bool refuse(int code)
@@ -72,7 +72,7 @@ static bool enter(struct qfs_walk *walk, int fd, const struct statx *known, cons
                   bool below)
 {
     qfs_autoclose int held = fd;
-    struct qfs_place place = {0};
+    struct qfs_waypoint place = {0};
 
     if (held < 0)
         return false;
@@ -125,7 +125,7 @@ static bool follow_link(struct qfs_walk *walk)
 
 static bool step(struct qfs_walk *walk, const char *name)
 {
-    const struct qfs_place *from = here(walk);
+    const struct qfs_waypoint *from = here(walk);
     bool is_up = strcmp(name, "..") == 0;
     struct statx known;
 
@@ -145,7 +145,7 @@ static bool step(struct qfs_walk *walk, const char *name)
 
 bool qfs_walk_run(struct qfs_walk *walk, int folder, const char *folder_path, const char *path)
 {
-    walk->places = g_array_new(FALSE, FALSE, sizeof(struct qfs_place));
+    walk->places = g_array_new(FALSE, FALSE, sizeof(struct qfs_waypoint));
     walk->rest = g_string_new(path);
     g_array_set_clear_func(walk->places, place_clear);
     if (walk->rest->len >= PATH_MAX)

@@ -5,7 +5,7 @@
 
 #include <sys/stat.h>
 
-struct qfs_place {
+struct qfs_waypoint {
     int fd; /* O_PATH */
     struct stat stat;
     char *path; /* absolute, with no link in it */
@@ -40,14 +40,14 @@ void qfs_walk_clear(struct qfs_walk *walk);
 typedef struct qfs_walk qfs_walk;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(qfs_walk, qfs_walk_clear)
 
-static inline struct qfs_place *qfs_place_at(const GArray *places, guint index)
+static inline struct qfs_waypoint *qfs_waypoint_at(const GArray *places, guint index)
 {
-    return &g_array_index(places, struct qfs_place, index);
+    return &g_array_index(places, struct qfs_waypoint, index);
 }
 
-static inline struct qfs_place *qfs_place_last(const GArray *places)
+static inline struct qfs_waypoint *qfs_waypoint_last(const GArray *places)
 {
-    return qfs_place_at(places, places->len - 1);
+    return qfs_waypoint_at(places, places->len - 1);
 }
 
 /* Whether opening it with O_DIRECTORY could have mounted something there. */

@@ -1,5 +1,6 @@
 #include "fs/catalog/catalog.h"
 
+#include "codec/base/follower.h"
 #include "codec/base/scope.h"
 #include "codec/base/text.h"
 #include "codec/model/files/blob.h"
