@@ -1,5 +1,6 @@
 #include "codec/base/follower.h"
 
+#include "codec/base/renumber.h"
 #include "codec/base/scope.h"
 
 #include <dirent.h>
@@ -35,7 +36,9 @@ static struct qfs_above above_of(const GArray *way)
 
     for (guint i = 0; i + 1 < way->len; i++) {
         const struct stat *stat = &qfs_waypoint_at(way, i)->stat;
-        const uint64_t inode[] = {stat->st_dev, stat->st_ino};
+        /* A number can pass from a deleted folder to a new one, but not with its time of birth. */
+        const uint64_t inode[] = {stat->st_dev, stat->st_ino, stat->st_uid,
+                                  qfs_waypoint_at(way, i)->birth_ns};
         const uint64_t access[] = {stat->st_uid, stat->st_gid, stat->st_mode};
 
         above.inodes = XXH3_64bits_withSeed(inode, sizeof inode, above.inodes);
@@ -55,7 +58,7 @@ static const char *mount_point_of(const GArray *way)
 
 static struct qfs_walk walk_of(const struct qfs_follower *follower)
 {
-    return (struct qfs_walk){follower->origin.own_mount, .renumbers = true};
+    return (struct qfs_walk){follower->origin.own_mount};
 }
 
 static bool fail_to_reach(const struct qfs_follower *follower, GError **error)
@@ -179,17 +182,48 @@ static bool check_mounted(struct qfs_follower *follower, const GArray *way, GErr
                                     follower->origin.name, lost);
 }
 
+/* Whether somebody other than root and this user could have given `child` its name. */
+static bool others_could_place(const struct stat *parent, const struct stat *child)
+{
+    bool is_open = parent->st_mode & (S_IWGRP | S_IWOTH);
+
+    return qfs_user_is_foreign(parent->st_uid) ||
+           (is_open && (!(parent->st_mode & S_ISVTX) || qfs_user_is_foreign(child->st_uid)));
+}
+
+/* Where numbers pass, a folder that takes another's name may well get its number too. */
+static bool numbers_last_above(const GArray *way)
+{
+    for (guint i = 0; i + 1 < way->len; i++) {
+        if (qfs_has_passing_number(qfs_waypoint_at(way, i)->fd, &qfs_waypoint_at(way, i)->stat))
+            return false;
+    }
+    return true;
+}
+
 /*
- * Whoever shared the mount vouched for the store where it then was, whatever is above it. Anybody
- * who may rename on the way to it can have led its name elsewhere since.
+ * How many folders from "/" down do not count for access. Whoever shared the mount vouched for
+ * those that were above the store then, but anybody who may rename there can have brought in others
+ * since.
  */
-static bool is_vouched_for(const struct qfs_follower *follower, const GArray *way)
+static guint count_vouched(const struct qfs_follower *follower, const GArray *way)
 {
     const struct qfs_anchor *anchor = &follower->anchor;
-    struct qfs_above above = above_of(way);
+    struct qfs_above now = above_of(way);
+    guint above = way->len - 1, count = 1;
 
-    return g_str_equal(qfs_waypoint_last(way)->path, anchor->path) &&
-           (above.inodes == anchor->above.inodes || above.access == anchor->above.access);
+    if (!follower->origin.link_roots)
+        return above;
+    if (above == 0 || !g_str_equal(qfs_waypoint_last(way)->path, anchor->path))
+        return 0;
+    if (now.inodes == anchor->above.inodes && numbers_last_above(way))
+        return above;
+    if (now.access != anchor->above.access)
+        return 0;
+    while (count < above && !others_could_place(&qfs_waypoint_at(way, count - 1)->stat,
+                                                &qfs_waypoint_at(way, count)->stat))
+        count++;
+    return count;
 }
 
 static bool check_links(const struct qfs_follower *follower, const struct qfs_walk *walk,
@@ -225,8 +259,7 @@ static struct qfs_top *find_top(struct qfs_follower *follower, GError **error)
     struct qfs_top *top = g_new(struct qfs_top, 1);
 
     *top = (struct qfs_top){1, g_steal_pointer(&walk.places), g_get_monotonic_time()};
-    if (!follower->origin.link_roots || is_vouched_for(follower, top->way))
-        g_array_remove_range(top->way, 0, top->way->len - 1);
+    g_array_remove_range(top->way, 0, count_vouched(follower, top->way));
 
     QFS_LOCK_SCOPE(&follower->lock);
 

@@ -11,8 +11,7 @@
 /* Where the name led at one moment. Immutable and reference-counted. */
 struct qfs_top {
     _Atomic unsigned references;
-    GArray
-        *way; /* of struct qfs_waypoint: the store, after any folders that count for access to it */
+    GArray *way; /* of struct qfs_waypoint: any folders that count for access, then the store */
     gint64 found_at;
 };
 

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 #include <xxhash.h>
@@ -45,7 +44,7 @@ static bool has_type(dev_t device, const char *prefix)
  * A FUSE daemon that has no numbers of its own shows its node ids, which last only while the kernel
  * holds the inode. rclone has others, which last only while it caches the folder.
  */
-static bool has_passing_number(int fd, const struct stat *stat)
+bool qfs_has_passing_number(int fd, const struct stat *stat)
 {
     uint32_t words[FUSE_HANDLE_WORDS];
     _Alignas(struct file_handle) char space[sizeof(struct file_handle) + sizeof words];
@@ -77,11 +76,13 @@ void qfs_renumber(int fd, struct stat *stat, const char *folder, const char *nam
 {
     bool is_file = !S_ISDIR(stat->st_mode);
 
-    if (!has_passing_number(fd, stat) || (is_file && may_get_a_double(stat)))
+    if (!qfs_has_passing_number(fd, stat) || (is_file && may_get_a_double(stat)))
         return;
 
     g_autofree char *path = g_canonicalize_filename(name, folder);
-    const int64_t state[] = {stat->st_size, stat->st_mtim.tv_sec, stat->st_mtim.tv_nsec};
+    /* With the owner in it, nobody can make a file that is taken for somebody else's. */
+    const int64_t state[] = {stat->st_uid, stat->st_size, stat->st_mtim.tv_sec,
+                             stat->st_mtim.tv_nsec};
 
     stat->st_ino =
         XXH3_64bits_withSeed(path, strlen(path), is_file ? XXH3_64bits(state, sizeof state) : 0);

@@ -33,7 +33,7 @@ static bool refuse(int code)
 /* What the kernel knows without asking the filesystem. */
 static bool recall(int fd, struct statx *known)
 {
-    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, known) == 0;
+    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BTIME, known) == 0;
 }
 
 /* autofs does not set the attribute, but its folders have no size. */
@@ -87,6 +87,8 @@ static bool enter(struct qfs_walk *walk, int fd, const struct statx *known, cons
     place.is_mount_root = known->stx_attributes_mask & STATX_ATTR_MOUNT_ROOT
                               ? (known->stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0
                               : below && here(walk)->stat.st_dev != place.stat.st_dev;
+    if (known->stx_mask & STATX_BTIME)
+        place.birth_ns = (uint64_t)known->stx_btime.tv_sec * 1000000000 + known->stx_btime.tv_nsec;
     place.fd = g_steal_fd(&held);
     place.path = g_strdup(path);
     if (!below)
@@ -114,11 +116,10 @@ static bool follow_link(struct qfs_walk *walk)
 {
     char target[PATH_MAX];
     ssize_t length = readlinkat(here(walk)->fd, "", target, sizeof target);
-    uid_t owner = here(walk)->stat.st_uid;
 
     if (length <= 0 || ++walk->links > LINKS_MAX)
         return length >= 0 && refuse(ELOOP);
-    walk->met_foreign_link |= owner != 0 && owner != getuid();
+    walk->met_foreign_link |= qfs_user_is_foreign(here(walk)->stat.st_uid);
     g_string_prepend_len(g_string_prepend_c(walk->rest, '/'), target, length);
     return *target == '/' ? start(walk, AT_FDCWD, "/") : go_back(walk);
 }
@@ -169,6 +170,11 @@ void qfs_walk_clear(struct qfs_walk *walk)
     g_clear_pointer(&walk->barred, g_free);
     if (walk->rest)
         g_string_free(g_steal_pointer(&walk->rest), TRUE);
+}
+
+bool qfs_user_is_foreign(uid_t user)
+{
+    return user != 0 && user != getuid();
 }
 
 bool qfs_path_is_within(const char *path, const char *folder)

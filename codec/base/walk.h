@@ -3,12 +3,14 @@
 
 #include "codec/base/error.h"
 
+#include <stdint.h>
 #include <sys/stat.h>
 
 struct qfs_waypoint {
     int fd; /* O_PATH */
     struct stat stat;
-    char *path; /* absolute, with no link in it */
+    char *path;        /* absolute, with no link in it */
+    uint64_t birth_ns; /* 0 if the filesystem does not tell */
     bool is_mount_root;
 };
 
@@ -26,7 +28,7 @@ struct qfs_walk {
     GArray *places; /* the way down to where it stands; ".." goes back along it */
     GString *rest;
     unsigned links;
-    bool met_foreign_link; /* one that belongs neither to root nor to this user */
+    bool met_foreign_link; /* one that belongs to a foreign user */
     char *barred;          /* if it came to `own_mount`: where it was going */
 };
 
@@ -52,6 +54,9 @@ static inline struct qfs_waypoint *qfs_waypoint_last(const GArray *places)
 
 /* Whether opening it with O_DIRECTORY could have mounted something there. */
 bool qfs_walk_may_be_automount(int fd);
+
+/* Whether that is neither root nor this user. */
+bool qfs_user_is_foreign(uid_t user);
 
 /* Whether a path is `folder`, or below it. */
 bool qfs_path_is_within(const char *path, const char *folder);

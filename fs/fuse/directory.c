@@ -2,8 +2,10 @@
 #include "fs/fuse/server.h"
 
 #include "codec/base/scope.h"
+#include "fs/fuse/caller.h"
 #include "fs/tree/races.h"
 
+#include <stdatomic.h>
 #include <sys/statvfs.h>
 
 /* With the life of a listing, this stays under the second within which changes must show. */
@@ -25,8 +27,9 @@ static struct fuse_entry_param entry_param(struct qfs_server *server, const stru
     };
 }
 
-/* As qfs_server_entry(), but a directory must still be where it was, and has fresh attributes. */
-static struct qfs_entry *current_entry(fuse_req_t request, fuse_ino_t inode)
+/* As qfs_server_entry(), but a directory has fresh attributes. Unless it `may_be_old`, it must
+ * still be where it was. */
+static struct qfs_entry *current_entry(fuse_req_t request, fuse_ino_t inode, bool may_be_old)
 {
     struct qfs_server *server = fuse_req_userdata(request);
     g_autoptr(qfs_entry) known = qfs_server_entry(request, inode);
@@ -37,12 +40,31 @@ static struct qfs_entry *current_entry(fuse_req_t request, fuse_ino_t inode)
 
     struct qfs_entry *now = qfs_tree_refresh(server->store, known, &error);
 
-    /* `qfs status` must get in while the store is unusable. Look-ups and listings still fail. */
-    if (!now && inode == QFS_ROOT_NODE)
+    if (!now && may_be_old)
         return g_steal_pointer(&known);
     if (!now)
         qfs_server_reply_error(request, error);
+    else if (server->store->options.shared)
+        qfs_nodes_note_access(server->nodes, inode, &now->stat);
     return now;
+}
+
+/*
+ * As current_entry(), for a caller who needs this permission of "others". A folder's inode can pass
+ * to another that takes its path, as the root's does, and the kernel may have checked the old one.
+ */
+static struct qfs_entry *admitted_entry(fuse_req_t request, fuse_ino_t inode, mode_t permission,
+                                        bool was_opened_earlier)
+{
+    struct qfs_server *server = fuse_req_userdata(request);
+    g_autoptr(qfs_entry) entry = current_entry(request, inode, false);
+
+    if (!entry || !server->store->options.shared ||
+        !(qfs_nodes_note_access(server->nodes, inode, &entry->stat) || was_opened_earlier) ||
+        qfs_caller_may(request, &entry->stat, permission))
+        return g_steal_pointer(&entry);
+    fuse_reply_err(request, EACCES);
+    return NULL;
 }
 
 struct lookup {
@@ -68,7 +90,7 @@ static bool accepts(void *context, struct qfs_entry *entry, bool is_last_try)
 static void handle_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
 {
     struct lookup lookup = {fuse_req_userdata(request)};
-    g_autoptr(qfs_entry) directory = current_entry(request, parent);
+    g_autoptr(qfs_entry) directory = admitted_entry(request, parent, S_IXOTH, false);
     g_autoptr(GError) error = NULL;
     g_autoptr(qfs_entry) entry =
         directory ? qfs_tree_lookup(lookup.server->store, directory, name,
@@ -99,7 +121,8 @@ static void handle_forget(fuse_req_t request, fuse_ino_t inode, uint64_t lookups
 
 static void handle_getattr(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *file)
 {
-    g_autoptr(qfs_entry) entry = current_entry(request, inode);
+    /* `qfs status` must get in while the store is unusable. */
+    g_autoptr(qfs_entry) entry = current_entry(request, inode, inode == QFS_ROOT_NODE);
 
     if (entry)
         fuse_reply_attr(request, &entry->stat, trust_seconds);
@@ -107,7 +130,10 @@ static void handle_getattr(fuse_req_t request, fuse_ino_t inode, struct fuse_fil
 
 static void handle_opendir(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *file)
 {
+    struct qfs_server *server = fuse_req_userdata(request);
+
     file->fh = qfs_thread_request;
+    atomic_compare_exchange_strong(&server->first_folder_handle, &(uint64_t){0}, file->fh);
     fuse_reply_open(request, file);
 }
 
@@ -142,7 +168,9 @@ static void handle_readdirplus(fuse_req_t request, fuse_ino_t inode, size_t size
                                struct fuse_file_info *file)
 {
     struct qfs_server *server = fuse_req_userdata(request);
-    g_autoptr(qfs_entry) directory = current_entry(request, inode);
+    uint64_t first = server->first_folder_handle;
+    g_autoptr(qfs_entry) directory =
+        admitted_entry(request, inode, S_IROTH, first == 0 || file->fh < first);
     g_autoptr(GError) error = NULL;
 
     if (!directory)

@@ -29,6 +29,7 @@ struct qfs_server {
 
     pthread_mutex_t lock;  /* of `snapshots` */
     GHashTable *snapshots; /* an open directory's handle to the entries that it is listing */
+    _Atomic uint64_t first_folder_handle; /* that this worker gave out; 0 until then */
 
     _Atomic uint64_t served_bytes;
     _Atomic uint64_t read_errors;

@@ -82,10 +82,8 @@ static bool mode_tells_all(int fd, const struct stat *stat)
 
 struct narrowing {
     struct rule rule;
-    struct {
-        dev_t device;
-        ino_t inode;
-    } passed[PASSED_MAX]; /* folders that have been counted: a model's parts share theirs */
+    struct stat
+        passed[PASSED_MAX]; /* folders that have been counted: a model's parts share theirs */
     unsigned passed_count;
 };
 
@@ -94,14 +92,15 @@ static void pass_through(void *context, int folder, const struct stat *stat)
     struct narrowing *narrowing = context;
 
     for (unsigned i = 0; i < narrowing->passed_count; i++) {
-        if (narrowing->passed[i].device == stat->st_dev &&
-            narrowing->passed[i].inode == stat->st_ino)
+        const struct stat *passed = &narrowing->passed[i];
+
+        /* A number that is made from a path stays when another folder takes that path. */
+        if (passed->st_dev == stat->st_dev && passed->st_ino == stat->st_ino &&
+            qfs_access_same(passed, stat))
             return;
     }
-    if (narrowing->passed_count < PASSED_MAX) {
-        narrowing->passed[narrowing->passed_count].device = stat->st_dev;
-        narrowing->passed[narrowing->passed_count++].inode = stat->st_ino;
-    }
+    if (narrowing->passed_count < PASSED_MAX)
+        narrowing->passed[narrowing->passed_count++] = *stat;
     intersect(&narrowing->rule,
               mode_tells_all(folder, stat) ? rule_of(stat, S_IXOTH) : mounter_only());
 }

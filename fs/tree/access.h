@@ -6,6 +6,11 @@
 
 #include "codec/base/source.h"
 
+static inline bool qfs_access_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_mode == b->st_mode && a->st_uid == b->st_uid && a->st_gid == b->st_gid;
+}
+
 /* What speaks for a file that has been replaced since it was examined. */
 enum qfs_access_witness {
     QFS_WITNESS_NONE,

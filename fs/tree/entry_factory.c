@@ -88,8 +88,7 @@ bool qfs_entry_access_holds(const struct qfs_store *store, const struct qfs_entr
 
     if (file->kind != QFS_ENTRY_TEXT)
         narrow(store, &now, version->sources->files, QFS_WITNESS_DESCRIPTOR);
-    return now.st_mode == file->stat.st_mode && now.st_uid == file->stat.st_uid &&
-           now.st_gid == file->stat.st_gid;
+    return qfs_access_same(&now, &file->stat);
 }
 
 /* Gives a finished entry its size and its inode number, and returns it. */

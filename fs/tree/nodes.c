@@ -4,6 +4,14 @@
 #include "fs/tree/entry_record.h"
 #include "fs/tree/holdings.h"
 
+/* The owner and mode that a folder was first seen with. */
+struct first_access {
+    uid_t uid;
+    gid_t gid;
+    mode_t mode; /* 0 until then */
+    bool has_changed;
+};
+
 struct node {
     uint64_t number;
     uint64_t lookups; /* since this worker began; the kernel may know of more */
@@ -15,11 +23,13 @@ struct node {
     GHashTable *handles; /* a set; NULL if it is not open */
     int watched;         /* of its handles */
     int granted[2];      /* of those that the kernel has, on the first node and on the second */
+    struct first_access access;
 };
 
 struct qfs_nodes {
     struct qfs_store *store;
     struct qfs_entry *root;
+    struct first_access root_access;
     const struct qfs_ledger *ledger;
     pthread_mutex_t lock;
     GHashTable *by_number;
@@ -53,6 +63,15 @@ static struct node *add(struct qfs_nodes *nodes, uint64_t number, GBytes *record
     *node = (struct node){.number = number, .record = record};
     g_hash_table_insert(nodes->by_number, &node->number, node);
     return node;
+}
+
+static bool note_access(struct first_access *first, const struct stat *now)
+{
+    if (!first->mode)
+        *first = (struct first_access){now->st_uid, now->st_gid, now->st_mode};
+    first->has_changed |=
+        first->uid != now->st_uid || first->gid != now->st_gid || first->mode != now->st_mode;
+    return first->has_changed;
 }
 
 static void count_handle(struct node *node, uint64_t handle, int step)
@@ -118,6 +137,7 @@ struct qfs_nodes *qfs_nodes_new(struct qfs_store *store, struct qfs_entry *root,
         .by_number = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, node_free),
         .holdings = qfs_holdings_new(store, ledger),
     };
+    note_access(&nodes->root_access, &root->stat);
     inherit(nodes);
     return nodes;
 }
@@ -128,6 +148,16 @@ void qfs_nodes_free(struct qfs_nodes *nodes)
     qfs_holdings_free(nodes->holdings);
     qfs_entry_unref(nodes->root);
     g_free(nodes);
+}
+
+bool qfs_nodes_note_access(struct qfs_nodes *nodes, uint64_t number, const struct stat *now)
+{
+    QFS_LOCK_SCOPE(&nodes->lock);
+    struct node *node = find(nodes, number);
+
+    if (number == QFS_ROOT_NODE)
+        return note_access(&nodes->root_access, now);
+    return !node || note_access(&node->access, now);
 }
 
 static struct node *find_or_add(struct qfs_nodes *nodes, struct qfs_entry *entry)
@@ -145,6 +175,7 @@ static struct node *find_or_add(struct qfs_nodes *nodes, struct qfs_entry *entry
         g_clear_pointer(&node->entry, qfs_entry_unref);
         node->entry = entry;
     }
+    note_access(&node->access, &entry->stat);
     node->was_used = true;
     return node;
 }

@@ -40,6 +40,9 @@ void qfs_nodes_free(struct qfs_nodes *nodes);
 void qfs_nodes_remember(struct qfs_nodes *nodes, struct qfs_entry *entry);
 void qfs_nodes_forget(struct qfs_nodes *nodes, uint64_t number, uint64_t lookups);
 
+/* Returns whether a folder has had another owner or mode than it has `now`, in this worker. */
+bool qfs_nodes_note_access(struct qfs_nodes *nodes, uint64_t number, const struct stat *now);
+
 /* A new reference to an inode's entry. Fails with ESTALE if it is neither open nor in the store. */
 struct qfs_entry *qfs_nodes_get(struct qfs_nodes *nodes, uint64_t number, GError **error);
 

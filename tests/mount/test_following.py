@@ -26,6 +26,7 @@ sharing = pytest.mark.parametrize(
     "options", [[], pytest.param(["--allow-other"], marks=needs_root)], ids=["private", "shared"]
 )
 VIEW = names.view("m")
+UNCACHED = "ro,allow_other,entry_timeout=0,attr_timeout=0"
 
 
 def run(*words):
@@ -217,6 +218,70 @@ def test_following_gives_nobody_more_than_they_had(public, mount, tmp_path, way,
     assert guest_can_read(point / VIEW, tmp_path) == (mode == 0o755)
     take_over(public / "link", point, "--allow-other")
     assert guest_can_read(point / "m.sft", tmp_path) == (mode == 0o755)
+
+
+def swap(first, second):
+    aside = first.rename(first.with_name("aside"))
+    second.rename(first)
+    aside.rename(second)
+
+
+@needs_root
+@pytest.mark.parametrize("numbers", ["lasting", "passing"])
+@pytest.mark.parametrize("mode", [0o777, 0o755], ids=["anybody may rename", "only root may"])
+def test_a_private_folder_is_shared_only_if_root_put_it_there(
+    store, remote, mount, tmp_path, mode, numbers
+):
+    """Both folders above are alike in owner and mode, but only the first was shared."""
+    fill(store / "a" / "store", 1)
+    new = fill(store / "b" / "store", 2)
+    for name in ("a", "b"):
+        (store / name).chmod(0o700)
+    store.chmod(mode)
+    source = store
+    if numbers == "passing":
+        source = remote(UNCACHED, PASSING_INODES="1")
+    point = mount("--allow-other", source=source / "a" / "store")
+    assert guest_can_read(point / VIEW, tmp_path) == (mode == 0o755 or numbers == "lasting")
+    (store / "a").rename(store / "aside")
+    (store / "b").rename(store / "a")
+    assert_shows(point, new)
+    assert guest_can_read(point / VIEW, tmp_path) == (mode == 0o755)
+
+
+def guest_lists(folder, groups):
+    """Reads an open folder from its start, as the guest."""
+    os.lseek(folder, 0, os.SEEK_SET)
+    child = os.fork()
+    if child == 0:
+        try:
+            os.setgroups(groups)
+            os.setgid(GUEST)
+            os.setuid(GUEST)
+            os._exit(0 if "m.sft" in os.listdir(folder) else 1)
+        finally:
+            os._exit(1)
+    return os.waitpid(child, 0)[1] == 0
+
+
+@needs_root
+@pytest.mark.parametrize("inner", ["", "a"], ids=["the root", "with passing numbers"])
+def test_an_open_folder_does_not_list_a_private_successor(store, remote, mount, tmp_path, inner):
+    fill(store / inner, 1)
+    new = fill(tmp_path / "private", 2)
+    os.chown(tmp_path / "private", 0, 1234)
+    (tmp_path / "private").chmod(0o750)
+    source = remote(UNCACHED, PASSING_INODES="1") if inner else store
+    point = mount("--allow-other", source=source)
+    folder = os.open(point / inner, os.O_RDONLY)
+    assert guest_lists(folder, [])
+    swap(store / inner, tmp_path / "private")
+    wait_until(lambda: content(point / inner / VIEW) == new)
+    for _ in ("before a takeover", "after it"):
+        assert not guest_lists(folder, [])
+        assert guest_lists(folder, [1234])
+        take_over(source, point, "--allow-other")
+    os.close(folder)
 
 
 @needs_root

@@ -1,0 +1,10 @@
+/* The process behind a request. */
+#pragma once
+
+#include "fs/fuse/server.h"
+
+/*
+ * Whether an owner and mode surely give it a permission, which is S_IROTH or S_IXOTH. The further
+ * groups of a process in another PID namespace cannot be known, and nor can capabilities.
+ */
+bool qfs_caller_may(fuse_req_t request, const struct stat *stat, mode_t permission);
