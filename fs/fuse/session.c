@@ -182,6 +182,8 @@ static bool prepare(struct qfs_server *server, struct qfs_supervisor *supervisor
                     const struct qfs_session_options *options, GError **error)
 {
     supervisor->terms = qfs_takeover_terms(server);
+    /* The supervisor never sweeps, and would keep the store from being unmounted. */
+    qfs_follower_let_go(server->store->root.follower);
     qfs_pin_space_attach(server->pin_space, supervisor->connection);
     if (supervisor->is_heir)
         return true;

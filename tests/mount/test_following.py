@@ -134,6 +134,7 @@ def test_the_bare_folder_under_a_mount_is_no_store(store, mount, tmpfs, inner):
     tmpfs(store)
     old = fill(store / inner, 1)
     point = mount(source=store / inner)
+    take_over(store / inner, point)
     assert_shows(point, old)
     # qfs lets go of an idle store, so this needs no force.
     wait_until(lambda: run("umount", store))
@@ -238,6 +239,7 @@ def test_a_private_folder_is_shared_only_if_root_put_it_there(
     for name in ("a", "b"):
         (store / name).chmod(0o700)
     store.chmod(mode)
+    tmp_path.chmod(0o755)
     source = store
     if numbers == "passing":
         source = remote(UNCACHED, PASSING_INODES="1")
