@@ -1,9 +1,10 @@
-"""A real API server accepts the manifests, and Compose its file. Nothing here runs a container."""
+"""Kubernetes accepts the manifests, and Compose its file. Nothing here runs a container."""
 
 import contextlib
 import json
 import secrets
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,11 @@ RUNTIME_CLASS = {
     "kind": "RuntimeClass",
     "metadata": {"name": "nvidia"},
     "handler": "nvidia",
+}
+NODE = {
+    "apiVersion": "v1",
+    "kind": "Node",
+    "metadata": {"name": "node", "labels": {"kubernetes.io/os": "linux"}},
 }
 
 
@@ -37,13 +43,32 @@ def serving(folder, port, program, *options):
             process.kill()
 
 
+def kubeconfig(folder, port, token):
+    server = {
+        "server": f"https://127.0.0.1:{port}",
+        "certificate-authority": f"{folder}/apiserver.crt",
+    }
+    return {
+        "clusters": [{"name": "test", "cluster": server}],
+        "users": [{"name": "test", "user": {"token": token}}],
+        "contexts": [
+            {"name": "test", "context": {"cluster": "test", "user": "test", "namespace": "qfs"}}
+        ],
+        "current-context": "test",
+    }
+
+
 @pytest.fixture(scope="module")
-def kubectl(cluster_tools, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("kubernetes")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("kubernetes")
+
+
+@pytest.fixture(scope="module")
+def kubectl(cluster_tools, folder):
     etcd_port, port, token = free_port(), free_port(), secrets.token_hex()
     etcd = f"http://127.0.0.1:{etcd_port}"
     (folder / "tokens").write_text(f"{token},admin,admin,system:masters\n")
-    (folder / "config").touch()
+    (folder / "config").write_text(json.dumps(kubeconfig(folder, port, token)))
     run("openssl", "genrsa", "-out", folder / "key", "2048")
 
     def ask(*arguments, check=True, document=None):
@@ -51,9 +76,6 @@ def kubectl(cluster_tools, tmp_path_factory):
             TOOLS / "kubectl",
             f"--kubeconfig={folder}/config",
             f"--cache-dir={folder}/cache",
-            f"--server=https://127.0.0.1:{port}",
-            f"--certificate-authority={folder}/apiserver.crt",
-            f"--token={token}",
             "--warnings-as-errors",
             *arguments,
             check=check,
@@ -92,21 +114,60 @@ def kubectl(cluster_tools, tmp_path_factory):
         wait_until(lambda: ask("get", "--raw=/readyz", check=False).returncode == 0, TIMEOUT)
         # A cluster's controllers and NVIDIA's operator would make these.
         ask("create", "namespace", "qfs", "--save-config")
-        ask("create", "serviceaccount", "default", "--namespace=qfs")
+        ask("create", "serviceaccount", "default")
         ask("create", "-f-", document=RUNTIME_CLASS)
         yield ask
 
 
-@pytest.mark.parametrize("folder", ["base", "gpu"])
-def test_the_daemon_set_and_its_pod_are_accepted(kubectl, folder):
-    kubectl("apply", "--validate=strict", "-k", EXAMPLES / folder)
-    stored = json.loads(kubectl("get", "daemonset/qfs", "--namespace=qfs", "-ojson").stdout)["spec"]
+@pytest.mark.parametrize("variant", ["base", "gpu"])
+def test_the_daemon_set_and_its_pod_are_accepted(kubectl, variant):
+    kubectl("apply", "--validate=strict", "-k", EXAMPLES / variant)
+    stored = json.loads(kubectl("get", "daemonset/qfs", "-ojson").stdout)["spec"]
     assert stored["updateStrategy"]["rollingUpdate"] == {"maxSurge": 1, "maxUnavailable": 0}
     images = {container["image"] for container in stored["template"]["spec"]["containers"]}
-    assert [image.endswith("-cuda") for image in images] == [folder == "gpu"]
+    assert [image.endswith("-cuda") for image in images] == [variant == "gpu"]
     pod = {"apiVersion": "v1", "kind": "Pod", **stored["template"]}
-    pod["metadata"]["name"] = folder
-    kubectl("create", "--namespace=qfs", "-f-", document=pod)
+    pod["metadata"]["name"] = variant
+    kubectl("create", "--dry-run=server", "-f-", document=pod)
+
+
+def test_a_rollout_keeps_the_old_pod_until_the_new_is_ready(kubectl, folder):
+    """The controller is real. The test stands in for the kubelet, which reports readiness."""
+
+    def pods():
+        selector = "--selector=app.kubernetes.io/name=qfs"
+        return set(kubectl("get", "pods", selector, "-oname").stdout.split())
+
+    def report_ready(pod):
+        since = time.strftime("%FT%TZ", time.gmtime())
+        condition = {"type": "Ready", "status": "True", "lastTransitionTime": since}
+        patch = json.dumps({"status": {"phase": "Running", "conditions": [condition]}})
+        kubectl("patch", pod, "--subresource=status", f"--patch={patch}")
+
+    kubectl("create", "-f-", document=NODE)
+    kubectl("taint", "nodes", "node", "node.kubernetes.io/not-ready-")
+    kubectl("apply", "-k", EXAMPLES / "base")
+    port = free_port()
+    with serving(
+        folder,
+        port,
+        "kube-controller-manager",
+        f"--kubeconfig={folder}/config",
+        "--controllers=daemonset-controller",
+        "--leader-elect=false",
+        "--bind-address=127.0.0.1",
+        f"--secure-port={port}",
+    ):
+        (old,) = wait_until(pods, TIMEOUT)
+        report_ready(old)
+        kubectl("rollout", "status", "daemonset/qfs")
+
+        kubectl("rollout", "restart", "daemonset/qfs")
+        (new,) = wait_until(lambda: pods() - {old}, TIMEOUT)
+        time.sleep(manifest("base", "DaemonSet")["spec"]["minReadySeconds"] + 2)
+        assert pods() == {old, new}
+        report_ready(new)
+        wait_until(lambda: pods() == {new}, TIMEOUT)
 
 
 def test_the_consumer_is_accepted(kubectl):
