@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+from tests.containers.reader import PRELUDE
 from tests.support import names, synthetic
 from tests.support.containers import container, propagating, why_no_containers
 from tests.support.crashes import can_resend, kill_worker
@@ -16,20 +17,6 @@ from tests.support.mount import mounted, qfs, status
 
 USERS = range(20001, 20009)
 VIEW = names.view("m")
-PRELUDE = """
-import hashlib, mmap, os
-
-def mapped(path):
-    with open(path, "rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-
-def loaded(path):
-    with mapped(path):
-        return mapped(path)
-
-def digest(content):
-    return hashlib.sha256(content).hexdigest()
-"""
 
 
 @pytest.fixture(scope="module", autouse=True)
