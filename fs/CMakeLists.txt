@@ -6,7 +6,7 @@ file(GLOB store_sources CONFIGURE_DEPENDS ahead/*.c catalog/*.c memory/*.c outpu
 add_library(qfs_store STATIC ${store_sources})
 target_link_libraries(qfs_store PUBLIC qfs_codec qfs_encode qfs_cache qfs_gpu PRIVATE PkgConfig::XXHASH)
 
-file(GLOB program_sources CONFIGURE_DEPENDS pin/*.c fuse/*.c cli/*.c cli/*/*.c)
+file(GLOB program_sources CONFIGURE_DEPENDS pin/*.c schedule/*.c fuse/*.c cli/*.c cli/*/*.c)
 add_executable(qfs ${program_sources})
 target_link_libraries(qfs PRIVATE qfs_store PkgConfig::FUSE)
 target_compile_definitions(qfs PRIVATE FUSE_USE_VERSION=35 QFS_VERSION="${PROJECT_VERSION}"

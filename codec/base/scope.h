@@ -35,6 +35,17 @@ static inline void qfs_scope_unlock(pthread_mutex_t **mutex)
     __attribute__((cleanup(qfs_scope_unlock), unused)) __typeof__(mutex) scope_lock = \
         qfs_scope_lock(mutex)
 
+/* How long a thread that is told to stop is waited for. After that, the store is keeping it. */
+#define QFS_STOP_PATIENCE_US (3 * G_USEC_PER_SEC / 2)
+
+/* For pthread_timedjoin_np() and pthread_cond_timedwait(). */
+static inline struct timespec qfs_deadline_in(gint64 microseconds)
+{
+    gint64 until = g_get_real_time() + microseconds;
+
+    return (struct timespec){until / G_USEC_PER_SEC, until % G_USEC_PER_SEC * 1000};
+}
+
 /* As pthread_cond_wait(). Returns false if the time ran out. */
 static inline bool qfs_wait_at_most(pthread_cond_t *condition, pthread_mutex_t *mutex,
                                     gint64 microseconds)

@@ -13,6 +13,9 @@
 enum {
     /* An ordinary user cannot unmount while a thread has a file open, so an idle one closes it. */
     OPENING_IDLE_US = 10 * 1000,
+    /* A thread that has had one range for so long is stuck, and another takes its place. */
+    STUCK_US = 2 * G_USEC_PER_SEC,
+    EXTRA_THREADS_MAX = 256,
 };
 
 /* A view that readers have open. */
@@ -31,8 +34,15 @@ struct qfs_ahead {
     GHashTable *loads; /* inode number to struct load */
     GQueue due;        /* loads that may have work, served in turn */
     bool stopping;
-    unsigned thread_count, idle_threads;
-    pthread_t threads[];
+    unsigned wanted_threads, thread_count, idle_threads;
+    unsigned leaving; /* threads that were too many, and are about to end */
+    GQueue turns;     /* of the threads that have a range, the oldest first */
+};
+
+struct turn {
+    GList link;
+    uint64_t inode;
+    gint64 since;
 };
 
 /* The view that a thread has open, through the mount. */
@@ -60,6 +70,29 @@ static void set_due(struct qfs_ahead *ahead, struct load *load, bool due)
     load->link.data = due ? load : NULL;
     if (due)
         g_queue_push_tail_link(&ahead->due, &load->link);
+}
+
+/* The threads that are stuck in one view, or in any for 0. */
+static unsigned count_stuck(const struct qfs_ahead *ahead, uint64_t inode)
+{
+    gint64 now = g_get_monotonic_time();
+    unsigned count = 0;
+
+    for (const GList *link = ahead->turns.head; link; link = link->next) {
+        const struct turn *turn = link->data;
+
+        if (now - turn->since < STUCK_US)
+            break;
+        count += inode == 0 || turn->inode == inode;
+    }
+    return count;
+}
+
+static void end_turn(struct qfs_ahead *ahead, struct turn *turn)
+{
+    if (turn->link.data)
+        g_queue_unlink(&ahead->turns, &turn->link);
+    turn->link.data = NULL;
 }
 
 static void opening_close(struct opening *opening)
@@ -94,19 +127,30 @@ static bool opening_open(struct opening *opening, const char *mount_point,
  * is of no more use, so that the caller closes it without the lock.
  */
 static struct qfs_entry *take(struct qfs_ahead *ahead, const struct opening *opening,
-                              struct qfs_range *range, bool *stopping)
+                              struct turn *turn, struct qfs_range *range, bool *stopping)
 {
     QFS_LOCK_SCOPE(&ahead->lock);
 
+    end_turn(ahead, turn);
+    *stopping =
+        ahead->thread_count - count_stuck(ahead, 0) > ahead->wanted_threads + ahead->leaving;
+    if (*stopping) {
+        ahead->leaving++;
+        return NULL;
+    }
     while (!(*stopping = ahead->stopping)) {
         struct load *load = g_queue_peek_head(&ahead->due);
 
         if (load) {
-            bool has_work = qfs_forecast_take(load->forecast, range);
+            uint64_t inode = load->entry->stat.st_ino;
+            bool has_work =
+                count_stuck(ahead, inode) == 0 && qfs_forecast_take(load->forecast, range);
 
             set_due(ahead, load, has_work);
             if (has_work) {
                 set_promised(load, load->promised - MIN(load->promised, range->size));
+                *turn = (struct turn){{turn}, inode, g_get_monotonic_time()};
+                g_queue_push_tail_link(&ahead->turns, &turn->link);
                 return qfs_entry_ref(load->entry);
             }
         } else if (opening->mount_fd < 0) {
@@ -146,11 +190,13 @@ static void *work(void *context)
 {
     struct qfs_ahead *ahead = context;
     struct opening opening = {0, -1, {-1}};
-    bool stopping = !leave_descriptor_table();
+    struct turn turn = {0};
+    bool can_work = leave_descriptor_table();
+    bool stopping = !can_work;
 
     while (!stopping) {
         struct qfs_range range;
-        g_autoptr(qfs_entry) entry = take(ahead, &opening, &range, &stopping);
+        g_autoptr(qfs_entry) entry = take(ahead, &opening, &turn, &range, &stopping);
 
         if (entry && opening_open(&opening, ahead->mount_point, entry) &&
             qfs_pull_range(&opening.pull, range))
@@ -159,7 +205,24 @@ static void *work(void *context)
             give_up(ahead, entry);
         opening_close(&opening);
     }
+
+    QFS_LOCK_SCOPE(&ahead->lock);
+
+    ahead->stopping |= !can_work;
+    ahead->thread_count--;
+    ahead->leaving -= ahead->leaving > 0;
+    pthread_cond_broadcast(&ahead->changed);
     return NULL;
+}
+
+static void start_threads(struct qfs_ahead *ahead)
+{
+    unsigned count = ahead->wanted_threads + MIN(count_stuck(ahead, 0), EXTRA_THREADS_MAX);
+
+    for (pthread_t thread; !ahead->stopping && ahead->thread_count < count &&
+                           pthread_create(&thread, NULL, work, ahead) == 0;
+         ahead->thread_count++)
+        pthread_detach(thread);
 }
 
 static void load_free(void *pointer)
@@ -174,7 +237,7 @@ static void load_free(void *pointer)
 
 struct qfs_ahead *qfs_ahead_new(const char *mount_point, unsigned threads)
 {
-    struct qfs_ahead *ahead = g_malloc0(sizeof *ahead + threads * sizeof *ahead->threads);
+    struct qfs_ahead *ahead = g_new0(struct qfs_ahead, 1);
 
     ahead->mount_point = g_strdup(mount_point);
     ahead->loads = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, load_free);
@@ -186,29 +249,32 @@ struct qfs_ahead *qfs_ahead_new(const char *mount_point, unsigned threads)
      */
     if (threads > 0)
         prctl(PR_SET_DUMPABLE, 0);
-    while (ahead->thread_count < threads &&
-           pthread_create(&ahead->threads[ahead->thread_count], NULL, work, ahead) == 0)
-        ahead->thread_count++;
-    return ahead;
-}
-
-void qfs_ahead_stop(struct qfs_ahead *ahead)
-{
-    pthread_mutex_lock(&ahead->lock);
-    ahead->stopping = true;
-    pthread_cond_broadcast(&ahead->changed);
-    pthread_mutex_unlock(&ahead->lock);
-    for (unsigned i = 0; i < ahead->thread_count; i++)
-        pthread_join(ahead->threads[i], NULL);
 
     QFS_LOCK_SCOPE(&ahead->lock);
 
-    ahead->thread_count = 0;
+    ahead->wanted_threads = threads;
+    start_threads(ahead);
+    return ahead;
+}
+
+bool qfs_ahead_stop(struct qfs_ahead *ahead)
+{
+    struct timespec deadline = qfs_deadline_in(QFS_STOP_PATIENCE_US);
+    QFS_LOCK_SCOPE(&ahead->lock);
+
+    ahead->stopping = true;
+    pthread_cond_broadcast(&ahead->changed);
+    while (ahead->thread_count > 0) {
+        if (pthread_cond_timedwait(&ahead->changed, &ahead->lock, &deadline) != 0)
+            return false;
+    }
+    return true;
 }
 
 void qfs_ahead_free(struct qfs_ahead *ahead)
 {
-    qfs_ahead_stop(ahead);
+    if (!qfs_ahead_stop(ahead))
+        return;
     g_hash_table_unref(ahead->loads);
     g_free(ahead->mount_point);
     g_free(ahead);
@@ -237,7 +303,7 @@ uint64_t qfs_ahead_cached_size(struct qfs_ahead *ahead, const struct qfs_entry *
     struct census census = {ahead->mount_point, view};
     pthread_t thread;
 
-    if (ahead->thread_count > 0 && pthread_create(&thread, NULL, take_census, &census) == 0)
+    if (ahead->wanted_threads > 0 && pthread_create(&thread, NULL, take_census, &census) == 0)
         pthread_join(thread, NULL);
     return census.cached_size;
 }
@@ -301,6 +367,7 @@ void qfs_ahead_note(struct qfs_ahead *ahead, struct qfs_entry *view, struct qfs_
     }
     if (!load->failed && qfs_forecast_note(load->forecast, read)) {
         set_due(ahead, load, true);
+        start_threads(ahead);
         pthread_cond_broadcast(&ahead->changed);
     }
 }

@@ -12,8 +12,8 @@ struct qfs_ahead;
 
 struct qfs_ahead *qfs_ahead_new(const char *mount_point, unsigned threads);
 
-/* Call it while requests are still being served. */
-void qfs_ahead_stop(struct qfs_ahead *ahead);
+/* Call it while requests are still being served. If a thread is stuck: false, and do not free. */
+bool qfs_ahead_stop(struct qfs_ahead *ahead);
 void qfs_ahead_free(struct qfs_ahead *ahead);
 
 /* A reader's read has missed the page cache. */

@@ -119,14 +119,24 @@ static struct use *take_surplus_parse(struct qfs_catalog *catalog)
     return g_queue_pop_tail(&catalog->parsed);
 }
 
-/* Trimming takes a version's lock, which may be long in coming, so the catalog's is not held. */
+/* Freeing takes a while, so the catalog's lock is not held. A busy version is kept for later. */
 static bool trim_surplus(struct qfs_catalog *catalog)
 {
     bool has_trimmed = false;
+    GQueue busy = G_QUEUE_INIT;
 
     for (struct use *use; (use = take_surplus_parse(catalog)); has_trimmed = true) {
-        qfs_version_trim(use->version);
-        use_free(use);
+        if (qfs_version_trim(use->version))
+            use_free(use);
+        else
+            g_queue_push_head(&busy, use);
+    }
+
+    QFS_LOCK_SCOPE(&catalog->lock);
+
+    for (struct use *use; (use = g_queue_pop_head(&busy));) {
+        g_queue_push_tail(&catalog->parsed, use);
+        catalog->parsed_bytes += use->memory;
     }
     return has_trimmed;
 }

@@ -374,12 +374,15 @@ uint64_t qfs_version_memory(struct qfs_version *version)
            (version->documents ? version->documents->size : 0);
 }
 
-void qfs_version_trim(struct qfs_version *version)
+bool qfs_version_trim(struct qfs_version *version)
 {
-    QFS_LOCK_SCOPE(&version->lock);
-
+    /* Whoever has the lock is using it, and may be waiting for a store that hangs. */
+    if (pthread_mutex_trylock(&version->lock) != 0)
+        return false;
     if (version->users == 0)
         g_clear_pointer(&version->parsed, qfs_parsed_model_free);
     if (version->documents && version->documents->size > SMALL_DOCUMENTS_BYTES)
         g_clear_pointer(&version->documents, qfs_document_set_unref);
+    pthread_mutex_unlock(&version->lock);
+    return true;
 }

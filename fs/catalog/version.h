@@ -92,8 +92,8 @@ struct qfs_document_set *qfs_version_documents(struct qfs_version *version,
 /* Roughly the memory that qfs_version_trim() would free. */
 uint64_t qfs_version_memory(struct qfs_version *version);
 
-/* Frees what is large and can be made again, unless somebody has it open. */
-void qfs_version_trim(struct qfs_version *version);
+/* Frees what is large and can be made again, unless somebody has it open. False if it is busy. */
+bool qfs_version_trim(struct qfs_version *version);
 
 typedef struct qfs_version qfs_version;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(qfs_version, qfs_version_unref)

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/statvfs.h>
 
 enum {
     TURN_TRIES = 2000,
@@ -55,11 +54,12 @@ char *qfs_mount_point_find(const char *path, GError **error)
     return g_steal_pointer(&resolved);
 }
 
+/* Unlike statfs() or stat(), an open always reaches the daemon, and does not wait for its store. */
 bool qfs_mount_point_is_dead(const char *resolved)
 {
-    struct statvfs totals;
+    qfs_autoclose int fd = open(resolved, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-    return statvfs(resolved, &totals) != 0 && (errno == ENOTCONN || errno == ECONNABORTED);
+    return fd < 0 && (errno == ENOTCONN || errno == ECONNABORTED);
 }
 
 bool qfs_mount_point_clear(const char *path, const char *resolved, bool lazy, GError **error)

@@ -12,6 +12,7 @@ static const struct {
     {"restarts", "restarts_total", "Workers that have died and been replaced."},
     {"threads", "threads", "Threads that serve requests."},
     {"threads_ahead", "threads_ahead", "Threads that are running ahead of readers."},
+    {"stuck_requests", "stuck_requests", "Requests that the store keeps waiting."},
     {"served_bytes", "served_bytes_total", "Bytes sent to the kernel."},
     {"decoded_bytes", "decoded_bytes_total", "View bytes produced by kernels."},
     {"gpu_decoded_bytes", "gpu_decoded_bytes_total", "View bytes produced on a GPU."},

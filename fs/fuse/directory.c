@@ -119,11 +119,30 @@ static void handle_forget(fuse_req_t request, fuse_ino_t inode, uint64_t lookups
     fuse_reply_none(request);
 }
 
+/* Notes the root's attributes, unless `fresh` is NULL, and returns the last that were noted. */
+static struct stat root_stat(struct qfs_server *server, const struct qfs_entry *fresh)
+{
+    QFS_LOCK_SCOPE(&server->lock);
+
+    if (fresh)
+        server->root_stat = fresh->stat;
+    return server->root_stat.st_mode ? server->root_stat : server->root->stat;
+}
+
 static void handle_getattr(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *file)
 {
+    if (qfs_thread_avoids_store) {
+        struct stat last = root_stat(fuse_req_userdata(request), NULL);
+
+        fuse_reply_attr(request, &last, trust_seconds);
+        return;
+    }
+
     /* `qfs status` must get in while the store is unusable. */
     g_autoptr(qfs_entry) entry = current_entry(request, inode, inode == QFS_ROOT_NODE);
 
+    if (entry && inode == QFS_ROOT_NODE)
+        root_stat(fuse_req_userdata(request), entry);
     if (entry)
         fuse_reply_attr(request, &entry->stat, trust_seconds);
 }
@@ -187,6 +206,9 @@ static void handle_readdirplus(fuse_req_t request, fuse_ino_t inode, size_t size
         qfs_server_reply_error(request, error);
         return;
     }
+
+    g_autoptr(GArray) listed = g_array_new(FALSE, FALSE, sizeof(ino_t));
+
     for (off_t at = offset; at < (off_t)entries->len + DOT_ENTRIES; at++) {
         bool is_dot = at < DOT_ENTRIES;
         struct qfs_entry *entry = is_dot ? directory : entries->pdata[at - DOT_ENTRIES];
@@ -198,11 +220,16 @@ static void handle_readdirplus(fuse_req_t request, fuse_ino_t inode, size_t size
         if (needed > size - used)
             break;
         used += needed;
-        if (!is_dot)
-            qfs_nodes_remember(server->nodes, entry);
+        if (is_dot)
+            continue;
+        qfs_nodes_remember(server->nodes, entry);
+        g_array_append_val(listed, entry->stat.st_ino);
     }
     keep_snapshot(server, file->fh, entries);
-    fuse_reply_buf(request, buffer, used);
+    if (fuse_reply_buf(request, buffer, used) == 0)
+        return;
+    for (guint i = 0; i < listed->len; i++)
+        qfs_nodes_forget(server->nodes, g_array_index(listed, ino_t, i), 1);
 }
 
 static void handle_statfs(fuse_req_t request, fuse_ino_t inode)

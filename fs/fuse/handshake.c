@@ -13,7 +13,8 @@ enum {
     /* An inode never changes, so no flag has the kernel look for changes to its bytes. */
     USUAL_FLAGS = FUSE_ASYNC_READ | FUSE_ASYNC_DIO | FUSE_DO_READDIRPLUS | FUSE_PARALLEL_DIROPS |
                   FUSE_HAS_IOCTL_DIR | FUSE_MAX_PAGES,
-    BACKGROUND_REQUESTS = 64,
+    /* Reads that a store keeps waiting count too, and at the limit all others wait behind them. */
+    BACKGROUND_REQUESTS = UINT16_MAX,
     /* These and the structs are the kernel's, which most distributions' headers do not have yet. */
     FLAG_HAS_MORE_FLAGS = 1 << 30,
     MORE_FLAG_PASSTHROUGH = 1 << 5,

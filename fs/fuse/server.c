@@ -3,6 +3,7 @@
 _Thread_local struct qfs_reader *qfs_thread_reader;
 _Thread_local uint64_t qfs_thread_request;
 _Thread_local bool qfs_thread_request_is_resent;
+_Thread_local bool qfs_thread_avoids_store;
 
 struct qfs_entry *qfs_server_entry(fuse_req_t request, fuse_ino_t node)
 {

@@ -26,11 +26,14 @@ struct qfs_server {
     struct qfs_ahead *ahead;
     struct qfs_races *races;
     struct qfs_pins *pins;
+    struct qfs_loop *loop;
+    bool is_stuck; /* it has stopped, but for threads that the store keeps; nothing may be freed */
 
-    pthread_mutex_t lock;  /* of `snapshots` */
+    pthread_mutex_t lock;  /* of the next two */
     GHashTable *snapshots; /* an open directory's handle to the entries that it is listing */
-    _Atomic uint64_t first_folder_handle; /* that this worker gave out; 0 until then */
+    struct stat root_stat; /* the last that the store gave; all zero before the first */
 
+    _Atomic uint64_t first_folder_handle; /* that this worker gave out; 0 until then */
     _Atomic uint64_t served_bytes;
     _Atomic uint64_t read_errors;
 };
@@ -41,6 +44,9 @@ extern _Thread_local struct qfs_reader *qfs_thread_reader;
 /* The number of that thread's request: even, and the same if a new worker is sent it again. */
 extern _Thread_local uint64_t qfs_thread_request;
 extern _Thread_local bool qfs_thread_request_is_resent;
+
+/* This thread answers for the root when the store does not, with what was last known. */
+extern _Thread_local bool qfs_thread_avoids_store;
 
 /* The entry that a request is about. If there is none, answers the request and returns NULL. */
 struct qfs_entry *qfs_server_entry(fuse_req_t request, fuse_ino_t node);

@@ -15,6 +15,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/sysmacros.h>
 
 typedef struct fuse_session fuse_session;
@@ -207,6 +208,24 @@ static void unmount_if_own(struct fuse_session **session, dev_t own,
         options->unmount(options->mount_point);
 }
 
+/*
+ * A stuck thread may outlive the process's exit, and would keep its descriptors open. So the worker
+ * first cuts itself off, from the kernel and then from the ledger.
+ */
+G_GNUC_NORETURN static void end_stuck_worker(struct fuse_session *session,
+                                             const struct qfs_server *server,
+                                             const struct qfs_supervisor *supervisor,
+                                             const struct qfs_session_options *options)
+{
+    qfs_log("the worker stops while the store still keeps it waiting");
+    if (qfs_supervisor_tell(supervisor, QFS_PHASE_STUCK))
+        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), supervisor->connection);
+    else
+        unmount_if_own(&session, server->store->root.own_mount, options);
+    shutdown(supervisor->ledger.socket, SHUT_RDWR);
+    _exit(0);
+}
+
 static bool mount_and_serve(struct qfs_server *server, struct qfs_supervisor *supervisor,
                             const struct qfs_session_options *options, GError **error)
 {
@@ -238,6 +257,8 @@ static bool mount_and_serve(struct qfs_server *server, struct qfs_supervisor *su
 
     if (supervisor->is_worker) {
         ok = qfs_worker_run(session, server, supervisor, options, error);
+        if (server->is_stuck)
+            end_stuck_worker(session, server, supervisor, options);
         /* A worker that has outlived its supervisor must unmount in its place. */
         if (!ok || qfs_supervisor_tell(supervisor, QFS_PHASE_DONE))
             return ok;

@@ -1,7 +1,7 @@
 #include "fs/fuse/status.h"
 
 #include "codec/base/json.h"
-#include "fs/fuse/server.h"
+#include "fs/fuse/loop.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -31,6 +31,7 @@ static cJSON *describe(struct qfs_server *server)
     qfs_json_add_count(status, "restarts", server->restarts);
     qfs_json_add_count(status, "threads", engine->threads);
     qfs_json_add_count(status, "threads_ahead", qfs_ahead_busy_threads(server->ahead));
+    qfs_json_add_count(status, "stuck_requests", qfs_loop_stuck_requests(server->loop));
     qfs_json_add_count(status, "served_bytes", server->served_bytes);
     qfs_json_add_count(status, "decoded_bytes", engine->decoded_bytes);
     qfs_json_add_count(status, "gpu_decoded_bytes", gpu.decoded_bytes);

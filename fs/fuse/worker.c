@@ -1,70 +1,27 @@
 #include "fs/fuse/worker.h"
 
 #include "fs/fuse/loop.h"
+#include "fs/fuse/sweeper.h"
 #include "fs/memory/processors.h"
 #include "fs/supervisor/quarantine.h"
 #include "fs/tree/races.h"
 
-#include <malloc.h>
-
 enum {
-    SWEEPS_PER_SLOW_SWEEP = 15,
     /* Enough for every cache to have been seen idle, and emptied. */
-    SWEEPS_AFTER_A_REQUEST = 3 * SWEEPS_PER_SLOW_SWEEP + 1,
+    SWEEPS_AFTER_A_REQUEST = 3 * QFS_SWEEPS_PER_SLOW_SWEEP + 1,
     IDLE_SECONDS = 600,
-    NODES_BEFORE_PRUNING = 256,
 };
-
-static bool is_pending(const sigset_t *signals)
-{
-    sigset_t pending;
-
-    sigpending(&pending);
-    sigandset(&pending, &pending, signals);
-    return !sigisemptyset(&pending);
-}
-
-/*
- * The kernel remembers a deleted name until it is asked for again or memory runs short. Nodes are
- * checked against the store whenever their number has doubled, which costs little for each.
- */
-static void prune_nodes(struct qfs_nodes *nodes, size_t *kept, const sigset_t *stop_signals)
-{
-    g_autoptr(GArray) numbers = qfs_nodes_numbers(nodes, 2 * *kept + NODES_BEFORE_PRUNING);
-
-    if (numbers->len > 0)
-        *kept = 0;
-    for (guint i = 0; i < numbers->len && !is_pending(stop_signals); i++)
-        *kept += !qfs_nodes_prune(nodes, g_array_index(numbers, uint64_t, i));
-}
-
-static void sweep(struct qfs_server *server, unsigned number, bool had_requests, size_t *nodes_kept,
-                  const sigset_t *stop_signals)
-{
-    bool is_slow = number % SWEEPS_PER_SLOW_SWEEP == 0;
-
-    qfs_races_sweep(server->races);
-    if (is_slow) {
-        qfs_nodes_sweep(server->nodes);
-        qfs_engine_sweep(server->engine);
-    }
-    if (had_requests)
-        prune_nodes(server->nodes, nodes_kept, stop_signals);
-    if (qfs_catalog_sweep(server->store->catalog) || had_requests || is_slow)
-        malloc_trim(0);
-}
 
 /* Sweeps each second while there is anything to let go of, and then sleeps until a request comes.
  */
-static void sweep_until_stopped(struct qfs_server *server, struct qfs_loop *loop,
+static void sweep_until_stopped(struct qfs_sweeper *sweeper, struct qfs_loop *loop,
                                 const sigset_t *stop_signals)
 {
     sigset_t awaited = *stop_signals;
-    size_t nodes_kept = 0;
     unsigned sweeps_left = 0;
 
     sigaddset(&awaited, QFS_LOOP_WAKE_SIGNAL);
-    for (unsigned sweeps = 1;; sweeps++) {
+    for (;;) {
         int received = sweeps_left > 0
                            ? sigtimedwait(stop_signals, NULL, &(struct timespec){1})
                            : sigtimedwait(&awaited, NULL, &(struct timespec){IDLE_SECONDS});
@@ -74,8 +31,7 @@ static void sweep_until_stopped(struct qfs_server *server, struct qfs_loop *loop
 
         bool had_requests = qfs_loop_had_requests(loop);
 
-        sweep(server, sweeps, had_requests, &nodes_kept, stop_signals);
-        if (had_requests)
+        if (!qfs_sweeper_sweep(sweeper, had_requests) || had_requests)
             sweeps_left = SWEEPS_AFTER_A_REQUEST;
         else if (sweeps_left > 0)
             sweeps_left--;
@@ -92,20 +48,26 @@ static bool serve(struct fuse_session *session, struct qfs_server *server,
     server->pins = qfs_pins_new(&context, &supervisor->ledger, error);
     if (!server->pins)
         return false;
+
+    struct qfs_loop *loop = qfs_loop_start(session, server, &supervisor->ledger, error);
+
     /* A descriptor that nothing has taken up would keep a deleted file's disk space. */
     g_hash_table_remove_all(supervisor->ledger.records);
-
-    struct qfs_loop *loop = qfs_loop_start(session, server->engine, error);
-
     if (loop) {
+        /* A sweep that is stuck outlives this call. */
+        static struct qfs_sweeper sweeper;
+
         options->detach(options->context);
         qfs_supervisor_tell(supervisor, QFS_PHASE_READY);
-        sweep_until_stopped(server, loop, supervisor->stop_signals);
-        qfs_pins_stop(server->pins);
-        qfs_ahead_stop(server->ahead);
-        qfs_loop_stop(loop);
+        sweeper = (struct qfs_sweeper){server};
+        sweep_until_stopped(&sweeper, loop, supervisor->stop_signals);
+        server->is_stuck |= !qfs_sweeper_stop(&sweeper);
+        server->is_stuck |= !qfs_pins_stop(server->pins);
+        server->is_stuck |= !qfs_ahead_stop(server->ahead);
+        server->is_stuck |= !qfs_loop_stop(loop);
     }
-    qfs_pins_free(server->pins);
+    if (!server->is_stuck)
+        qfs_pins_free(server->pins);
     return loop != NULL;
 }
 
@@ -137,6 +99,10 @@ bool qfs_worker_run(struct fuse_session *session, struct qfs_server *server,
 
     bool served = serve(session, server, supervisor, options, error);
 
+    if (server->is_stuck) {
+        server->engine = g_steal_pointer(&engine);
+        return served;
+    }
     g_hash_table_unref(server->snapshots);
     qfs_races_free(server->races);
     qfs_ahead_free(server->ahead);

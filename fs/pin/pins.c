@@ -315,20 +315,22 @@ struct qfs_pins *qfs_pins_new(const struct qfs_pins_context *context, struct qfs
     return pins;
 }
 
-void qfs_pins_stop(struct qfs_pins *pins)
+bool qfs_pins_stop(struct qfs_pins *pins)
 {
+    struct timespec deadline = qfs_deadline_in(QFS_STOP_PATIENCE_US);
+
     pthread_mutex_lock(&pins->lock);
     bool was_running = !pins->is_stopping;
     pins->is_stopping = true;
     pthread_cond_broadcast(&pins->changed);
     pthread_mutex_unlock(&pins->lock);
-    if (was_running)
-        pthread_join(pins->keeper, NULL);
+    return !was_running || pthread_timedjoin_np(pins->keeper, NULL, &deadline) == 0;
 }
 
 void qfs_pins_free(struct qfs_pins *pins)
 {
-    qfs_pins_stop(pins);
+    if (!qfs_pins_stop(pins))
+        return;
     qfs_pin_table_clear(&pins->table);
     g_hash_table_unref(pins->attempts);
     g_hash_table_unref(pins->failures);

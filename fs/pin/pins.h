@@ -12,8 +12,11 @@
 struct qfs_pins *qfs_pins_new(const struct qfs_pins_context *context, struct qfs_ledger *ledger,
                               GError **error);
 
-/* Ends the fills in progress, and begins no more. Call it while requests are still being served. */
-void qfs_pins_stop(struct qfs_pins *pins);
+/*
+ * Ends the fills in progress, and begins no more. Call it while requests are still being served.
+ * Returns false if one is stuck, and then nothing that it uses may be freed.
+ */
+bool qfs_pins_stop(struct qfs_pins *pins);
 void qfs_pins_free(struct qfs_pins *pins);
 
 /* The node that a look-up of any entry is to give. */

@@ -2,12 +2,14 @@
 
 #include "codec/base/scope.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 
 enum {
     /* Room for a few paths and an error that quotes a few names. */
     RECORD_BYTES_MAX = 128 << 10,
+    CLOSE_PATIENCE_US = 10 * 1000,
 };
 
 struct header {
@@ -97,6 +99,42 @@ bool qfs_ledger_grant(const struct qfs_ledger *ledger, struct qfs_ledger_key key
     return send_record(ledger->socket, (struct header){key, false, request}, NULL, 0, -1);
 }
 
+static void *close_descriptor(void *fd)
+{
+    close(GPOINTER_TO_INT(fd));
+    return NULL;
+}
+
+/*
+ * Closing a file may wait for its store, and every worker thread would soon wait for the ledger.
+ * The descriptor is gone before that wait, and must be before a worker is forked.
+ */
+static void close_without_waiting(int fd)
+{
+    pthread_t thread;
+
+    if (pthread_create(&thread, NULL, close_descriptor, GINT_TO_POINTER(fd)) != 0) {
+        close(fd);
+        return;
+    }
+    do {
+        struct timespec deadline = qfs_deadline_in(CLOSE_PATIENCE_US);
+
+        if (pthread_timedjoin_np(thread, NULL, &deadline) == 0)
+            return;
+    } while (fcntl(fd, F_GETFD) >= 0);
+    pthread_detach(thread);
+}
+
+static void drop_record(struct qfs_ledger *ledger, struct qfs_ledger_key key)
+{
+    struct qfs_ledger_record *record = qfs_ledger_find(ledger, key);
+
+    if (record && record->fd >= 0 && key.table == QFS_LEDGER_SOURCE)
+        close_without_waiting(g_steal_fd(&record->fd));
+    g_hash_table_remove(ledger->records, &key);
+}
+
 bool qfs_ledger_receive(struct qfs_ledger *ledger)
 {
     static char bytes[RECORD_BYTES_MAX];
@@ -113,7 +151,7 @@ bool qfs_ledger_receive(struct qfs_ledger *ledger)
 
         if (size < (ssize_t)sizeof header)
             return size < 0 && (errno == EAGAIN || errno == EINTR);
-        g_hash_table_remove(ledger->records, &header.key);
+        drop_record(ledger, header.key);
         if (header.erase)
             continue;
 

@@ -27,7 +27,8 @@ enum qfs_ledger_table {
     QFS_LEDGER_VERSION,
     QFS_LEDGER_SOURCE,
     QFS_LEDGER_PIN,
-    QFS_LEDGER_PHASE, /* the worker's own: number 0, and an enum qfs_phase as the item */
+    QFS_LEDGER_PHASE,   /* the worker's own: number 0, and an enum qfs_phase as the item */
+    QFS_LEDGER_REQUEST, /* one that is left to the next worker: number 0, and its own as the item */
 };
 
 struct qfs_ledger_key {

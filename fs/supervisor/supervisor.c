@@ -23,6 +23,9 @@ enum {
     SHORT_LIFE_PAUSE_STEP_US = 2 * 1000,
     SHORT_LIVES_COUNTED = 500,
     STOP_PATIENCE_MS = 10 * 1000,
+    /* A store that hangs can keep a thread of a worker, killed or not, for ever. */
+    EXIT_PATIENCE_US = 3 * G_USEC_PER_SEC,
+    EXIT_PAUSE_US = 1000,
     HEIR_PATIENCE_SECONDS = 10,
     LISTEN_AGAIN_MS = 1000,
 };
@@ -155,10 +158,16 @@ static void await_end(struct watch *watch)
     }
 }
 
+static gboolean is_request(void *record, void *unused, void *context)
+{
+    return ((const struct qfs_ledger_record *)record)->key.table == QFS_LEDGER_REQUEST;
+}
+
 static bool start_worker(struct watch *watch, GError **error)
 {
     struct qfs_supervisor *supervisor = watch->supervisor;
-    const struct qfs_ledger_key phases[] = {phase_key(QFS_PHASE_READY), phase_key(QFS_PHASE_DONE)};
+    const struct qfs_ledger_key phases[] = {phase_key(QFS_PHASE_READY), phase_key(QFS_PHASE_DONE),
+                                            phase_key(QFS_PHASE_STUCK)};
     int ends[2];
 
     for (size_t i = 0; i < G_N_ELEMENTS(phases); i++)
@@ -167,8 +176,10 @@ static bool start_worker(struct watch *watch, GError **error)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return qfs_fail_errno(error, "cannot start a worker");
     watch->worker = fork();
-    if (watch->worker > 0)
+    if (watch->worker > 0) {
         g_array_append_val(supervisor->workers, watch->worker);
+        g_hash_table_foreach_remove(supervisor->ledger.records, is_request, NULL);
+    }
     supervisor->is_worker = watch->worker == 0;
     supervisor->ledger.socket = ends[supervisor->is_worker];
     qfs_fd_clear(&ends[!supervisor->is_worker]);
@@ -233,13 +244,26 @@ static bool hand_over(struct watch *watch)
     return supervisor->has_handed_over;
 }
 
-/* Leaves no request with the worker that has gone. One that stopped in order has left none. */
-static bool release_requests(struct watch *watch, GError **error)
+static gboolean is_settled_request(void *pointer, void *unused, void *supervisor)
 {
-    bool is_done = has_reached(watch, QFS_PHASE_DONE);
+    const struct qfs_ledger_record *record = pointer;
 
-    drop_unanswered_grants(watch->supervisor);
-    return resend_requests(watch->supervisor->connection, is_done ? NULL : error) || is_done;
+    return record->key.table == QFS_LEDGER_REQUEST &&
+           !is_waiting(((const struct qfs_supervisor *)supervisor)->connection, record->key.item);
+}
+
+/*
+ * Leaves no request with the worker that has gone. One that stopped in order has put its own in the
+ * ledger, where they stay unless the kernel repeats them, or they were answered after all.
+ */
+static bool release_requests(struct qfs_supervisor *supervisor, bool has_stopped, GError **error)
+{
+    drop_unanswered_grants(supervisor);
+
+    bool are_resent = resend_requests(supervisor->connection, has_stopped ? NULL : error);
+
+    g_hash_table_foreach_remove(supervisor->ledger.records, is_settled_request, supervisor);
+    return are_resent || has_stopped;
 }
 
 static bool supervise(struct watch *watch, GError **error)
@@ -260,13 +284,18 @@ static bool supervise(struct watch *watch, GError **error)
             return true;
         else
             await_end(watch);
-        if (watch->stopping || (has_reached(watch, QFS_PHASE_DONE) && !watch->is_yielding))
+
+        bool has_stopped =
+            has_reached(watch, QFS_PHASE_DONE) || has_reached(watch, QFS_PHASE_STUCK);
+
+        if (watch->stopping || (has_stopped && !watch->is_yielding))
             return true;
-        if (!(watch->has_served || supervisor->is_heir) || !release_requests(watch, error))
+        if (!(watch->has_served || supervisor->is_heir) ||
+            !release_requests(supervisor, has_stopped, error))
             return false;
         if (watch->is_yielding && hand_over(watch))
             return true;
-        supervisor->restarts += !has_reached(watch, QFS_PHASE_DONE);
+        supervisor->restarts += !has_stopped;
         false_starts = has_reached(watch, QFS_PHASE_READY) ? 0 : false_starts + 1;
         short_lives = g_get_monotonic_time() - started < SHORT_LIFE_US
                           ? MIN(short_lives + 1, SHORT_LIVES_COUNTED)
@@ -306,10 +335,16 @@ bool qfs_supervisor_run(struct qfs_supervisor *supervisor, GError **error)
 
 void qfs_supervisor_finish(struct qfs_supervisor *supervisor)
 {
+    gint64 deadline = g_get_monotonic_time() + EXIT_PATIENCE_US;
+
     qfs_ledger_clear(&supervisor->ledger);
     g_clear_pointer(&supervisor->terms, g_bytes_unref);
     qfs_fd_clear(&supervisor->listener);
-    for (guint i = 0; !supervisor->is_worker && i < supervisor->workers->len; i++)
-        has_ended(g_array_index(supervisor->workers, pid_t, i), 0);
+    for (guint i = 0; !supervisor->is_worker && i < supervisor->workers->len; i++) {
+        pid_t worker = g_array_index(supervisor->workers, pid_t, i);
+
+        while (!has_ended(worker, WNOHANG) && g_get_monotonic_time() < deadline)
+            g_usleep(EXIT_PAUSE_US);
+    }
     g_array_unref(supervisor->workers);
 }

@@ -14,6 +14,7 @@
 enum qfs_phase {
     QFS_PHASE_READY, /* the worker is serving */
     QFS_PHASE_DONE,  /* it has stopped, and wants no successor */
+    QFS_PHASE_STUCK, /* likewise, but the store may keep it from ending */
 };
 
 struct qfs_supervisor {

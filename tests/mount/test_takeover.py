@@ -57,6 +57,14 @@ def under_load(store, point, tmp_path, first_way="mmap"):
     assert all(int(rounds) > 0 for rounds, _ in results)
 
 
+def test_no_request_is_lost_on_a_kernel_that_cannot_repeat_it(store, mount, tmp_path, faults):
+    env = faults(OLD_KERNEL=1)
+    point = mount(env=env)
+    with under_load(store, point, tmp_path):
+        for _ in range(20):
+            qfs("mount", "--take-over", store, point, env=env)
+
+
 @pytest.mark.parametrize("first_way", ["mmap", "loader"])
 def test_readers_outlive_twenty_takeovers(first_way, store, mount, tmp_path):
     point = mount()
