@@ -210,7 +210,8 @@ static guint count_vouched(const struct qfs_follower *follower, const GArray *wa
 {
     const struct qfs_anchor *anchor = &follower->anchor;
     struct qfs_above now = above_of(way);
-    guint above = way->len - 1, count = 1;
+    guint above = way->len - 1;
+    guint count = 1;
 
     if (!follower->origin.link_roots)
         return above;

@@ -5,8 +5,9 @@
 bool qfs_caller_may(fuse_req_t request, const struct stat *stat, mode_t permission)
 {
     const struct fuse_ctx *caller = fuse_req_ctx(request);
-    bool owner_may = stat->st_mode >> 6 & permission, group_may = stat->st_mode >> 3 & permission,
-         others_may = stat->st_mode & permission;
+    bool owner_may = stat->st_mode >> 6 & permission;
+    bool group_may = stat->st_mode >> 3 & permission;
+    bool others_may = stat->st_mode & permission;
 
     if (caller->uid == 0 || caller->uid == stat->st_uid)
         return caller->uid == 0 || owner_may;

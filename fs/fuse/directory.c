@@ -44,8 +44,6 @@ static struct qfs_entry *current_entry(fuse_req_t request, fuse_ino_t inode, boo
         return g_steal_pointer(&known);
     if (!now)
         qfs_server_reply_error(request, error);
-    else if (server->store->options.shared)
-        qfs_nodes_note_access(server->nodes, inode, &now->stat);
     return now;
 }
 
@@ -138,13 +136,16 @@ static void handle_getattr(fuse_req_t request, fuse_ino_t inode, struct fuse_fil
         return;
     }
 
+    struct qfs_server *server = fuse_req_userdata(request);
     /* `qfs status` must get in while the store is unusable. */
     g_autoptr(qfs_entry) entry = current_entry(request, inode, inode == QFS_ROOT_NODE);
 
     if (entry && inode == QFS_ROOT_NODE)
         root_stat(fuse_req_userdata(request), entry);
-    if (entry)
-        fuse_reply_attr(request, &entry->stat, trust_seconds);
+    if (!entry)
+        return;
+    qfs_nodes_note_access(server->nodes, inode, &entry->stat);
+    fuse_reply_attr(request, &entry->stat, trust_seconds);
 }
 
 static void handle_opendir(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *file)
