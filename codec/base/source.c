@@ -1,12 +1,16 @@
 #include "codec/base/source.h"
 
 #include "codec/base/parallel_for.h"
+#include "codec/base/prefetch.h"
+#include "codec/base/remote.h"
 #include "codec/base/scope.h"
 #include "codec/base/text.h"
 #include "codec/base/write_wait.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
+#include <sys/sysmacros.h>
 #include <sys/uio.h>
 
 enum {
@@ -39,11 +43,21 @@ char *qfs_path_join(const char *folder, const char *name)
     return strcmp(folder, ".") == 0 ? g_strdup(name) : g_build_filename(folder, name, NULL);
 }
 
+static void source_close(struct qfs_source *source)
+{
+    struct qfs_remote *remote = atomic_exchange(&source->remote, NULL);
+
+    if (remote)
+        qfs_remote_close(remote);
+    source->is_local = false;
+    qfs_fd_clear(&source->fd);
+}
+
 static void source_free(void *pointer)
 {
     struct qfs_source *source = pointer;
 
-    qfs_fd_clear(&source->fd);
+    source_close(source);
     g_clear_pointer(&source->head, g_bytes_unref);
     g_free(source->path);
     g_free(source);
@@ -277,7 +291,7 @@ const struct qfs_source *qfs_sources_first_present(const struct qfs_sources *sou
 void qfs_sources_suspend(struct qfs_sources *sources)
 {
     for (guint i = 0; i < sources->files->len; i++)
-        qfs_fd_clear(&((struct qfs_source *)sources->files->pdata[i])->fd);
+        source_close(sources->files->pdata[i]);
 }
 
 static bool resume(const struct qfs_sources *sources, struct qfs_source *source, GError **error)
@@ -342,7 +356,10 @@ bool qfs_source_read(const struct qfs_source *source, void *buffer, size_t size,
 
     if (known)
         return memcpy(buffer, known, size);
-    for (size_t done = 0; done < size;) {
+
+    struct qfs_remote *remote = source->remote;
+
+    for (size_t done = remote ? qfs_remote_read(remote, buffer, size, offset) : 0; done < size;) {
         ssize_t got = TEMP_FAILURE_RETRY(
             pread(source->fd, (char *)buffer + done, size - done, (off_t)(offset + done)));
 
@@ -351,31 +368,110 @@ bool qfs_source_read(const struct qfs_source *source, void *buffer, size_t size,
         if (got == 0)
             return qfs_source_fail_rewritten(source, error);
         done += (size_t)got;
+        if (source->remote)
+            ((struct qfs_source *)source)->reads++;
     }
     return true;
 }
 
-/*
- * The kernel sets a file's time before it copies data in, so new bytes cannot go unnoticed. A
- * remote store is made to ask its server, as it may otherwise give a time that is a minute old.
+/* A remote store is made to ask its server, as it may otherwise give a time that is a minute old.
  */
-bool qfs_source_verify(const struct qfs_source *source, GError **error)
+static bool ask_store(int fd, unsigned more, struct statx *now)
+{
+    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE | STATX_MTIME | more,
+                 now) == 0;
+}
+
+static struct timespec time_of(struct statx_timestamp time)
+{
+    return (struct timespec){time.tv_sec, time.tv_nsec};
+}
+
+/* The kernel sets a file's time before it copies data in, so new bytes cannot go unnoticed. */
+static bool is_unwritten(const struct statx *now, const struct stat *then)
+{
+    return (off_t)now->stx_size == then->st_size &&
+           same_time(time_of(now->stx_mtime), then->st_mtim);
+}
+
+static bool check_unwritten(const struct qfs_source *source, GError **error)
 {
     struct statx now;
 
-    if (statx(source->fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE | STATX_MTIME,
-              &now) != 0)
+    if (!ask_store(source->fd, 0, &now))
         return qfs_fail_errno(error, "%s: cannot read it", source->path);
-    return ((off_t)now.stx_size == source->stat.st_size &&
-            same_time((struct timespec){now.stx_mtime.tv_sec, now.stx_mtime.tv_nsec},
-                      source->stat.st_mtim)) ||
-           qfs_source_fail_rewritten(source, error);
+    return is_unwritten(&now, &source->stat) || qfs_source_fail_rewritten(source, error);
+}
+
+/* What `remote` gives has been verified, so only other reads cost a round trip. */
+bool qfs_source_verify(const struct qfs_source *source, GError **error)
+{
+    if (!source->remote)
+        return check_unwritten(source, error);
+
+    uint64_t reads = source->reads;
+
+    if (reads == source->verified_reads)
+        return true;
+    if (!check_unwritten(source, error))
+        return false;
+    ((struct qfs_source *)source)->verified_reads = reads;
+    return true;
+}
+
+/* A store that opens by name gives a stream whatever file has that name by now. */
+static bool is_unchanged(int fd, const struct stat *stat)
+{
+    struct statx now;
+
+    return ask_store(fd, STATX_CTIME, &now) && is_unwritten(&now, stat) &&
+           same_time(time_of(now.stx_ctime), stat->st_ctim);
+}
+
+static _Atomic bool any_is_remote;
+
+bool qfs_source_any_is_remote(void)
+{
+    return any_is_remote;
+}
+
+bool qfs_source_is_remote(const struct qfs_source *source)
+{
+    struct qfs_source *learner = (struct qfs_source *)source;
+
+    if (source->remote || source->is_local || major(source->stat.st_dev) != 0)
+        return source->remote;
+
+    enum qfs_store_kind kind = qfs_store_kind_of(source->fd);
+    struct qfs_remote *none = NULL;
+    struct qfs_remote *remote = kind == QFS_STORE_LOCAL
+                                    ? NULL
+                                    : qfs_remote_new(source->fd, &source->stat, kind, is_unchanged);
+
+    if (!remote) {
+        learner->is_local = true;
+        return false;
+    }
+    /* It stands for those that were made before they were counted. */
+    learner->reads++;
+    any_is_remote = true;
+    if (!atomic_compare_exchange_strong(&learner->remote, &none, remote))
+        qfs_remote_close(remote);
+    return true;
+}
+
+void qfs_source_request(const struct qfs_source *source, uint64_t offset, uint64_t size)
+{
+    if (qfs_source_is_remote(source))
+        qfs_remote_request(source->remote, offset, size);
+    else
+        qfs_prefetch(source->fd, offset, size);
 }
 
 static bool verify_if_open(const struct qfs_sources *unused, struct qfs_source *source,
                            GError **error)
 {
-    return source->fd < 0 || qfs_source_verify(source, error);
+    return source->fd < 0 || check_unwritten(source, error);
 }
 
 bool qfs_sources_verify(const struct qfs_sources *sources, GError **error)

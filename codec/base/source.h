@@ -15,6 +15,11 @@ struct qfs_source {
     int fd;           /* -1 while its set is suspended */
     int failure;      /* an errno, if it could not be learnt whether there is such a file */
     GBytes *head;     /* unless NULL: its first bytes, while they are prefetched */
+
+    /* These are learnt while it is read, and forgotten when it is closed. */
+    _Atomic bool is_local;
+    struct qfs_remote *_Atomic remote;
+    _Atomic uint64_t reads, verified_reads; /* of a remote file, past `remote` */
 };
 
 /*
@@ -92,10 +97,22 @@ bool qfs_sources_explain_by_change(const struct qfs_sources *sources, GError **e
 bool qfs_source_read(const struct qfs_source *source, void *buffer, size_t size, uint64_t offset,
                      GError **error);
 
-/* Fails if the file has been written to. Renaming, deleting and chmod do not count. */
+/* Has a range read ahead, without waiting for it. */
+void qfs_source_request(const struct qfs_source *source, uint64_t offset, uint64_t size);
+
+/* Whether an open file is read ahead by remote.h. The first call may ask the store. */
+bool qfs_source_is_remote(const struct qfs_source *source);
+
+/* Whether that has been so for any file. */
+bool qfs_source_any_is_remote(void);
+
+/*
+ * Fails if what has been read may be from after a write to the file. Renaming, deleting and chmod
+ * do not count.
+ */
 bool qfs_source_verify(const struct qfs_source *source, GError **error);
 
-/* The same for every file of a set that is open. */
+/* Fails if any file of a set that is open has been written to. */
 bool qfs_sources_verify(const struct qfs_sources *sources, GError **error);
 
 /* Fails as qfs_source_verify() does, for a caller with other proof. */

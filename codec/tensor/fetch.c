@@ -1,6 +1,5 @@
 #include "codec/tensor/fetch.h"
 
-#include "codec/base/prefetch.h"
 #include "codec/kernel/cpu.h"
 #include "codec/tensor/gather.h"
 
@@ -116,10 +115,10 @@ static void request_derived(const struct qfs_derived *derived, uint64_t from, ui
     double ratio = (double)stored->size / (double)(derived->rows * derived->row_bytes);
 
     if (!derived->cached_bytes)
-        qfs_prefetch(stored->source->fd, stored->offset + (uint64_t)((double)from * ratio),
-                     (uint64_t)((double)(to - from) * ratio));
+        qfs_source_request(stored->source, stored->offset + (uint64_t)((double)from * ratio),
+                           (uint64_t)((double)(to - from) * ratio));
     else if (from == 0)
-        qfs_prefetch(stored->source->fd, stored->offset, stored->size);
+        qfs_source_request(stored->source, stored->offset, stored->size);
 }
 
 void qfs_recipe_request(const struct qfs_recipe *recipe, uint64_t start, uint64_t end)
@@ -139,7 +138,7 @@ void qfs_recipe_request(const struct qfs_recipe *recipe, uint64_t start, uint64_
         if (span->derived)
             request_derived(span->derived, from, to);
         else
-            qfs_prefetch(span->source->fd, span->offset + from, to - from);
+            qfs_source_request(span->source, span->offset + from, to - from);
     }
 }
 

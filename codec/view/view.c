@@ -139,6 +139,20 @@ const struct qfs_extent *qfs_view_find(const struct qfs_view *view, uint64_t off
                    compare_offset);
 }
 
+const struct qfs_source *qfs_view_first_source(const struct qfs_view *view)
+{
+    const struct qfs_extent *first = (const struct qfs_extent *)view->extents->data;
+
+    return view->extents->len ? first->recipe->operands[0].source : NULL;
+}
+
+bool qfs_view_is_remote(const struct qfs_view *view)
+{
+    const struct qfs_source *source = qfs_view_first_source(view);
+
+    return source && source->remote;
+}
+
 void qfs_view_request_sources(const struct qfs_view *view, struct qfs_range range)
 {
     uint64_t end = MIN(range.offset + range.size, view->size);

@@ -50,7 +50,13 @@ void qfs_view_free(struct qfs_view *view);
 /* The extent that holds a byte between the header and the end. */
 const struct qfs_extent *qfs_view_find(const struct qfs_view *view, uint64_t offset);
 
-/* Has the kernel start reading the source bytes behind a range. */
+/* The file behind its first tensor, or NULL. The others are taken to be on the same store. */
+const struct qfs_source *qfs_view_first_source(const struct qfs_view *view);
+
+/* Whether its sources have been found to be on a remote store. It does not ask the store. */
+bool qfs_view_is_remote(const struct qfs_view *view);
+
+/* Has the source bytes behind a range read ahead. */
 void qfs_view_request_sources(const struct qfs_view *view, struct qfs_range range);
 
 typedef struct qfs_view qfs_view;

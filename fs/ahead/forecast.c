@@ -150,7 +150,10 @@ static size_t next_chunk(struct qfs_forecast *forecast)
 {
     const bool *taken = forecast->taken;
 
-    for (struct stream *stream = forecast->streams; stream < forecast->streams + STREAMS;
+    /* A remote store is fetched once, from front to back, wherever the readers are. */
+    size_t streams = taken && qfs_view_is_remote(forecast->view) ? 0 : STREAMS;
+
+    for (struct stream *stream = forecast->streams; stream < forecast->streams + streams;
          stream++) {
         while (taken && stream->next < stream->limit && taken[stream->next])
             stream->next++;

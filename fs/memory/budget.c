@@ -1,11 +1,14 @@
 #include "fs/memory/budget.h"
 
+#include "codec/base/source.h"
+
 #include <pthread.h>
 
 enum {
     BLOCKS_MAX = 256 << 20,
     OPERANDS_MAX = 1 << 30,
     PARSES_MAX = 32 << 20,
+    REMOTE_MAX = 512 << 20,
     SCRATCH_MAX = 256 << 20,
     /* What a thread touches of its buffers for a reply, for a job's input and for rearranging. */
     THREAD_BYTES = 2 << 20,
@@ -22,6 +25,7 @@ struct qfs_budget qfs_budget_divide(uint64_t limit)
         .operands = MIN(limit / 4, OPERANDS_MAX),
         .scratch = MIN(limit / 8, SCRATCH_MAX),
         .parses = MIN(limit / 16, PARSES_MAX),
+        .remote = MIN(limit / 8, REMOTE_MAX),
     };
 
     shares.reserve = shares.blocks + shares.operands + shares.scratch;
@@ -48,8 +52,10 @@ const struct qfs_budget *qfs_budget(void)
 
 struct qfs_free_memory qfs_budget_spare(void)
 {
+    uint64_t remote = qfs_source_any_is_remote() ? qfs_budget()->remote : 0;
+
     return qfs_free_memory_less(qfs_free_memory_measure(""),
-                                qfs_budget()->reserve + (uint64_t)promised);
+                                qfs_budget()->reserve + remote + (uint64_t)promised);
 }
 
 void qfs_budget_promise(int64_t bytes)

@@ -11,6 +11,7 @@ struct qfs_budget {
     uint64_t operands; /* the operand cache */
     uint64_t scratch;  /* the buffers of the threads that decode, unless the user gives a number */
     uint64_t parses;   /* parsed models that nobody has open */
+    uint64_t remote;   /* what is read ahead from remote stores, in place of their pages */
     uint64_t reserve;  /* what the process may yet need for itself, and others must leave */
 };
 

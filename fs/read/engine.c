@@ -1,5 +1,6 @@
 #include "fs/read/engine.h"
 
+#include "codec/base/remote_memory.h"
 #include "codec/view/block.h"
 #include "fs/memory/budget.h"
 #include "fs/output/log.h"
@@ -21,6 +22,7 @@ struct qfs_engine *qfs_engine_new(const struct qfs_engine_options *options, GErr
     qfs_secret_init(&engine->secret);
     engine->cache = qfs_cache_new(options->cache_size, QFS_BLOCK_BYTES_USUAL);
     qfs_operand_cache_init(&engine->operands, qfs_budget()->operands);
+    qfs_remote_memory_set_capacity(qfs_budget()->remote);
     if (!qfs_cache_map(engine->cache))
         return qfs_null(qfs_fail_as(error, ENOMEM,
                                     "there is no memory for a cache of %" PRIu64

@@ -3,10 +3,12 @@
 
 #include "cache/key.h"
 #include "codec/view/view.h"
+#include "fs/read/lead.h"
 
 struct qfs_keyed_view {
     struct qfs_view *view;
     struct qfs_key_memo *keys; /* so that a small read need not hash a whole block again */
+    struct qfs_lead *lead;
 };
 
 /* As qfs_view_new(). The tensors' sources must outlive it. */

@@ -1,6 +1,5 @@
 #include "fs/read/operand_cache.h"
 
-#include "codec/base/prefetch.h"
 #include "codec/base/size.h"
 #include "codec/tensor/band_fetch.h"
 #include "codec/tensor/fetch.h"
@@ -43,7 +42,7 @@ static bool make_entry(void *context, struct qfs_slot *slot, GError **error)
 
     /* It may take pieces from all over its tensor, which a disk would be slow to find. */
     if (is_narrow || strip.count < derived->rows)
-        qfs_prefetch(derived->stored.source->fd, derived->stored.offset, derived->stored.size);
+        qfs_source_request(derived->stored.source, derived->stored.offset, derived->stored.size);
     return (is_narrow
                 ? derived->derive_strip(derived, strip, qfs_slot_data(slot), error)
                 : derived->derive(derived, strip.first, strip.count, qfs_slot_data(slot), error)) &&

@@ -1,5 +1,6 @@
 #include "fs/read/reader.h"
 
+#include "fs/memory/budget.h"
 #include "fs/read/block_input.h"
 
 #include <string.h>
@@ -293,7 +294,7 @@ static bool read_view(struct qfs_reader *reader, const struct qfs_keyed_view *ke
 
     reading.caches_only_bands = is_direct && reading.is_stream &&
                                 keyed->view->size > qfs_cache_capacity(reader->engine->cache);
-    if (reading.is_stream)
+    if (reading.is_stream && !qfs_lead_request(keyed->lead, keyed->view, range))
         request_ahead(keyed->view, range.offset, range.size);
     use_scratch(reader, range.offset);
 
@@ -330,6 +331,11 @@ bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_view *view, uin
 bool qfs_reader_read_source(struct qfs_reader *reader, const struct qfs_source *source,
                             uint64_t offset, size_t size, struct qfs_pieces *pieces, GError **error)
 {
+    /* The kernel may cut a long read just short of a window. */
+    uint64_t window = size >= STREAMING_MIN ? window_entered(offset, size + STREAMING_MIN) : 0;
+
+    if (window && qfs_source_is_remote(source))
+        qfs_source_request(source, window, MIN(2 * window, qfs_budget()->remote / 4));
     use_scratch(reader, offset);
     *pieces = (struct qfs_pieces){reader->iov, 1};
     return copy_source(reader, (struct qfs_span){source, offset}, offset, offset + size, error);

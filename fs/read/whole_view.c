@@ -7,6 +7,7 @@
 #include "fs/memory/budget.h"
 #include "fs/memory/processors.h"
 #include "fs/read/card_share.h"
+#include "fs/read/lead.h"
 #include "fs/read/pace.h"
 
 #include <sys/mman.h>
@@ -32,6 +33,7 @@ enum trial {
 struct run {
     const struct qfs_whole_view *whole;
     int64_t began;
+    uint64_t lead;
     bool is_on_trial; /* a card is used if it pays */
 
     pthread_mutex_t lock;
@@ -71,8 +73,7 @@ static struct qfs_range take_share(struct run *run, bool for_card, struct qfs_ra
         run->cursor = for_card ? qfs_card_share_end(whole->view, start, !whole->memory)
                                : cpu_share_end(whole, start);
 
-    uint64_t lead = MAX(LEAD_MIN, whole->share_size);
-    uint64_t wanted = (run->cursor + lead) / LEAD_STEP * LEAD_STEP;
+    uint64_t wanted = MAX((run->cursor + run->lead) / LEAD_STEP * LEAD_STEP, run->requested);
 
     *ahead = (struct qfs_range){run->requested, wanted - run->requested};
     run->requested = wanted;
@@ -191,9 +192,12 @@ bool qfs_whole_view_decode(const struct qfs_whole_view *whole, GError **error)
     struct qfs_engine *engine = whole->engine;
     uint64_t size = whole->view->size;
     unsigned processors = qfs_processors_count("");
+    uint64_t remote_lead = qfs_lead_most(whole->view);
     struct run run = {
         .whole = whole,
         .began = g_get_monotonic_time(),
+        .lead = remote_lead ? remote_lead + LEAD_STEP : MAX(LEAD_MIN, whole->share_size),
+        .requested = remote_lead,
         .is_on_trial = engine->device == QFS_DEVICE_AUTO &&
                        qfs_free_memory_check(qfs_budget_spare(), CARD_MEMORY, NULL),
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -202,6 +206,9 @@ bool qfs_whole_view_decode(const struct qfs_whole_view *whole, GError **error)
     struct qfs_parallel_loop loop = {
         MIN(engine->threads, qfs_size_divide_up(size, whole->share_size)), engine->threads, &run,
         work};
+
+    qfs_view_request_sources(whole->view, (struct qfs_range){0, remote_lead});
+
     bool ok = qfs_parallel_for(&loop, error);
 
     if (engine->gpu)

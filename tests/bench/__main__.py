@@ -16,6 +16,7 @@ from tests.bench import (
     publish,
     quantizing,
     reading,
+    remote,
     reuse,
     scripts,
 )
@@ -32,6 +33,7 @@ SUITES = {
     "folders": folders.run,
     "architectures": architectures.run,
     "scripts": scripts.run,
+    "remote": remote.run,
     "loads": loads.run,
 }
 

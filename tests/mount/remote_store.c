@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fuse.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -19,7 +20,13 @@ static int backing;
 static struct control {
     _Atomic int delay_us; /* of each call */
     _Atomic int calls, in_flight, most_in_flight;
+    _Atomic int stats, reads, kibibytes;
+    _Atomic int seeks; /* reads that do not begin where their descriptor's last one ended */
+    _Atomic int open, most_open;
+    _Atomic int failing_reads; /* so many of the next fail */
 } * control;
+
+static _Atomic off_t positions[1 << 16]; /* by descriptor */
 
 static void make_round_trip(void)
 {
@@ -46,6 +53,7 @@ static void *start(struct fuse_conn_info *connection, struct fuse_config *config
 static int get_attributes(const char *path, struct stat *stat, struct fuse_file_info *file)
 {
     make_round_trip();
+    control->stats++;
 
     int result = file ? fstat((int)file->fh, stat) : fstatat(backing, relative(path), stat, 0);
 
@@ -60,14 +68,25 @@ static int open_file(const char *path, struct fuse_file_info *file)
 
     int fd = openat(backing, relative(path), O_RDONLY | O_CLOEXEC);
 
+    if (fd < 0)
+        return -errno;
     file->fh = (uint64_t)fd;
-    return fd < 0 ? -errno : 0;
+    positions[(uint16_t)fd] = 0;
+    if (++control->open > control->most_open)
+        control->most_open = control->open;
+    return 0;
 }
 
 static int read_file(const char *path, char *buffer, size_t size, off_t offset,
                      struct fuse_file_info *file)
 {
+    control->reads++;
+    control->kibibytes += (int)(size >> 10);
+    control->seeks +=
+        atomic_exchange(&positions[(uint16_t)file->fh], offset + (off_t)size) != offset;
     make_round_trip();
+    if (control->failing_reads > 0 && control->failing_reads-- > 0)
+        return -EIO;
 
     ssize_t got = pread((int)file->fh, buffer, size, offset);
 
@@ -76,6 +95,7 @@ static int read_file(const char *path, char *buffer, size_t size, off_t offset,
 
 static int release_file(const char *path, struct fuse_file_info *file)
 {
+    control->open--;
     return close((int)file->fh);
 }
 

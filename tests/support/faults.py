@@ -32,7 +32,11 @@ class RemoteControl(ctypes.Structure):
     """As in remote_store.c."""
 
     _fields_ = tuple(
-        (name, ctypes.c_int) for name in ("delay_us", "calls", "in_flight", "most_in_flight")
+        (name, ctypes.c_int)
+        for name in (
+            *("delay_us", "calls", "in_flight", "most_in_flight"),
+            *("stats", "reads", "kibibytes", "seeks", "open", "most_open", "failing_reads"),
+        )
     )
 
 
