@@ -46,6 +46,17 @@ static inline struct timespec qfs_deadline_in(gint64 microseconds)
     return (struct timespec){until / G_USEC_PER_SEC, until % G_USEC_PER_SEC * 1000};
 }
 
+/* Waits for a thread that has been told to stop. If it is stuck, lets it go and returns false. */
+static inline bool qfs_join_unless_stuck(pthread_t thread)
+{
+    struct timespec deadline = qfs_deadline_in(QFS_STOP_PATIENCE_US);
+    bool has_ended = pthread_timedjoin_np(thread, NULL, &deadline) == 0;
+
+    if (!has_ended)
+        pthread_detach(thread);
+    return has_ended;
+}
+
 /* As pthread_cond_wait(). Returns false if the time ran out. */
 static inline bool qfs_wait_at_most(pthread_cond_t *condition, pthread_mutex_t *mutex,
                                     gint64 microseconds)

@@ -56,8 +56,6 @@ bool qfs_sweeper_sweep(struct qfs_sweeper *sweeper, bool had_requests)
 
 bool qfs_sweeper_stop(struct qfs_sweeper *sweeper)
 {
-    struct timespec deadline = qfs_deadline_in(QFS_STOP_PATIENCE_US);
-
     sweeper->is_stopping = true;
-    return !sweeper->has_thread || pthread_timedjoin_np(sweeper->thread, NULL, &deadline) == 0;
+    return !sweeper->has_thread || qfs_join_unless_stuck(sweeper->thread);
 }

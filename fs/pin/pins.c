@@ -317,14 +317,12 @@ struct qfs_pins *qfs_pins_new(const struct qfs_pins_context *context, struct qfs
 
 bool qfs_pins_stop(struct qfs_pins *pins)
 {
-    struct timespec deadline = qfs_deadline_in(QFS_STOP_PATIENCE_US);
-
     pthread_mutex_lock(&pins->lock);
     bool was_running = !pins->is_stopping;
     pins->is_stopping = true;
     pthread_cond_broadcast(&pins->changed);
     pthread_mutex_unlock(&pins->lock);
-    return !was_running || pthread_timedjoin_np(pins->keeper, NULL, &deadline) == 0;
+    return !was_running || qfs_join_unless_stuck(pins->keeper);
 }
 
 void qfs_pins_free(struct qfs_pins *pins)

@@ -196,14 +196,14 @@ def test_a_hang_in_close_stops_no_other(rig):
 
 
 @pytest.mark.slow
-def test_more_hung_names_than_there_can_be_threads(rig):
+def test_more_hung_names_than_there_can_be_threads(rig, is_sanitized):
     rig.mount()
     rig.hang.calls = STAT
     paths = [rig.point / f"far/hang/{i}" for i in range(600)]
     askers = [rig.start("test", "!", "-e", path) for path in paths]
     wait_until(lambda: rig.stuck() >= len(paths), 6 * PATIENCE)
     assert rig.threads() < 550
-    assert process_figure(rig.worker, "status", "RssAnon") < 100 << 10
+    assert is_sanitized or process_figure(rig.worker, "status", "RssAnon") < 100 << 10
     rig.hang.calls = 0
     assert {asker.wait(PATIENCE) for asker in askers} == {0}
     wait_until(lambda: rig.stuck() == 0 and rig.threads() < 20)
