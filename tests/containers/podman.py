@@ -10,6 +10,7 @@ from tests.support.mount import BUILD, ROOT
 
 STORAGE = [f"--root={BUILD}/containers", "--runroot=/run/qfs-test-containers"]
 BASE, IMAGE = "localhost/debian-base", "localhost/qfs"
+CUDA_BASE, CUDA_IMAGE = "localhost/debian-cuda-base", "localhost/qfs-cuda"
 # podman's own limits may be more than the machine allows.
 RUN_OPTIONS = ["--pull=never", "--network=none", "--ulimit=nofile=4096", "--ulimit=nproc=4096"]
 PROPAGATION = {None: "rprivate", "HostToContainer": "rslave", "Bidirectional": "rshared"}
@@ -20,17 +21,41 @@ def podman(*arguments, check=True):
     return run("podman", *STORAGE, *settings, *arguments, check=check)
 
 
-def build_image():
-    def buildah(*arguments, check=True):
-        return run("buildah", *STORAGE, *arguments, check=check, timeout=3000)
+def buildah(*arguments, check=True):
+    return run("buildah", *STORAGE, *arguments, check=check, timeout=3000)
 
-    if buildah("inspect", "--type=image", BASE, check=False).returncode != 0:
+
+def _has_image(name):
+    return buildah("inspect", "--type=image", name, check=False).returncode == 0
+
+
+def _build(name, *options):
+    common = ["--pull-never", "--layers", "--network=host", f"--build-arg=BASE={BASE}"]
+    buildah("build", *common, *options, "-f", EXAMPLES / "Dockerfile", "-t", name, ROOT)
+
+
+def build_image():
+    if not _has_image(BASE):
         base = buildah("from", "scratch").stdout.strip()
         buildah("add", base, BUILD / "debian", "/")
         buildah("commit", "--rm", base, BASE)
-    options = ["--pull-never", "--layers", "--network=host", f"--build-arg=BASE={BASE}"]
-    options += ["--build-arg=CMAKE_OPTIONS=-DQFS_WERROR=ON"]
-    buildah("build", *options, "-f", EXAMPLES / "Dockerfile", "-t", IMAGE, ROOT)
+    _build(IMAGE, "--build-arg=CMAKE_OPTIONS=-DQFS_WERROR=ON")
+
+
+def build_cuda_image(toolkit):
+    """Like NVIDIA's, the base has g++ and has nvcc on its PATH. The toolkit is only lent to it."""
+    if not _has_image(CUDA_BASE):
+        base = buildah("from", "--pull-never", BASE).stdout.strip()
+        script = "apt-get update -qq && apt-get install -qq -y --no-install-recommends g++"
+        buildah("run", "--network=host", base, "sh", "-c", script)
+        buildah("config", "--env=PATH=/usr/local/cuda/bin:/usr/sbin:/usr/bin:/sbin:/bin", base)
+        buildah("commit", "--rm", base, CUDA_BASE)
+    _build(
+        CUDA_IMAGE,
+        f"--volume={toolkit}:/usr/local/cuda:ro",
+        f"--build-arg=BUILD_BASE={CUDA_BASE}",
+        "--build-arg=CMAKE_OPTIONS=-DQFS_WERROR=ON -DQFS_CUDA_ARCHITECTURES=90",
+    )
 
 
 @dataclasses.dataclass
@@ -107,7 +132,7 @@ class Node:
     recipes: dict[str, Recipe]
     started: list[str] = dataclasses.field(default_factory=list)
 
-    def start(self, name, *more_arguments, pod):
+    def start(self, name, *more_arguments, pod, image=IMAGE):
         recipe = self.recipes[name]
         options = [*RUN_OPTIONS, "--detach", f"--hostname={pod}", *recipe.options]
         for source, target, is_read_only, propagation in recipe.volumes:
@@ -117,7 +142,7 @@ class Node:
             options.append(f"--volume={folder}:{target}:{mode},{propagation}")
         container = f"{pod}-{name}-{secrets.token_hex(4)}"
         self.started.append(container)
-        podman("run", f"--name={container}", *options, IMAGE, *recipe.arguments, *more_arguments)
+        podman("run", f"--name={container}", *options, image, *recipe.arguments, *more_arguments)
         return container
 
     def probes(self, container):

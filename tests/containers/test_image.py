@@ -2,14 +2,17 @@
 
 import hashlib
 import shutil
+from pathlib import Path
 
 import pytest
 
 from tests.containers.cluster import install
 from tests.containers.podman import (
+    CUDA_IMAGE,
     IMAGE,
     RUN_OPTIONS,
     Node,
+    build_cuda_image,
     build_image,
     exit_status,
     logs,
@@ -37,6 +40,14 @@ def image(cluster_tools):
         pytest.skip("there is no apt-get to install buildah and debootstrap with")
     install("image")
     build_image()
+
+
+@pytest.fixture
+def cuda_image():
+    if not (nvcc := shutil.which("nvcc")):
+        pytest.skip("there is no CUDA toolkit")
+    build_cuda_image(Path(nvcc).resolve().parents[1])
+    return CUDA_IMAGE
 
 
 @pytest.fixture(params=["kubernetes", "compose"])
@@ -67,8 +78,8 @@ def mount_point(node):
     return node.root / MODELS.lstrip("/")
 
 
-def start_qfs(node, pod):
-    daemon = node.start("qfs", pod=pod)
+def start_qfs(node, pod, image=IMAGE):
+    daemon = node.start("qfs", pod=pod, image=image)
     try:
         wait_until(lambda: node.probes(daemon) == {True}, TIMEOUT / 2)
     except TimeoutError:
@@ -163,3 +174,41 @@ def test_only_the_pod_that_serves_reports_counters(node, digests):
     assert (scrape(old)["qfs_up"], scrape(new)) == (1, {"qfs_up": 0})
     start_qfs(node, "new")
     assert (scrape(old), scrape(new)["qfs_up"]) == ({"qfs_up": 0}, 1)
+
+
+@pytest.mark.parametrize("node", ["kubernetes"], indirect=True)
+def test_a_missing_store_stops_new_consumers_but_restarts_nothing(node, digests):
+    daemon = start_qfs(node, "pod")
+    exporter = node.start("metrics", pod="pod")
+    store = node.root / "srv/qfs/store"
+    aside = store.rename(store.with_name("aside"))
+    consumer = node.start("wait-for-qfs", pod="consumer")
+    wait_until(lambda: "waiting" in logs(consumer))
+    assert node.probes(daemon) == {True}
+    assert scrape(exporter)["qfs_up"] == 0
+    aside.rename(store)
+    assert exit_status(consumer) == 0
+    assert scrape(exporter)["qfs_up"] == 1
+
+
+@pytest.mark.parametrize("node", ["kubernetes"], indirect=True)
+def test_the_budget_follows_the_limit_of_the_container(node, digests):
+    node.recipes["qfs"].options.append("--memory=512m")
+    start_qfs(node, "pod")
+    assert status(mount_point(node))["cache_capacity_bytes"] == (512 << 20) // 8
+
+
+@pytest.mark.parametrize("node", ["kubernetes"], indirect=True)
+def test_an_upgrade_to_the_cuda_image_needs_no_card(cuda_image, node, digests):
+    old = start_qfs(node, "old")
+    with reader(node) as guest:
+        assert guest.ask(f"(weights := mapped({view('a')}))[8:9]") == b"{"
+        new = start_qfs(node, "new", cuda_image)
+        assert "cuda" not in podman("exec", old, "qfs", "--version").stdout
+        assert "cuda" in podman("exec", new, "qfs", "--version").stdout
+        assert not podman("exec", new, "find", "/usr", "-name", "libcuda*").stdout
+        podman("rm", "--force", old)
+
+        assert guest.ask("digest(weights)") == digests["a"]
+        assert guest.ask(f"digest(loaded({view('b')}))") == digests["b"]
+    assert status(mount_point(node))["device"] == "cpu"

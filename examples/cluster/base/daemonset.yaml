@@ -52,14 +52,14 @@ spec:
             requests: {cpu: 500m, memory: 4Gi}
             limits: {memory: 4Gi}
           # Without --own, the old pod's answer would make the new pod ready too soon.
+          # An update deletes an unready pod without waiting for its successor, and a restart ends
+          # every mapping. Neither would cure the store, so its health is left to the metrics.
           startupProbe:
             exec:
-              command: [qfs, status, --own, /mnt/qfs/models]
+              command: [qfs, status, --own, --ignore-store, /mnt/qfs/models]
             periodSeconds: 2
             timeoutSeconds: 15
             failureThreshold: 150
-          # An update deletes an unready pod without waiting for its successor, and a restart ends
-          # every mapping. Neither would cure the store, so its health is left to the metrics.
           readinessProbe:
             exec:
               command: [qfs, status, --own, --ignore-store, /mnt/qfs/models]
