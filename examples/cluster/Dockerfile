@@ -22,10 +22,11 @@ RUN --mount=type=cache,id=qfs-ccache,target=/ccache \
 RUN ! command -v nvcc || build/qfs --version | grep '^built in:.*cuda'
 
 FROM $BASE
-RUN --mount=type=bind,from=build,source=/package,target=/package \
-    apt-get update -qq && \
+# Copied, since buildah's cache misses a change in what is only mounted, and would keep the old qfs.
+COPY --from=build /package/qfs_*.deb /package/
+RUN apt-get update -qq && \
     DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends /package/qfs_*.deb tini && \
-    apt-get clean && rm -rf /var/lib/apt/lists/* && \
+    apt-get clean && rm -rf /package /var/lib/apt/lists/* && \
     ln -sf ../proc/self/mounts /etc/mtab
 COPY examples/cluster/entrypoint.sh /usr/local/bin/qfs-entrypoint
 # For NVIDIA's container runtime, which then brings in the driver's CUDA and NVML libraries.

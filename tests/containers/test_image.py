@@ -97,7 +97,7 @@ def scrape(exporter):
 
 
 def test_the_image_has_no_tools_of_the_build():
-    script = "qfs --version && ! command -v cc && ! command -v cmake && ! ls /qfs /package/*"
+    script = "qfs --version && ! command -v cc && ! command -v cmake && ! ls /qfs && ! ls /package"
     options = [*RUN_OPTIONS, "--rm", "--entrypoint=sh"]
     assert podman("run", *options, IMAGE, "-c", script).stdout.startswith("qfs ")
 
