@@ -22,7 +22,7 @@ from tests.support.models import exported, tiny, write_files
 from tests.support.mount import qfs, status
 from tests.support.reading import read_direct, reader
 
-pytestmark = pytest.mark.skipif(not can_resend(), reason="a restart needs Linux 6.9")
+needs_resend = pytest.mark.skipif(not can_resend(), reason="a restart needs Linux 6.9")
 
 LOAD = """
 import mmap, os, select, sys
@@ -66,6 +66,7 @@ def start_loads(store, point, tmp_path, ways=("mmap", "mmap", "read", "direct"))
 
 
 @pytest.mark.parametrize("first_way", ["mmap", "loader"])
+@needs_resend
 def test_a_hundred_kills_under_load(store, mount, tmp_path, first_way):
     point = mount()
     supervisor = status(point)["supervisor_pid"]
@@ -120,6 +121,7 @@ def test_a_worker_carries_on_without_its_supervisor(model, mount):
     wait_until(lambda: f" {point} " not in Path("/proc/mounts").read_text())
 
 
+@needs_resend
 def test_what_is_open_outlives_both_its_source_and_the_worker(store, mount):
     files = {"m.sft": tiny(3), "config.json": b'{"a": 1}', "bad.gguf": b"", "notes": b"text"}
     write_files(store / "deep", files)
@@ -140,6 +142,7 @@ def test_what_is_open_outlives_both_its_source_and_the_worker(store, mount):
         os.close(fd)
 
 
+@needs_resend
 def test_inodes_and_open_folders_stay_valid(store, mount):
     write_files(store / "a" / "b", {"m.sft": tiny(), "vocab.txt": b"v"})
     point = mount()
@@ -155,6 +158,7 @@ def test_inodes_and_open_folders_stay_valid(store, mount):
     os.close(unopened)
 
 
+@needs_resend
 def test_a_source_rewritten_meanwhile_gives_an_error(store, mount):
     write_files(store, {"m.sft": tiny(1)})
     point = mount()
@@ -166,6 +170,7 @@ def test_a_source_rewritten_meanwhile_gives_an_error(store, mount):
             read(0, 9999)
 
 
+@needs_resend
 def test_a_pinned_view_stays_pinned(model, pinning):
     point = pinning()
     with (
@@ -180,6 +185,7 @@ def test_a_pinned_view_stays_pinned(model, pinning):
 
 @pytest.mark.parametrize("number", [signal.SIGABRT, signal.SIGKILL], ids=["abort", "out of memory"])
 @pytest.mark.parametrize("offset", [0, 100_000], ids=["header", "weights"])
+@needs_resend
 def test_a_deadly_model_is_set_aside_and_no_other(store, mount, tmp_path, faults, number, offset):
     deadly = synthetic.write_model(store, "deadly", "Q4_K", {"w": (512, 2048)}, seed=1)
     point = mount(env=faults(DEADLY="deadly.gguf", SIGNAL=int(number), FROM=offset))
@@ -264,7 +270,8 @@ def test_deleted_names_are_forgotten_though_the_kernel_remembers_them(store, mou
             return False
 
     wait_until(lambda: not any(map(is_known, handles[1:])))
-    kill_worker(point)
+    if can_resend():
+        kill_worker(point)
     assert (os.listdir(kept), os.read(shown, 1)) == ([], b"")
     for fd in (kept, shown, *handles):
         os.close(fd)
