@@ -294,9 +294,11 @@ void qfs_sources_suspend(struct qfs_sources *sources)
         source_close(sources->files->pdata[i]);
 }
 
+/* A remote store may have told source_open() a time from before a write. */
 static bool resume(const struct qfs_sources *sources, struct qfs_source *source, GError **error)
 {
-    return !source->stat.st_mode || source->fd >= 0 || source_open(source, sources->root, error);
+    return !source->stat.st_mode || source->fd >= 0 ||
+           (source_open(source, sources->root, error) && qfs_source_verify(source, error));
 }
 
 bool qfs_sources_resume(struct qfs_sources *sources, GError **error)

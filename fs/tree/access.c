@@ -4,6 +4,8 @@
 #include "fs/tree/acl.h"
 #include "fs/tree/gate.h"
 
+#include <fcntl.h>
+
 /* Who may read (4) and pass or run (1). */
 struct rule {
     uid_t uid;
@@ -105,13 +107,29 @@ static void pass_through(void *context, int folder, const struct stat *stat)
               mode_tells_all(folder, stat) ? rule_of(stat, S_IXOTH) : mounter_only());
 }
 
+/* A remote store is made to ask its server, as it may otherwise give a mode that is a minute old.
+ */
+static bool update_access(int fd, struct stat *stat)
+{
+    struct statx now;
+
+    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_MODE | STATX_UID | STATX_GID,
+              &now) != 0)
+        return false;
+    stat->st_mode = now.stx_mode;
+    stat->st_uid = now.stx_uid;
+    stat->st_gid = now.stx_gid;
+    return true;
+}
+
 static bool narrow_to(struct narrowing *narrowing, const struct qfs_root *root,
                       const struct qfs_source *source, enum qfs_access_witness witness)
 {
     struct stat now;
     qfs_autoclose int fd = qfs_root_find(root, source->path, &now,
                                          &(struct qfs_walk_visitor){pass_through, narrowing});
-    int judged = fd;
+    bool is_opening = witness != QFS_WITNESS_NONE;
+    int judged = fd >= 0 && is_opening && !update_access(fd, &now) ? -1 : fd;
 
     if (fd >= 0 && witness != QFS_WITNESS_SUCCESSOR &&
         (now.st_dev != source->stat.st_dev || now.st_ino != source->stat.st_ino))

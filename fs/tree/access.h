@@ -11,7 +11,10 @@ static inline bool qfs_access_same(const struct stat *a, const struct stat *b)
     return a->st_mode == b->st_mode && a->st_uid == b->st_uid && a->st_gid == b->st_gid;
 }
 
-/* What speaks for a file that has been replaced since it was examined. */
+/*
+ * What speaks for a file that has been replaced since it was examined. Only an open has a witness,
+ * and only then is a remote store made to ask its server.
+ */
 enum qfs_access_witness {
     QFS_WITNESS_NONE,
     QFS_WITNESS_DESCRIPTOR, /* the source's, which is open, if its inode has no name left */

@@ -224,6 +224,14 @@ def test_a_store_that_caches_attributes_gives_old_bytes_or_eio(store, remote, mo
     wait_until(lambda: (point / names.view("m")).read_bytes() == new)
 
 
+def test_an_open_sees_a_write_that_cached_attributes_hide(versions, remote, mount):
+    point = mount(source=remote("ro,attr_timeout=60,entry_timeout=60"))
+    assert (point / names.view("m")).read_bytes() == exported(versions[0])
+    wait_until(lambda: not status(point)["views"])
+    overwrite(*versions)
+    assert (point / names.view("m")).read_bytes() == exported(versions[1])
+
+
 def test_a_download_becomes_a_view_when_it_is_complete(store, mount):
     content, point = tiny(), mount()
     write_files(store, {"m.sft": content[:-1]})

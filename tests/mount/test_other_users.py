@@ -138,6 +138,15 @@ def test_chmod_takes_access_away_even_while_another_has_it_open(shards, mount, t
         assert running.read() == view.read_bytes()
 
 
+def test_an_open_sees_a_chmod_that_cached_attributes_hide(shards, remote, mount, tmp_path):
+    seen = remote("allow_other,attr_timeout=60,entry_timeout=60")
+    view = mount("--allow-other", source=seen) / "folder" / names.view("m")
+    with view.open("rb"):
+        assert guest_can_read(view, tmp_path)
+        (shards / SECOND).chmod(0o600)
+        assert not guest_can_read(view, tmp_path)
+
+
 OPEN_FOR_A_WHILE = """
 end=$(($(date +%s) + 3))
 while [ "$(date +%s)" -lt "$end" ]; do ls . >/dev/null && cat "$@" >/dev/null || exit; done
