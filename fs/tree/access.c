@@ -107,8 +107,7 @@ static void pass_through(void *context, int folder, const struct stat *stat)
               mode_tells_all(folder, stat) ? rule_of(stat, S_IXOTH) : mounter_only());
 }
 
-/* A remote store is made to ask its server, as it may otherwise give a mode that is a minute old.
- */
+/* A remote store is made to ask its server, or it may give a mode that is a minute old. */
 static bool update_access(int fd, struct stat *stat)
 {
     struct statx now;

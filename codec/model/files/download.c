@@ -132,9 +132,11 @@ static bool has_blank_sample(const struct qfs_source *source)
 static bool check_filled(const struct qfs_source *source, GError **error)
 {
     enum writer writer = find_writer(source);
+    /* Before version 4.2, NFS does not tell of holes. */
+    bool takes_samples =
+        writer == WRITER_KNOWN || (writer == WRITER_POSSIBLE && leases_need_server(source->fd));
 
-    if (writer == WRITER_NONE ||
-        (!has_hole(source) && (writer == WRITER_POSSIBLE || !has_blank_sample(source))))
+    if (writer == WRITER_NONE || !(has_hole(source) || (takes_samples && has_blank_sample(source))))
         return true;
     return qfs_fail_as(error, EBUSY,
                        "%s: it has holes and is still being written; wait for the download to end",
