@@ -15,7 +15,7 @@ unpack() (
     kernel=$(apt-cache depends linux-image-amd64 | grep -om1 'linux-image-6\.1\..*')
     mkdir -p "$prefix/packages"
     cd "$prefix/packages"
-    apt-get download -qq "$kernel" busybox-static nfs-common nfs-kernel-server nfs4-acl-tools \
+    apt-get download -qq "$kernel" busybox-static nfs-common nfs-kernel-server \
         rpcbind libnfsidmap1 libwrap0 libtirpc3 libtirpc-common
     for package in *.deb; do
         dpkg-deb --extract "$package" "$prefix/root"

@@ -1,4 +1,7 @@
-"""Runs a shell script in Debian's Linux 6.1 under qemu, with no network but its own loopback."""
+"""Runs a shell script in Debian's Linux 6.1 under qemu, with no network but its own loopback.
+
+The processor is emulated: inside another virtual machine, KVM may open and then never boot.
+"""
 
 import subprocess
 from pathlib import Path
@@ -13,7 +16,7 @@ def install() -> None:
     subprocess.run([Path(__file__).with_name("install.sh"), PREFIX], check=True)
 
 
-def run(script: str, folder: Path, seconds: float, accelerator: str = "tcg") -> tuple[int, str]:
+def run(script: str, folder: Path, seconds: float) -> tuple[int, str]:
     """Gives the exit status and the output. The guest sees `folder`/exchange as /exchange."""
     exchange, disk, console = folder / "exchange", folder / "disk", folder / "console"
     exchange.mkdir()
@@ -23,9 +26,10 @@ def run(script: str, folder: Path, seconds: float, accelerator: str = "tcg") -> 
     share = "local,security_model=none,multidevs=remap"
     command = [
         *("qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none", "-nic", "none"),
-        *("-accel", accelerator, "-cpu", "max", "-m", "4G", "-serial", f"file:{console}"),
+        *("-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "4G", "-serial", f"file:{console}"),
         *("-kernel", PREFIX / "vmlinuz", "-initrd", PREFIX / "initrd"),
-        *("-append", "console=ttyS0 quiet panic=-1 mitigations=off"),
+        # Code that moves at each exec would be translated again each time.
+        *("-append", "console=ttyS0 quiet panic=-1 mitigations=off norandmaps"),
         *("-drive", f"file={disk},format=raw,if=virtio,cache=unsafe"),
         *("-virtfs", f"{share},mount_tag=host,path=/,readonly=on"),
         *("-virtfs", f"{share},mount_tag=exchange,path={exchange}"),

@@ -6,6 +6,7 @@
 import contextlib
 import os
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,10 +14,12 @@ import pytest
 from tests.mount import test_other_users
 from tests.mount.test_changes import CHUNK, HARMLESS, IN_PLACE, SHOWS_WITHIN, outcomes
 from tests.mount.test_other_users import CASES, FIRST, GUEST, guest_can_read, own
+from tests.mount.test_takeover import take_over
 from tests.support import names, synthetic
+from tests.support.crashes import holds
 from tests.support.daemon import PATIENCE, wait_until
 from tests.support.models import exported, tiny, write_files
-from tests.support.mount import TIMEOUT, status
+from tests.support.mount import TIMEOUT, qfs, status
 from tests.support.reading import WAYS, read_direct, reader
 
 # As serve_nfs.sh exports.
@@ -76,12 +79,35 @@ def outcomes_of_a_change(point, source, change):
         return {*outcomes(a, contents[0]), *outcomes(b, contents[1])}
 
 
-@pytest.mark.parametrize("change", UNLINKING)
-def test_what_this_client_deletes_stays_readable(versions, client, mount, change):
-    seen = client()
+@pytest.mark.parametrize("change", [*UNLINKING, "overwrite"])
+def test_a_change_on_this_client_is_as_on_a_local_store(store, versions, client, mount, change):
+    seen, make = client(), (HARMLESS | IN_PLACE)[change]
     point = mount("--cache-size", 0, source=seen)
     paths = seen / "m.gguf", seen.parent / "m.gguf"
-    assert outcomes_of_a_change(point, versions[0], lambda: HARMLESS[change](*paths)) == {"old"}
+    given = outcomes_of_a_change(point, versions[0], lambda: make(*paths))
+    assert given | {"old"} == ({"old"} if change in UNLINKING else {"old", "EIO"})
+    wait_until(lambda: not list(store.glob(".nfs*")))
+
+
+def test_a_silly_rename_lasts_through_a_takeover_and_no_longer(store, versions, client, mount):
+    seen, expected = client(), exported(versions[0])
+    point = mount(source=seen)
+    with reader(point / names.view("m"), "direct") as read:
+        (seen / "m.gguf").unlink()
+        [kept] = store.glob(".nfs*")
+        wait_until(lambda: os.listdir(point) == [kept.name])
+        take_over(seen, point)
+        assert read(0, len(expected)) == expected
+    wait_until(lambda: not kept.exists())
+
+
+def test_a_view_that_the_server_deleted_does_not_stop_a_takeover(versions, client, mount):
+    seen, expected = client(), exported(versions[0])
+    point = mount(source=seen)
+    with reader(point / names.view("m"), "direct") as read:
+        versions[0].unlink()
+        take_over(seen, point)
+        assert set(outcomes(read, expected)) <= {"old", "EIO"}
 
 
 @pytest.mark.parametrize("change", [*HARMLESS, *IN_PLACE])
@@ -99,10 +125,15 @@ def test_a_change_on_the_server_gives_old_bytes_or_eio(versions, client, mount, 
 def test_an_open_after_a_change_on_the_server_gets_the_new_file(
     versions, client, mount, change, name
 ):
-    path = mount(source=client("actimeo=600")) / name
-    old, new = (source.read_bytes() if name == "m.gguf" else exported(source) for source in versions)
+    seen = client("actimeo=600")
+    point = mount(source=seen)
+    path, worker = point / name, status(point)["worker_pid"]
+    old, new = (
+        source.read_bytes() if name == "m.gguf" else exported(source) for source in versions
+    )
     assert path.read_bytes() == old
     inode = path.stat().st_ino
+    wait_until(lambda: not holds(worker, seen / "m.gguf"))
     change(*versions)
     assert path.read_bytes() == new
     assert path.stat().st_ino != inode
@@ -127,40 +158,52 @@ def test_models_show_once_the_client_shows_them(store, client, mount):
 
 
 def test_a_file_with_holes_that_the_server_is_writing(store, client, mount):
-    """Whether or not it is held back, the finished file must not show the zeros."""
     source = synthetic.write_model(store, "m", "Q8_0", {"w": (1024, 1024)})
     whole, expected, seen = source.read_bytes(), exported(source), client("actimeo=1")
     view = mount(source=seen) / names.view("m")
     with source.open("wb", buffering=0) as file:
         file.write(whole[:CHUNK])
         file.truncate(len(whole))
-        if "vers=4.2" in subprocess.check_output(["findmnt", seen.parent], text=True):
-            os.utime(source)
-            assert "still being written" in view.with_name(names.error("m")).read_text()
-        with contextlib.suppress(FileNotFoundError):
-            view.read_bytes()
+        # A time a little ahead counts as recent too, and stays so for longer on a slow machine.
+        os.utime(source, (0, time.time() + 4))
+        assert "still being written" in view.with_name(names.error("m")).read_text()
+        assert not view.exists()
         file.write(whole[CHUNK:])
     wait_until(view.exists)
     assert view.read_bytes() == expected
 
 
+@contextlib.contextmanager
+def outage():
+    subprocess.run(["/busybox", "ip", "link", "set", "lo", "down"], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run(["/busybox", "ip", "link", "set", "lo", "up"], check=True)
+
+
 def test_readers_wait_out_an_outage(versions, client, mount):
     point, expected = mount(source=client()), exported(versions[0])
     with reader(point / names.view("m"), "direct") as read, ThreadPoolExecutor(1) as pool:
-        subprocess.run(["ip", "link", "set", "lo", "down"], check=True)
-        try:
+        with outage():
             waiting = pool.submit(read, 0, len(expected))
             with pytest.raises(TimeoutError):
                 waiting.result(1)
-            assert status(point)["read_errors"] == 0
-        finally:
-            subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+            assert b"the store has not answered" in qfs("status", point, check=False).stderr
         assert waiting.result(3 * PATIENCE) == expected
+
+
+def test_a_soft_mount_gives_eio_in_an_outage_and_recovers(versions, client, mount):
+    point, expected = mount(source=client("soft,timeo=10,retrans=1")), exported(versions[0])
+    with reader(point / names.view("m"), "direct") as read:
+        with outage(), pytest.raises(OSError, match="Input/output"):
+            read(len(expected) - CHUNK, CHUNK)
+        wait_until(lambda: set(outcomes(read, expected)) == {"old"}, 3 * PATIENCE)
 
 
 @pytest.mark.parametrize("case", ["public", "private", "the guest's group", "ACL"])
 def test_access_is_that_of_the_server(shards, client, mount, tmp_path, case):
-    """Version 4 gives the server's POSIX ACL as an NFSv4 ACL, and gives every other file one too."""
+    """Version 4 shows a POSIX ACL as an NFSv4 ACL, and gives every other file one too."""
     restrict, allowed = CASES[case]
     restrict(shards / FIRST)
     seen = client()
@@ -189,3 +232,9 @@ def test_a_squashed_root_serves_only_what_nobody_may_read(store, client, mount, 
     assert not (point / names.view("closed")).exists()
     with pytest.raises(PermissionError):
         (point / "closed.sft").read_bytes()
+
+
+def test_a_chmod_that_shuts_out_a_squashed_root_gives_old_bytes_or_eio(versions, client, mount):
+    point = mount("--cache-size", 0, source=client(server=SQUASHING))
+    assert outcomes_of_a_change(point, versions[0], lambda: versions[0].chmod(0)) <= {"old", "EIO"}
+    wait_until((point / names.error("m")).exists)

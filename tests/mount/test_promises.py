@@ -9,6 +9,7 @@ from tests.support.mount import ROOT
 def test_every_promise_names_a_test():
     page = (ROOT / "docs" / "semantics.md").read_text()
     named = set(re.findall(r"^\| (?!Promise ).* \| `?(.*?)`? \|$", page, re.MULTILINE))
-    code = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
+    files = [*Path(__file__).parent.glob("test_*.py"), ROOT / "tests" / "guest" / "on_nfs.py"]
+    code = "".join(path.read_text() for path in files)
     assert named
     assert named - set(re.findall(r"^def (test_\w+)", code, re.MULTILINE)) == set()
