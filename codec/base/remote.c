@@ -22,6 +22,8 @@ enum {
     SPACING = 8,
     /* A stream begins up to so many chunks early, if that saves another seek. */
     REWIND_MAX = 8,
+    /* A seek makes a store that reads ahead throw away about so many chunks. */
+    GAP_MAX = 12,
     /* How long a chunk is safe from being replaced, before it is read and after. */
     UNREAD_US = 10 * G_USEC_PER_SEC,
     READ_US = 50 * 1000,
@@ -97,6 +99,13 @@ static void set_state(struct chunk *chunk, enum state state)
     if (state == WANTED)
         (chunk->waiters ? g_queue_push_head_link : g_queue_push_tail_link)(&chunk->remote->wanted,
                                                                            &chunk->link);
+}
+
+static void want(struct qfs_remote *remote, struct chunk *chunk, uint64_t turn)
+{
+    chunk->remote = remote;
+    chunk->turn = turn;
+    set_state(chunk, WANTED);
 }
 
 static void note_loss(struct chunk *chunk)
@@ -226,9 +235,27 @@ static bool send_stream(struct qfs_remote *remote)
     return stream && assign(remote, stream, first);
 }
 
+/* Makes the short gaps between the requests before a stream wanted too, so that it reads on. */
+static void fill_gaps(struct qfs_remote *remote, const struct stream *stream)
+{
+    struct chunk *chunks = remote->chunks;
+    size_t gap = stream->next;
+
+    for (size_t at = gap;
+         at < remote->count && chunks[at].state < LOADING && at - gap <= MIN(GAP_MAX, room() / 8);
+         at++) {
+        for (; chunks[at].state == WANTED && gap <= at; gap++) {
+            if (gap < at)
+                want(remote, &chunks[gap], chunks[at].turn);
+        }
+    }
+}
+
 static void dispatch(struct qfs_remote *remote)
 {
     for (struct stream *each = remote->streams; each < remote->streams + STREAMS_MAX; each++) {
+        if (each->remote && remote->habit == QFS_STORE_READS_AHEAD)
+            fill_gaps(remote, each);
         if (each->remote && each->count == 0 && is_wanted(remote, each->next))
             assign(remote, each, each->next);
     }
@@ -420,12 +447,9 @@ void qfs_remote_request(struct qfs_remote *remote, uint64_t offset, uint64_t siz
     for (size_t i = offset / CHUNK; i < end; i++) {
         struct chunk *chunk = &remote->chunks[i];
 
-        chunk->remote = remote;
         chunk->memory.needed_to = remote->used_at + UNREAD_US;
-        if (chunk->state == ABSENT) {
-            chunk->turn = ++remote->turns;
-            set_state(chunk, WANTED);
-        }
+        if (chunk->state == ABSENT)
+            want(remote, chunk, ++remote->turns);
     }
     /* Streams set out at the next read, or after a moment: they should see all the long runs. */
     if (remote->wanted.head && remote->threads == 0 && all_threads < THREADS_MAX)

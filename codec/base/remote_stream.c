@@ -8,8 +8,9 @@
 #include <sys/vfs.h>
 
 enum {
-    /* The longest request of FUSE. The parts of a longer read could arrive out of order. */
-    REQUEST_MAX = 1 << 20,
+    LONG_REQUEST = 1 << 20,
+    /* Any FUSE store takes this whole. The parts of a longer read race, and so look like seeks. */
+    WHOLE_REQUEST = 128 << 10,
     /* If one of the first few pages comes this quickly, the store had it already. */
     TRIAL_PAGES = 4,
     QUICK_US = 2000,
@@ -60,7 +61,8 @@ bool qfs_remote_stream_read(int stream, char *buffer, uint64_t size, uint64_t of
 
     for (uint64_t done = 0; done < size;) {
         bool is_trial = *habit == QFS_STORE_UNKNOWN;
-        uint64_t length = is_trial ? page : MIN(room - done, REQUEST_MAX - done % REQUEST_MAX);
+        uint64_t most = *habit == QFS_STORE_WAITS ? LONG_REQUEST : WHOLE_REQUEST;
+        uint64_t length = is_trial ? page : MIN(room - done, most - done % most);
         gint64 began = g_get_monotonic_time();
         ssize_t got =
             TEMP_FAILURE_RETRY(pread(stream, buffer + done, length, (off_t)(offset + done)));

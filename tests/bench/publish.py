@@ -48,13 +48,13 @@ def _draw_chart(tables: Tables) -> None:
 
 
 def write_docs(tables: Tables) -> None:
-    """Fills in the tables that the page has headings for. The rest are for developers."""
-    page = ROOT / "docs" / "performance.md"
-    text = page.read_text()
-    for title, rows in tables.items():
-        old = re.search(rf"### {re.escape(title)}\n\n(\|.*\n)*", text)
-        if old:
-            text = text.replace(old[0], markdown(title, rows))
-    page.write_text(text)
+    """Fills in the tables that the pages have headings for. The rest are for developers."""
+    for page in (ROOT / "docs" / "performance.md", ROOT / "docs" / "remote.md"):
+        text = page.read_text()
+        for title, rows in tables.items():
+            old = re.search(rf"### {re.escape(title)}\n\n(\|.*\n)*", text)
+            if old:
+                text = text.replace(old[0], markdown(title, rows))
+        page.write_text(text)
     if tables.get("First loads"):
         _draw_chart(tables)

@@ -59,8 +59,8 @@ def reads_as(path, expected, way="direct"):
 def assert_read_in_runs(control, source):
     size = source.stat().st_size / MIB
     assert size <= control.kibibytes / 1024 + 1 < 1.2 * size + 4
-    assert control.reads < 2 * size + 30
-    assert control.seeks <= 20
+    assert control.reads < 10 * size + 30
+    assert control.seeks <= 12
     assert control.stats < size + 30
 
 
@@ -82,6 +82,7 @@ def test_a_store_that_waits_has_several_requests_in_flight(store, remote, contro
     control.delay_us = 10 * FAR_US
     assert exported(far / source.name, "--threads", "1") == view
     assert control.most_in_flight >= 2
+    assert control.reads < 2 * source.stat().st_size / MIB
     assert 3 <= control.most_open <= 9
     assert_read_in_runs(control, source)
 
