@@ -12,12 +12,8 @@
 #include "codec/base/remote_stream.h"
 
 #include <stddef.h>
-#include <sys/stat.h>
 
 struct qfs_remote;
-
-/* Whether the file of `fd` still has the bytes that it had at `stat`. */
-typedef bool qfs_unchanged_fn(int fd, const struct stat *stat);
 
 /* `fd` must stay open until qfs_remote_close(). Returns NULL if there is too little memory. */
 struct qfs_remote *qfs_remote_new(int fd, const struct stat *stat, enum qfs_store_kind kind,

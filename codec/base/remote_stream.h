@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 enum qfs_store_kind {
     QFS_STORE_LOCAL,
@@ -16,6 +17,9 @@ enum qfs_store_habit {
     QFS_STORE_WAITS,       /* each read is a round trip, so several should be in flight */
     QFS_STORE_READS_AHEAD, /* reading on is cheap, and a seek throws away what it had fetched */
 };
+
+/* Whether the file of `fd` still has the bytes that it had at `stat`. */
+typedef bool qfs_unchanged_fn(int fd, const struct stat *stat);
 
 /* It may ask the store. */
 enum qfs_store_kind qfs_store_kind_of(int fd);
