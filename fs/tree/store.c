@@ -93,13 +93,13 @@ char *qfs_store_name(const char *path)
 
 void qfs_store_free(struct qfs_store *store)
 {
-    /* A probe that still waits for the store will come back to the root. */
-    if (store->health && !qfs_health_try_free(store->health))
-        return;
     qfs_catalog_free(store->catalog);
-    g_clear_pointer(&store->root.follower, qfs_follower_free);
-    qfs_fd_clear(&store->root.fd);
-    g_clear_pointer(&store->root.link_roots, g_ptr_array_unref);
-    g_free(store->root.path);
+    /* A probe that still waits for the store will come back to the follower and its origin. */
+    if (!store->health || qfs_health_try_free(store->health)) {
+        g_clear_pointer(&store->root.follower, qfs_follower_free);
+        qfs_fd_clear(&store->root.fd);
+        g_clear_pointer(&store->root.link_roots, g_ptr_array_unref);
+        g_free(store->root.path);
+    }
     g_free(store);
 }

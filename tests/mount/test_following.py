@@ -395,10 +395,16 @@ def test_changed_bytes_have_a_new_inode_whatever_the_numbers(store, remote, moun
     view = mount(source=source) / VIEW
     assert view.read_bytes() == old
     before = view.stat().st_ino
-    (store / "m.sft").unlink()
-    # As an object store does, it gives the next file of that name another number.
-    assert not (source / "m.sft").exists()
-    (store / "next" / "m.sft").rename(store / "m.sft")
+    number = (source / "m.sft").stat().st_ino
+
+    def replace():
+        """The next file of that name gets another number only once nobody holds the last."""
+        (store / "m.sft").unlink()
+        assert not (source / "m.sft").exists()
+        (store / "m.sft").hardlink_to(store / "next" / "m.sft")
+        return (source / "m.sft").stat().st_ino != number
+
+    wait_until(replace)
     wait_until(lambda: content(view) == new, 3)
     assert view.stat().st_ino != before
     assert read_direct(view) == new
