@@ -295,7 +295,7 @@ def test_a_stuck_sweep_does_not_keep_qfs_from_ending(rig):
 
 @pytest.mark.parametrize("kernel", [pytest.param("new", marks=pytest.mark.slow), "old"])
 def test_a_stuck_mount_can_be_taken_over(rig, faults, kernel):
-    env = faults(OLD_KERNEL=1) if kernel == "old" else None
+    env = os.environ | faults(OLD_KERNEL=1) if kernel == "old" else None
     rig.mount(env=env)
     rig.hang_in_weights()
     readers = [rig.read(HUNG, way) for way in ("mmap", "direct")]
