@@ -257,7 +257,7 @@ static void *work(void *pointer)
             dispatch(remote);
     }
 
-    qfs_autoclose int fd = stream->fd;
+    int fd = stream->fd;
 
     stream->remote = NULL;
     stream->worked_at = 0;
@@ -267,6 +267,7 @@ static void *work(void *pointer)
     else
         release_memory(remote);
     pthread_mutex_unlock(&lock);
+    qfs_fd_clear(&fd);
     return NULL;
 }
 
