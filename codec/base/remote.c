@@ -194,6 +194,7 @@ static void hand_out_batch(struct qfs_remote_stream *stream, bool ok)
         qfs_chunk_set_state(chunk, ok ? QFS_CHUNK_READY : QFS_CHUNK_ABSENT);
         chunk->unread = (uint32_t)chunk_size(remote, stream->next - stream->count);
         chunk->memory.users--;
+        chunk->memory.used_at = stream->worked_at;
         chunk->memory.needed_to = stream->worked_at + UNREAD_US;
         if (!ok) {
             qfs_remote_memory_put(&chunk->memory);
@@ -350,6 +351,7 @@ static void let_go(struct qfs_remote *remote, struct qfs_chunk *chunk, size_t co
     remote->turn_read = MAX(remote->turn_read, chunk->turn);
     chunk->unread -= (uint32_t)MIN(chunk->unread, copied);
     chunk->memory.users--;
+    chunk->memory.used_at = remote->used_at;
     chunk->memory.needed_to = remote->used_at + (chunk->unread ? UNREAD_US : READ_US);
     if (was_needed && chunk->unread == 0) {
         remote->freed_at = remote->used_at;

@@ -2,6 +2,11 @@
 
 #include <sys/mman.h>
 
+enum {
+    /* Readers that took each other's latest chunks would fetch them again and again. */
+    FRESH_US = G_USEC_PER_SEC / 2,
+};
+
 static _Atomic uint64_t limit;
 static GQueue holders; /* of struct qfs_chunk_memory */
 
@@ -19,6 +24,7 @@ static GList *find_loser(bool is_urgent)
 {
     GList *first = NULL;
     GList *last = NULL;
+    gint64 now = g_get_monotonic_time();
     gint64 earliest = G_MAXINT64;
     gint64 latest = G_MININT64;
 
@@ -29,14 +35,16 @@ static GList *find_loser(bool is_urgent)
             first = link;
             earliest = holder->needed_to;
         }
-        if (holder->users == 0 && holder->needed_to >= latest) {
+        if (holder->users == 0 && holder->needed_to >= latest && now - holder->used_at > FRESH_US) {
             last = link;
             latest = holder->needed_to;
         }
     }
-    if (earliest <= g_get_monotonic_time())
+    if (earliest <= now)
         return first;
-    return is_urgent ? last : NULL;
+    if (!is_urgent)
+        return NULL;
+    return last ? last : first;
 }
 
 bool qfs_remote_memory_get(struct qfs_chunk_memory *chunk, bool is_urgent,

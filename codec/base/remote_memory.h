@@ -12,6 +12,7 @@ enum {
 struct qfs_chunk_memory {
     char *bytes;      /* NULL if it has none */
     gint64 needed_to; /* the time from which another chunk may have them */
+    gint64 used_at;   /* they were last filled or copied */
     unsigned users;   /* threads that are filling or copying them */
 };
 
@@ -20,8 +21,8 @@ uint64_t qfs_remote_memory_capacity(void);
 
 /*
  * Finds memory for a chunk. If all is taken, it is that of the chunk that has been needless the
- * longest, or else, if `is_urgent`, of the one that is needed last. `*loser` is that chunk, or
- * NULL.
+ * longest, or else, if `is_urgent`, of the one that is needed last and not in use. `*loser` is that
+ * chunk, or NULL.
  */
 bool qfs_remote_memory_get(struct qfs_chunk_memory *chunk, bool is_urgent,
                            struct qfs_chunk_memory **loser);

@@ -71,7 +71,9 @@ static bool needs_stream(const struct qfs_remote *remote, size_t index)
 /* The last requests have gaps that later ones will fill, so they are not worth a seek yet. */
 static bool is_due(const struct qfs_remote *remote, const struct qfs_chunk *chunk)
 {
-    return (chunk->waiters || chunk->turn <= remote->turn_read + qfs_remote_room() / 4) &&
+    size_t soon = qfs_remote_room() / (remote->habit == QFS_STORE_WAITS ? 4 : 8);
+
+    return (chunk->waiters || chunk->turn <= remote->turn_read + soon) &&
            needs_stream(remote, (size_t)(chunk - remote->chunks));
 }
 
@@ -104,8 +106,10 @@ void qfs_remote_fill_gaps(struct qfs_remote *remote, const struct qfs_remote_str
                           at - gap <= MIN(GAP_MAX, qfs_remote_room() / 8);
          at++) {
         for (; chunks[at].state == QFS_CHUNK_WANTED && gap <= at; gap++) {
-            if (gap < at)
+            if (gap < at) {
                 qfs_remote_want(remote, &chunks[gap], chunks[at].turn);
+                remote->turns++;
+            }
         }
     }
 }
