@@ -34,7 +34,10 @@ INLINE size_t unit_bytes(size_t unit_values, size_t block_values, size_t block_b
  */
 #define HAS_F16_LOOP(parts) ((parts) == 8 && VEC_LANES > 1)
 
-/* An f32 takes so long to store that one loop will do for all jobs. */
+/*
+ * An f32 takes so long to store that its loops are not unrolled. The second scale needs one of its
+ * own: with AVX-512, GCC 12 can turn a branch on it into a mask that covers only the first lane.
+ */
 #define KERNEL_F32(name, function, unit_values, parts, block_values, block_bytes)        \
     static void run_f32_##name(const struct qfs_job *given, const void *restrict input,  \
                                void *restrict output)                                    \
@@ -42,7 +45,10 @@ INLINE size_t unit_bytes(size_t unit_values, size_t block_values, size_t block_b
         const struct qfs_job job = *given;                                               \
         const size_t bytes = unit_bytes(unit_values, block_values, block_bytes);         \
         const uint32_t span = HAS_SPANS(unit_values, block_values) ? job_span(&job) : 0; \
-        KERNEL_LOOP(function, parts, true, job_is_scaled(&job, block_values), span, 1)   \
+        if (job_is_scaled(&job, block_values))                                           \
+            KERNEL_LOOP(function, parts, true, true, 0, 1)                               \
+        else                                                                             \
+            KERNEL_LOOP(function, parts, true, false, span, 1)                           \
     }
 
 #define KERNEL_FUNCTION(name, function, unit_values, parts, block_values, block_bytes) \
