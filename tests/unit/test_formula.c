@@ -1,6 +1,6 @@
 #include "codec/model/architecture/name_mapper.h"
 #include "codec/model/architecture/table.h"
-#include "codec/model/vision/joint.h"
+#include "codec/model/vision/table.h"
 #include "codec/scheme/settings.h"
 #include "tests/unit/support.h"
 

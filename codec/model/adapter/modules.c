@@ -206,7 +206,7 @@ bool qfs_modules_find(struct qfs_modules *modules, const struct qfs_model *adapt
 
     g_array_set_clear_func(adapted, module_clear);
     qfs_keys_init(&keys, adapter->container, base->name);
-    qfs_name_mapper_init(&search.mapper, base, &keys, adapter->tensors);
+    qfs_name_mapper_init(&search.mapper, base, &keys, adapter->tensors, qfs_name_mapper_call);
     assume_sizes(&search);
 
     bool ok = add_modules(&search, adapter->tensors, error);

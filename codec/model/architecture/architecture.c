@@ -18,7 +18,7 @@ static bool check_row(const struct qfs_architecture *row, struct qfs_keys *keys,
 {
     g_auto(qfs_name_mapper) mapper = {0};
 
-    qfs_name_mapper_init(&mapper, row, keys, stored);
+    qfs_name_mapper_init(&mapper, row, keys, stored, qfs_name_mapper_call);
 
     bool ok = qfs_name_mapper_holds(&mapper, row->when, fits, error);
 
@@ -101,7 +101,7 @@ static bool map_model(struct qfs_model *model, const struct qfs_architecture *ar
 {
     g_auto(qfs_name_mapper) mapper = {0};
 
-    qfs_name_mapper_init(&mapper, architecture, keys, model->tensors);
+    qfs_name_mapper_init(&mapper, architecture, keys, model->tensors, qfs_name_mapper_call);
     qfs_name_mapper_undo_ollama(&mapper, model->tensors);
     if (!check_limits(&mapper, error) || !leave_out_drafting(&mapper, model->tensors, error) ||
         !qfs_name_mapper_check_requirements(&mapper, error) ||
@@ -173,7 +173,7 @@ bool qfs_architecture_add_settings(const struct qfs_model *model,
     g_auto(qfs_name_mapper) mapper = {0};
 
     qfs_keys_init(&keys, model->container, rows.name);
-    qfs_name_mapper_init(&mapper, &rows, &keys, model->tensors);
+    qfs_name_mapper_init(&mapper, &rows, &keys, model->tensors, qfs_name_mapper_call);
     cJSON_Delete(mapper.config);
     mapper.config = config;
 

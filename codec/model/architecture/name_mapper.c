@@ -8,7 +8,7 @@
 
 void qfs_name_mapper_init(struct qfs_name_mapper *mapper,
                           const struct qfs_architecture *architecture, struct qfs_keys *keys,
-                          const GPtrArray *stored)
+                          const GPtrArray *stored, qfs_function_fn *call)
 {
     *mapper = (struct qfs_name_mapper){
         .architecture = architecture,
@@ -17,6 +17,7 @@ void qfs_name_mapper_init(struct qfs_name_mapper *mapper,
         .stored = g_hash_table_new(qfs_text_hash, g_str_equal),
         .taken = g_hash_table_new(NULL, NULL),
         .pieces = qfs_tensors_new(),
+        .call = call,
         .known = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .tensors = qfs_tensors_new(),
         .config = cJSON_CreateObject(),

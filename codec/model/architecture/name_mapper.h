@@ -13,6 +13,15 @@ enum qfs_side {
     QFS_COLUMNS,
 };
 
+struct qfs_name_mapper;
+
+/* Works out a function of a formula, whose arguments may be formulas again. */
+typedef bool qfs_function_fn(struct qfs_name_mapper *mapper, const struct qfs_call *call,
+                             double *value, GError **error);
+
+/* Those of functions.c. */
+qfs_function_fn qfs_name_mapper_call;
+
 struct qfs_name_mapper {
     const struct qfs_architecture *architecture;
     const struct qfs_container *container;
@@ -21,6 +30,7 @@ struct qfs_name_mapper {
     GHashTable *taken;  /* the set of those that a step has accounted for */
     GPtrArray *pieces;  /* those of `stored` that were made out of others */
 
+    qfs_function_fn *call;
     GHashTable *known; /* a struct qfs_value to what it came to */
     uint64_t layer;    /* what formulas mean by that word */
     bool used_layer;   /* a formula has asked for it */
@@ -36,7 +46,7 @@ struct qfs_name_mapper {
 
 void qfs_name_mapper_init(struct qfs_name_mapper *mapper,
                           const struct qfs_architecture *architecture, struct qfs_keys *keys,
-                          const GPtrArray *stored);
+                          const GPtrArray *stored, qfs_function_fn *call);
 void qfs_name_mapper_clear(struct qfs_name_mapper *mapper);
 
 typedef struct qfs_name_mapper qfs_name_mapper;
@@ -76,9 +86,6 @@ void qfs_name_mapper_learn(struct qfs_name_mapper *mapper, const char *size, uin
 
 /* If there is a value of this name, makes it come to `number`. */
 void qfs_name_mapper_assume(struct qfs_name_mapper *mapper, const char *name, uint64_t number);
-
-bool qfs_name_mapper_call(struct qfs_name_mapper *mapper, const struct qfs_call *call,
-                          double *value, GError **error);
 
 /* Makes a rule's edits to the last of `tensors`. */
 bool qfs_name_mapper_edit(struct qfs_name_mapper *mapper, const char *edits, GError **error);

@@ -1,5 +1,7 @@
 #include "codec/model/architecture/table.h"
 
+#include "codec/model/architecture/family/families.h"
+
 /* clang-format off */
 const struct qfs_architecture *const qfs_families[] = {
     qfs_family_bert,

@@ -123,7 +123,7 @@ static bool resolve(void *context, const struct qfs_call *call, double *number, 
     struct qfs_name_mapper *mapper = context;
 
     if (call->arguments)
-        return qfs_name_mapper_call(mapper, call, number, error);
+        return mapper->call(mapper, call, number, error);
     if (g_str_equal(call->name, "layer")) {
         mapper->used_layer = true;
         *number = (double)mapper->layer;

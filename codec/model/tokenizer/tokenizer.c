@@ -6,6 +6,7 @@
 #include "codec/model/tokenizer/markers.h"
 #include "codec/model/tokenizer/pipeline.h"
 #include "codec/model/tokenizer/settings.h"
+#include "codec/model/tokenizer/vocabulary_read.h"
 
 #include <string.h>
 

@@ -42,8 +42,6 @@ struct qfs_vocabulary {
     GArray *ends;            /* of uint32_t: ids that end generation, perhaps with repeats */
 };
 
-struct qfs_vocabulary *qfs_vocabulary_read(const struct qfs_container *container,
-                                           const struct qfs_dialect *dialect, GError **error);
 void qfs_vocabulary_free(struct qfs_vocabulary *vocabulary);
 
 /* These give NULL if there is no such token. `role` is the X of tokenizer.ggml.X_token_id. */

@@ -4,6 +4,7 @@
 #include "codec/model/architecture/architecture.h"
 #include "codec/model/tokenizer/keys.h"
 #include "codec/model/vision/processor.h"
+#include "codec/model/vision/table.h"
 #include "codec/scheme/settings.h"
 
 #include <string.h>

@@ -36,9 +36,7 @@ struct qfs_joint {
     const struct qfs_setting *const *text_settings;
 };
 
-/* A list for each file in tower/, and then NULL. */
-extern const struct qfs_joint *const qfs_joints[];
-
+/* A list for each file in tower/. */
 extern const struct qfs_joint qfs_joints_gemma4[];
 extern const struct qfs_joint qfs_joints_pixtral[];
 extern const struct qfs_joint qfs_joints_qwen[];

@@ -1,7 +1,7 @@
 /* The rows that several families share. Only the files of this folder include it. */
 #pragma once
 
-#include "codec/model/architecture/table.h"
+#include "codec/model/architecture/family/families.h"
 
 #define NORM "add(-norm_offset)"
 

@@ -1,4 +1,4 @@
-#include "codec/model/vision/joint.h"
+#include "codec/model/vision/table.h"
 
 /* clang-format off */
 const struct qfs_joint *const qfs_joints[] = {
