@@ -78,6 +78,7 @@ def _race(rclone: Path, server: int, model: Path, rate: int, rounds: int) -> tup
     asked: Row = {}
 
     def take_turn(name: str, way: Way) -> float:
+        preload(model)
         with proxy.delaying(server, DELAY, rate) as (port, traffic):
             seconds = _on_new_mount(rclone, port, model, way)
         asked[name] = f"{traffic.requests}, {traffic.size / model.stat().st_size:.2f}"
@@ -103,7 +104,6 @@ def run(settings: Settings) -> Tables:
     tables: Tables = {"From an S3 mount": [], "Requests and bytes": []}
     for name in FORMATS:
         model = reading.write_model(buckets / "models", name, reading.SIZES[label])
-        preload(model)
         with s3.serving(rclone, buckets) as server:
             for link, rate in LINKS.items():
                 # A limited link sets the pace, so there is little noise to average.
