@@ -1,7 +1,7 @@
 qfs_product_folder()
 
 # Everything that works without FUSE.
-file(GLOB store_sources CONFIGURE_DEPENDS ahead/*.c catalog/*.c memory/*.c output/*.c quantize/*.c read/*.c
+file(GLOB store_sources CONFIGURE_DEPENDS ahead/*.c catalog/*.c compare/*.c memory/*.c output/*.c quantize/*.c read/*.c
      supervisor/*.c tree/*.c tree/*/*.c)
 add_library(qfs_store STATIC ${store_sources})
 target_link_libraries(qfs_store PUBLIC qfs_codec qfs_encode qfs_cache qfs_gpu PRIVATE PkgConfig::XXHASH)

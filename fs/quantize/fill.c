@@ -4,7 +4,7 @@
 #include "codec/base/scope.h"
 #include "codec/base/size.h"
 #include "codec/encode/encoder.h"
-#include "fs/quantize/floats.h"
+#include "fs/compare/floats.h"
 
 #include <math.h>
 #include <string.h>
@@ -12,7 +12,6 @@
 enum {
     /* A multiple of every encoder's unit, and small enough to stay in the processor's cache. */
     SLICE_VALUES = 32 * 1024,
-    SUMS = 8,
 };
 
 struct slice {
@@ -36,7 +35,7 @@ struct fill {
     struct place *places; /* by tensor, and one for the end */
 
     pthread_mutex_t lock;
-    struct qfs_loss *losses;
+    struct qfs_loss_sum *losses;
     uint64_t done; /* bytes of the view */
 };
 
@@ -76,24 +75,6 @@ static struct slice slice_at(const struct fill *fill, uint64_t index)
                           (index - place->slice) * SLICE_VALUES};
 }
 
-/* Of `a`, less `b` unless that is NULL. Doubles cannot overflow on finite floats. */
-static double sum_of_squares(const float *a, const float *b, size_t count)
-{
-    double sums[SUMS] = {0};
-    double total = 0;
-
-    for (size_t at = 0; at < count; at += SUMS) {
-        for (size_t i = 0; i < SUMS; i++) {
-            double value = b ? a[at + i] - b[at + i] : a[at + i];
-
-            sums[i] += value * value;
-        }
-    }
-    for (size_t i = 0; i < SUMS; i++)
-        total += sums[i];
-    return total;
-}
-
 static bool encode(const struct fill *fill, struct slice slice, size_t count,
                    struct buffers *buffers, struct qfs_loss *loss, GError **error)
 {
@@ -104,7 +85,7 @@ static bool encode(const struct fill *fill, struct slice slice, size_t count,
     size_t whole = (size_t)job.units * job.method.unit_values;
 
     memset(buffers->values + count, 0, (whole - count) * sizeof(float));
-    loss->signal = sum_of_squares(buffers->values, NULL, whole);
+    loss->signal = qfs_loss_signal(buffers->values, count);
     if (!isfinite(loss->signal))
         return qfs_fail(error, "it has a NaN or an infinite value");
     if (!qfs_encoder_for(&job.method, fill->engine->cpu)(&job, buffers->values, buffers->encoded))
@@ -113,8 +94,7 @@ static bool encode(const struct fill *fill, struct slice slice, size_t count,
                         "spare it with --keep",
                         tensor->format);
     qfs_cpu_run(fill->engine->cpu, &job, buffers->encoded, buffers->decoded);
-    memset(buffers->decoded + count, 0, (whole - count) * sizeof(float));
-    loss->noise = sum_of_squares(buffers->values, buffers->decoded, whole);
+    loss->noise = qfs_loss_noise(buffers->values, buffers->decoded, count);
     for (size_t i = 0; i < G_N_ELEMENTS(tensor->offsets) && job.slices[i].size > 0; i++) {
         uint64_t offset = tensor->offsets[i] + qfs_rate_offset(job.method.rates[i], slice.first);
 
@@ -159,8 +139,7 @@ static bool step(void *context, void *buffers, uint64_t index, GError **error)
 
     QFS_LOCK_SCOPE(&fill->lock);
 
-    fill->losses[slice.tensor].signal += loss.signal;
-    fill->losses[slice.tensor].noise += loss.noise;
+    qfs_loss_sum_add(&fill->losses[slice.tensor], loss);
     fill->done = MAX(fill->done, slice.offset + slice.first * width_of(fill, slice));
     fill->sink.advance(fill->sink.context, fill->done);
     return true;
@@ -181,7 +160,7 @@ static void buffers_free(void *buffers)
 }
 
 bool qfs_fill(const struct qfs_output_layout *layout, const struct qfs_keyed_view *keyed,
-              struct qfs_engine *engine, struct qfs_fill_sink sink, struct qfs_loss *losses,
+              struct qfs_engine *engine, struct qfs_fill_sink sink, struct qfs_loss_sum *losses,
               GError **error)
 {
     guint count = layout->tensors->len;

@@ -2,13 +2,9 @@
 #pragma once
 
 #include "codec/encode/output_layout.h"
+#include "fs/compare/loss.h"
 #include "fs/read/engine.h"
 #include "fs/read/keyed_view.h"
-
-/* Sums of squares: of a tensor's values, and of how far off they decode from what was written. */
-struct qfs_loss {
-    double signal, noise;
-};
 
 struct qfs_fill_sink {
     /* Any thread may call these. Calls of `advance` never overlap. */
@@ -19,5 +15,5 @@ struct qfs_fill_sink {
 
 /* The layout's tensors are the view's, in their order. `losses` has a zeroed entry for each. */
 bool qfs_fill(const struct qfs_output_layout *layout, const struct qfs_keyed_view *keyed,
-              struct qfs_engine *engine, struct qfs_fill_sink sink, struct qfs_loss *losses,
+              struct qfs_engine *engine, struct qfs_fill_sink sink, struct qfs_loss_sum *losses,
               GError **error);

@@ -4,18 +4,13 @@
 #include "codec/encode/safetensors.h"
 #include "codec/model/files/side_file.h"
 #include "codec/model/folder/config.h"
+#include "fs/compare/loss_report.h"
 #include "fs/output/file.h"
 #include "fs/output/progress.h"
-#include "fs/output/report.h"
 #include "fs/quantize/fill.h"
 
-#include <math.h>
 #include <string.h>
 #include <unistd.h>
-
-enum {
-    WORST_SHOWN = 5,
-};
 
 struct writing {
     struct qfs_output_file *weights;
@@ -118,69 +113,36 @@ static bool write_documents(const struct qfs_quantize_job *job,
     return true;
 }
 
-static double relative_error(struct qfs_loss loss)
-{
-    return loss.signal > 0 ? sqrt(loss.noise / loss.signal) : 0;
-}
-
-static int compare_errors(const void *left, const void *right, void *losses)
-{
-    double a = relative_error(((const struct qfs_loss *)losses)[*(const guint *)left]);
-    double b = relative_error(((const struct qfs_loss *)losses)[*(const guint *)right]);
-
-    return (a < b) - (a > b);
-}
-
-static void add_rounded(cJSON *object, const char *key, double number)
-{
-    g_autofree char *digits = g_strdup_printf("%.5g", number);
-
-    cJSON_AddRawToObject(object, key, digits);
-}
-
 static cJSON *make_report(const struct qfs_quantize_job *job,
-                          const struct qfs_output_layout *layout, struct qfs_loss *losses)
+                          const struct qfs_output_layout *layout, struct qfs_loss_sum *losses)
 {
-    g_autoptr(GArray) quantized = g_array_new(FALSE, FALSE, sizeof(guint));
+    g_autoptr(GArray) quantized = g_array_new(FALSE, FALSE, sizeof(struct qfs_tensor_loss));
     cJSON *report = cJSON_CreateObject();
-    struct qfs_loss total = {0};
 
     for (guint i = 0; i < layout->tensors->len; i++) {
-        if (g_array_index(layout->tensors, struct qfs_output_tensor, i).is_quantized) {
-            g_array_append_val(quantized, i);
-            total =
-                (struct qfs_loss){total.signal + losses[i].signal, total.noise + losses[i].noise};
-        }
+        const struct qfs_output_tensor *tensor =
+            &g_array_index(layout->tensors, struct qfs_output_tensor, i);
+        struct qfs_tensor_loss loss = {tensor->from->name, tensor->format,
+                                       qfs_loss_sum_total(&losses[i])};
+
+        if (tensor->is_quantized)
+            g_array_append_val(quantized, loss);
     }
     qfs_json_add_text(report, "output", job->path);
     qfs_json_add_text(report, "type", job->request.type);
     qfs_json_add_count(report, "input_bytes", job->source->model->stored_size);
     qfs_json_add_count(report, "output_bytes", layout->size);
-    add_rounded(report, "compression",
-                (double)job->source->model->stored_size / (double)layout->size);
+    qfs_report_add_rounded(report, "compression",
+                           (double)job->source->model->stored_size / (double)layout->size);
     qfs_json_add_count(report, "tensors_quantized", quantized->len);
     qfs_json_add_count(report, "tensors_kept", layout->tensors->len - quantized->len);
-    add_rounded(report, "relative_error", relative_error(total));
-
-    cJSON *worst = cJSON_AddArrayToObject(report, "worst");
-
-    g_array_sort_with_data(quantized, compare_errors, losses);
-    for (guint i = 0; i < MIN(quantized->len, WORST_SHOWN); i++) {
-        guint index = g_array_index(quantized, guint, i);
-        const struct qfs_output_tensor *tensor =
-            &g_array_index(layout->tensors, struct qfs_output_tensor, index);
-        cJSON *row = qfs_report_row(worst);
-
-        qfs_json_add_text(row, "tensor", tensor->from->name);
-        qfs_json_add_text(row, "format", tensor->format);
-        add_rounded(row, "relative_error", relative_error(losses[index]));
-    }
+    qfs_report_add_losses(report, quantized);
     return report;
 }
 
 static bool write_weights(const struct qfs_quantize_job *job,
                           const struct qfs_output_layout *layout, struct qfs_output_file *output,
-                          struct qfs_loss *losses, GError **error)
+                          struct qfs_loss_sum *losses, GError **error)
 {
     const struct qfs_keyed_view *keyed = job->source->keyed;
 
@@ -205,7 +167,7 @@ cJSON *qfs_quantize_job_run(const struct qfs_quantize_job *job, GError **error)
     if (!layout)
         return qfs_null(qfs_source_blame(qfs_sources_first_present(job->source->sources), error));
 
-    g_autofree struct qfs_loss *losses = g_new0(struct qfs_loss, layout->tensors->len + 1);
+    g_autofree struct qfs_loss_sum *losses = g_new0(struct qfs_loss_sum, layout->tensors->len + 1);
     struct qfs_output_file *weights = write_documents(job, layout, outputs, folders, error)
                                           ? open_output(job, job->path, outputs, error)
                                           : NULL;

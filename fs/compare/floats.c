@@ -1,4 +1,4 @@
-#include "fs/quantize/floats.h"
+#include "fs/compare/floats.h"
 
 #include "codec/base/size.h"
 #include "codec/tensor/fetch.h"
