@@ -1,6 +1,8 @@
 qfs_product_folder()
 
-add_library(qfs_encode STATIC encoder.c gguf.c mix.c output_layout.c output_types.c profile.c safetensors.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "avx2\\.c$")
+add_library(qfs_encode STATIC ${sources})
 target_link_libraries(qfs_encode PUBLIC qfs_codec)
 # These let the compiler use vectors, and change no result.
 target_compile_options(qfs_encode PRIVATE -fno-math-errno -fno-trapping-math -fopenmp-simd)

@@ -8,6 +8,14 @@ static void literal_clear(void *pointer)
     g_bytes_unref(((struct qfs_literal *)pointer)->bytes);
 }
 
+static void tensor_clear(void *pointer)
+{
+    struct qfs_output_tensor *tensor = pointer;
+
+    if (tensor->free_state)
+        tensor->free_state(tensor->state);
+}
+
 struct qfs_output_layout *qfs_output_layout_new(void)
 {
     struct qfs_output_layout *layout = g_new(struct qfs_output_layout, 1);
@@ -15,6 +23,7 @@ struct qfs_output_layout *qfs_output_layout_new(void)
     *layout =
         (struct qfs_output_layout){g_array_new(FALSE, FALSE, sizeof(struct qfs_output_tensor)),
                                    g_array_new(FALSE, FALSE, sizeof(struct qfs_literal))};
+    g_array_set_clear_func(layout->tensors, tensor_clear);
     g_array_set_clear_func(layout->literals, literal_clear);
     return layout;
 }
@@ -35,6 +44,21 @@ struct qfs_output_tensor qfs_output_tensor_as(const struct qfs_tensor *tensor,
     made.is_copied =
         type->class == QFS_DTYPE_EXACT || !qfs_method_for_type(type->name, &made.method);
     return made;
+}
+
+uint32_t qfs_output_whole_rows(uint64_t row_values)
+{
+    if (row_values == 0 || row_values > QFS_OUTPUT_SLICE_VALUES_MAX)
+        return 0;
+    return (uint32_t)(MAX(1, QFS_OUTPUT_SLICE_VALUES / row_values) * row_values);
+}
+
+bool qfs_output_fail_overflow(const struct qfs_output_tensor *tensor, GError **error)
+{
+    return qfs_fail(error,
+                    "its values are too large for %s, as they or their scales overflow F16; "
+                    "spare it with --keep",
+                    tensor->format);
 }
 
 bool qfs_output_may_quantize(const struct qfs_tensor *tensor,

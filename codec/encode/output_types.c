@@ -31,7 +31,7 @@ struct qfs_output_layout *qfs_output_lay_out(const struct qfs_model *model, cons
     g_autoptr(qfs_output_layout) layout = qfs_output_layout_new();
     bool ok = qfs_mix_find(request->type)
                   ? qfs_output_layout_gguf(layout, model, documents, request, error)
-                  : qfs_output_layout_safetensors(layout, model, request, error);
+                  : qfs_output_layout_safetensors(layout, model, documents, request, error);
 
     return ok ? g_steal_pointer(&layout) : NULL;
 }

@@ -7,6 +7,7 @@
 const char *qfs_output_safetensors_type(size_t index);
 
 bool qfs_output_layout_safetensors(struct qfs_output_layout *layout, const struct qfs_model *model,
+                                   const GArray *documents,
                                    const struct qfs_output_request *request, GError **error);
 
 /* Adds what a loader needs to know of the quantization to a config. Most types need nothing. */

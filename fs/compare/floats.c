@@ -71,7 +71,8 @@ bool qfs_floats_read(struct qfs_floats *floats, const struct qfs_keyed_view *key
         uint64_t at = offset + (first + done) * width;
         const struct qfs_extent *extent = qfs_view_find(keyed->view, at);
 
-        piece = MIN(count - done, (extent->offset + extent->size - at) / width);
+        piece = MIN(MIN(count - done, QFS_JOB_VALUES_MAX),
+                    (extent->offset + extent->size - at) / width);
         /* What is copied is exact already. A transposed matrix is taken as the view rounds it. */
         if (qfs_extent_has_blocks(extent) && !extent->recipe->transposed_from
                 ? !decode(floats, extent->recipe, (at - extent->offset) / width, &piece,

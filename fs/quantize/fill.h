@@ -13,7 +13,7 @@ struct qfs_fill_sink {
     void *context;
 };
 
-/* The layout's tensors are the view's, in their order. `losses` has a zeroed entry for each. */
+/* `losses` has a zeroed entry for each of the layout's tensors. */
 bool qfs_fill(const struct qfs_output_layout *layout, const struct qfs_keyed_view *keyed,
               struct qfs_engine *engine, struct qfs_fill_sink sink, struct qfs_loss_sum *losses,
               GError **error);
