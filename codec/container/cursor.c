@@ -9,6 +9,7 @@
 void qfs_cursor_init(struct qfs_cursor *cursor, const struct qfs_source *source, uint64_t at)
 {
     cursor->source = source;
+    cursor->memory = NULL;
     cursor->at = at;
     cursor->buffer_at = at;
     cursor->buffer_size = 0;
@@ -21,7 +22,7 @@ bool qfs_cursor_skip(struct qfs_cursor *cursor, uint64_t size, GError **error)
     if (end > QFS_HEADER_BYTES_MAX)
         return qfs_fail(error, "a length in the header overflows the limit of %d bytes",
                         QFS_HEADER_BYTES_MAX);
-    if (end > (uint64_t)cursor->source->stat.st_size)
+    if (!cursor->memory && end > (uint64_t)cursor->source->stat.st_size)
         return qfs_container_fail_truncated(cursor->source, end, error);
     cursor->at = end;
     return true;
@@ -34,6 +35,8 @@ static const uint8_t *cursor_take(struct qfs_cursor *cursor, size_t size, GError
 
     if (!qfs_cursor_skip(cursor, size, error))
         return NULL;
+    if (cursor->memory)
+        return cursor->memory + start;
     if (cursor->at > cursor->buffer_at + cursor->buffer_size) {
         cursor->buffer_at = start;
         cursor->buffer_size =
@@ -58,7 +61,7 @@ bool qfs_cursor_integer(struct qfs_cursor *cursor, size_t size, uint64_t *value,
 
 char *qfs_cursor_text(struct qfs_cursor *cursor, uint64_t size, GError **error)
 {
-    if (size > sizeof cursor->buffer) {
+    if (size > sizeof cursor->buffer && !cursor->memory) {
         if (!qfs_cursor_skip(cursor, size, error))
             return NULL;
         qfs_parse_budget_add(size);

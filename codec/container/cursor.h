@@ -5,6 +5,7 @@
 
 struct qfs_cursor {
     const struct qfs_source *source;
+    const uint8_t *memory; /* unless NULL: what it reads instead, which is trusted to be whole */
     uint64_t at;
     uint64_t buffer_at;
     size_t buffer_size;

@@ -113,7 +113,7 @@ static const struct qfs_dtype *type_of(GHashTable *keys, uint32_t id)
     return qfs_dtype_by_gguf_id(id);
 }
 
-static bool read_tensor(struct qfs_cursor *cursor, struct qfs_container *container,
+static bool read_layout(struct qfs_cursor *cursor, struct qfs_container *container,
                         GHashTable *keys, char *name, GError **error)
 {
     struct qfs_stored fields = {.source = cursor->source};
@@ -133,6 +133,40 @@ static bool read_tensor(struct qfs_cursor *cursor, struct qfs_container *contain
         return qfs_fail(error, "its rows of %" PRIu64 " values are not a whole number of %s blocks",
                         row, fields.type->name);
     return qfs_container_add(container, &fields, error) != NULL;
+}
+
+static bool read_tensor(struct qfs_cursor *cursor, struct qfs_container *container,
+                        GHashTable *keys, GError **error)
+{
+    g_autofree char *name = read_name(cursor, error);
+
+    return name && (read_layout(cursor, container, keys, name, error) ||
+                    qfs_fail_in(error, "tensor \"%.200s\": ", name));
+}
+
+/* Another program that rewrites the file keeps their table, but nothing past the listed tensors. */
+static bool read_unlisted(struct qfs_container *container, guint first, GHashTable *fields,
+                          uint64_t alignment, GError **error)
+{
+    const struct qfs_gguf_field *table = g_hash_table_lookup(fields, QFS_GGUF_UNLISTED_KEY);
+    guint listed = container->tensors->len;
+    struct qfs_cursor cursor;
+    uint64_t start = 0;
+
+    for (guint i = first; table && i < listed; i++) {
+        const struct qfs_stored *stored = container->tensors->pdata[i];
+
+        start = MAX(start, qfs_size_round_up(stored->offset + stored->size, alignment));
+    }
+    if (start == 0 || start >= (uint64_t)table->source->stat.st_size)
+        return true;
+    qfs_cursor_init(&cursor, table->source, table->offset + QFS_GGUF_ARRAY_PREAMBLE);
+    while (cursor.at < table->offset + table->size) {
+        if (!qfs_container_check_room(container, 1, error) ||
+            !read_tensor(&cursor, container, fields, error))
+            return false;
+    }
+    return qfs_container_place(container, listed, table->source, start, alignment, error);
 }
 
 static bool read_preamble(struct qfs_cursor *cursor, uint64_t *tensors, uint64_t *fields,
@@ -190,17 +224,15 @@ bool qfs_gguf_read(struct qfs_container *container, const struct qfs_source *sou
     if (!find_alignment(fields, &alignment, error))
         return false;
     for (uint64_t i = 0; i < tensor_count; i++) {
-        g_autofree char *name = read_name(&cursor, error);
-
-        if (!name)
+        if (!read_tensor(&cursor, container, fields, error))
             return false;
-        if (!read_tensor(&cursor, container, fields, name, error))
-            return qfs_fail_in(error, "tensor \"%.200s\": ", name);
     }
-    if (!qfs_container_count_header(container, cursor.at, error))
+    if (!qfs_container_count_header(container, cursor.at, error) ||
+        !qfs_container_place(container, first, source, qfs_size_round_up(cursor.at, alignment),
+                             alignment, error) ||
+        !read_unlisted(container, first, fields, alignment, error))
         return false;
     if (!container->fields)
         container->fields = g_steal_pointer(&fields);
-    return qfs_container_place(container, first, source, qfs_size_round_up(cursor.at, alignment),
-                               alignment, error);
+    return true;
 }

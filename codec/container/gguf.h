@@ -8,8 +8,18 @@
 
 #define QFS_GGUF_ARCHITECTURE_KEY "general.architecture"
 
+/*
+ * llama.cpp refuses a file that lists a tensor it has no use for. So qfs puts such tensors after
+ * the others, under names with this prefix, and their table in a field. That is an array of U8,
+ * with rows like the header's, and offsets that count from the padded end of the last listed
+ * tensor.
+ */
+#define QFS_GGUF_UNLISTED_KEY "qfs.unlisted"
+#define QFS_GGUF_UNLISTED_PREFIX "unlisted/"
+
 enum {
-    QFS_GGUF_ALIGNMENT = 32, /* unless general.alignment says otherwise */
+    QFS_GGUF_ALIGNMENT = 32,      /* unless general.alignment says otherwise */
+    QFS_GGUF_ARRAY_PREAMBLE = 12, /* the type and the count of its items */
 };
 
 enum qfs_gguf_type {
@@ -38,6 +48,7 @@ struct qfs_gguf_field {
     uint64_t bits; /* of a number */
     const struct qfs_source *source;
     uint64_t offset, size; /* of the value */
+    const uint8_t *bytes;  /* in a draft, which has no source: the value. `offset` only orders it */
 };
 
 bool qfs_gguf_read(struct qfs_container *container, const struct qfs_source *source,

@@ -68,7 +68,8 @@ static bool seek(struct qfs_cursor *cursor, const struct qfs_container *containe
     if (!field || field->type != type)
         return qfs_fail(error, "its metadata has no %s \"%s\"",
                         type == QFS_GGUF_ARRAY ? "array" : "string", key);
-    qfs_cursor_init(cursor, field->source, field->offset);
+    qfs_cursor_init(cursor, field->source, field->bytes ? 0 : field->offset);
+    cursor->memory = field->bytes;
     return true;
 }
 

@@ -9,14 +9,14 @@ enum {
     COUNTS_AT = 8,
 };
 
-static void append_integer(GString *bytes, uint64_t number, size_t size)
+void qfs_gguf_append_integer(GString *bytes, uint64_t number, size_t size)
 {
     g_string_append_len(bytes, (const char *)&(uint64_t){GUINT64_TO_LE(number)}, (gssize)size);
 }
 
-static void append_text(GString *bytes, const void *text, size_t size)
+void qfs_gguf_append_text(GString *bytes, const void *text, size_t size)
 {
-    append_integer(bytes, size, 8);
+    qfs_gguf_append_integer(bytes, size, 8);
     g_string_append_len(bytes, text, (gssize)size);
 }
 
@@ -24,47 +24,62 @@ struct qfs_gguf_writer qfs_gguf_begin(uint64_t alignment)
 {
     GString *bytes = g_string_new("GGUF");
 
-    append_integer(bytes, VERSION, 4);
-    append_integer(bytes, 0, 8);
-    append_integer(bytes, 0, 8);
+    qfs_gguf_append_integer(bytes, VERSION, 4);
+    qfs_gguf_append_integer(bytes, 0, 8);
+    qfs_gguf_append_integer(bytes, 0, 8);
     return (struct qfs_gguf_writer){bytes, .alignment = alignment};
 }
 
 static void begin_field(struct qfs_gguf_writer *writer, const char *key, enum qfs_gguf_type type)
 {
-    append_text(writer->bytes, key, strlen(key));
-    append_integer(writer->bytes, type, 4);
+    qfs_gguf_append_text(writer->bytes, key, strlen(key));
+    qfs_gguf_append_integer(writer->bytes, type, 4);
     writer->fields++;
 }
 
 void qfs_gguf_add_u32(struct qfs_gguf_writer *writer, const char *key, uint32_t number)
 {
     begin_field(writer, key, QFS_GGUF_U32);
-    append_integer(writer->bytes, number, 4);
+    qfs_gguf_append_integer(writer->bytes, number, 4);
 }
 
 void qfs_gguf_add_text(struct qfs_gguf_writer *writer, const char *key, const void *text,
                        size_t size)
 {
     begin_field(writer, key, QFS_GGUF_STRING);
-    append_text(writer->bytes, text, size);
+    qfs_gguf_append_text(writer->bytes, text, size);
 }
 
 void qfs_gguf_add_bytes(struct qfs_gguf_writer *writer, const char *key, const void *bytes,
                         size_t size)
 {
     begin_field(writer, key, QFS_GGUF_ARRAY);
-    append_integer(writer->bytes, QFS_GGUF_U8, 4);
-    append_text(writer->bytes, bytes, size);
+    qfs_gguf_append_integer(writer->bytes, QFS_GGUF_U8, 4);
+    qfs_gguf_append_text(writer->bytes, bytes, size);
 }
 
 bool qfs_gguf_add_field(struct qfs_gguf_writer *writer, const char *key,
                         const struct qfs_gguf_field *field, GError **error)
 {
     begin_field(writer, key, field->type);
+    if (field->bytes)
+        return g_string_append_len(writer->bytes, (const char *)field->bytes, (gssize)field->size);
     g_string_set_size(writer->bytes, writer->bytes->len + field->size);
     return qfs_source_read(field->source, writer->bytes->str + writer->bytes->len - field->size,
                            field->size, field->offset, error);
+}
+
+struct qfs_gguf_writer qfs_gguf_begin_unlisted(const struct qfs_gguf_writer *file)
+{
+    return (struct qfs_gguf_writer){g_string_new(NULL), .alignment = file->alignment};
+}
+
+void qfs_gguf_end_unlisted(struct qfs_gguf_writer *table, struct qfs_gguf_writer *file)
+{
+    g_autoptr(GString) bytes = g_steal_pointer(&table->bytes);
+
+    if (table->tensors > 0)
+        qfs_gguf_add_bytes(file, QFS_GGUF_UNLISTED_KEY, bytes->str, bytes->len);
 }
 
 uint64_t qfs_gguf_add_tensor(struct qfs_gguf_writer *writer, const char *name,
@@ -74,12 +89,12 @@ uint64_t qfs_gguf_add_tensor(struct qfs_gguf_writer *writer, const char *name,
     uint64_t size =
         qfs_size_multiply(qfs_shape_values(shape) / type->block_values, type->block_bytes);
 
-    append_text(writer->bytes, name, strlen(name));
-    append_integer(writer->bytes, shape->rank, 4);
+    qfs_gguf_append_text(writer->bytes, name, strlen(name));
+    qfs_gguf_append_integer(writer->bytes, shape->rank, 4);
     for (uint32_t i = shape->rank; i-- > 0;)
-        append_integer(writer->bytes, shape->dims[i], 8);
-    append_integer(writer->bytes, (uint64_t)type->gguf_id, 4);
-    append_integer(writer->bytes, offset, 8);
+        qfs_gguf_append_integer(writer->bytes, shape->dims[i], 8);
+    qfs_gguf_append_integer(writer->bytes, (uint64_t)type->gguf_id, 4);
+    qfs_gguf_append_integer(writer->bytes, offset, 8);
     writer->tensors++;
     writer->data_size = qfs_size_add(offset, qfs_size_round_up(size, writer->alignment));
     return offset;

@@ -20,9 +20,13 @@ void qfs_gguf_add_text(struct qfs_gguf_writer *writer, const char *key, const vo
 void qfs_gguf_add_bytes(struct qfs_gguf_writer *writer, const char *key, const void *bytes,
                         size_t size);
 
-/* Copies a field of another file. */
+/* Copies a field of another file, or of a draft. */
 bool qfs_gguf_add_field(struct qfs_gguf_writer *writer, const char *key,
                         const struct qfs_gguf_field *field, GError **error);
+
+/* A writer that takes only tensors, for QFS_GGUF_UNLISTED_KEY. Ending it adds that field. */
+struct qfs_gguf_writer qfs_gguf_begin_unlisted(const struct qfs_gguf_writer *file);
+void qfs_gguf_end_unlisted(struct qfs_gguf_writer *table, struct qfs_gguf_writer *file);
 
 /* Returns its offset from the end of the header. */
 uint64_t qfs_gguf_add_tensor(struct qfs_gguf_writer *writer, const char *name,
@@ -30,3 +34,7 @@ uint64_t qfs_gguf_add_tensor(struct qfs_gguf_writer *writer, const char *name,
 
 /* Returns the header, padded. Consumes the writer's bytes. */
 GBytes *qfs_gguf_end(struct qfs_gguf_writer *writer, GError **error);
+
+/* GGUF's spellings of a number of `size` bytes, and of a string. */
+void qfs_gguf_append_integer(GString *bytes, uint64_t number, size_t size);
+void qfs_gguf_append_text(GString *bytes, const void *text, size_t size);

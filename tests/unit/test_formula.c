@@ -57,8 +57,8 @@ static void check_names(const struct qfs_architecture *row, const char *text)
 
     while (text && *text) {
         g_auto(qfs_call) call = {0};
-        g_auto(qfs_name_mapper) mapper = {.architecture = row,
-                                          .known = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+        g_autoptr(GHashTable) known = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        struct qfs_name_mapper mapper = {.architecture = row, .known = known};
 
         if (!g_ascii_islower(*text)) {
             text += MAX(strspn(text, G_CSET_DIGITS ".e"), 1);
@@ -70,7 +70,8 @@ static void check_names(const struct qfs_architecture *row, const char *text)
             g_hash_table_size(mapper.known) == 0)
             fail_msg("%s has no value called \"%s\"", row->class_name, call.name);
         for (unsigned i = qfs_is_one_of(call.name, take_a_name);
-             i < call.count && !qfs_is_one_of(call.name, "says|tokenizer_is"); i++)
+             call.arguments && i < call.count && !qfs_is_one_of(call.name, "says|tokenizer_is");
+             i++)
             check_names(row, call.arguments[i]);
     }
 }

@@ -36,15 +36,17 @@ void qfs_name_mapper_init(struct qfs_name_mapper *mapper,
 
 void qfs_name_mapper_clear(struct qfs_name_mapper *mapper)
 {
-    g_clear_pointer(&mapper->stored, g_hash_table_unref);
-    g_clear_pointer(&mapper->taken, g_hash_table_unref);
-    g_clear_pointer(&mapper->pieces, g_ptr_array_unref);
+    if (!mapper->stored)
+        return;
+    g_hash_table_unref(g_steal_pointer(&mapper->stored));
+    g_hash_table_unref(mapper->taken);
+    g_ptr_array_unref(mapper->pieces);
     g_clear_pointer(&mapper->tensors, g_ptr_array_unref);
     g_clear_pointer(&mapper->config, cJSON_Delete);
     g_clear_pointer(&mapper->pooling.dense, g_ptr_array_unref);
-    g_clear_pointer(&mapper->known, g_hash_table_unref);
+    g_hash_table_unref(mapper->known);
     g_clear_pointer(&mapper->recorded, g_ptr_array_unref);
-    g_clear_pointer(&mapper->notes, g_ptr_array_unref);
+    g_ptr_array_unref(mapper->notes);
 }
 
 bool qfs_name_mapper_has(const struct qfs_name_mapper *mapper, const char *tensor)
