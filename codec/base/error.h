@@ -22,6 +22,10 @@ void qfs_error_set(GError **error, int code, bool add_strerror, const char *form
 #define qfs_fail_errno(error, ...) (qfs_error_set(error, errno, true, __VA_ARGS__), false)
 #define qfs_fail_in(error, ...) (g_prefix_error(error, __VA_ARGS__), false)
 
+/* A fault in the command line. */
+#define qfs_fail_usage(error, ...) \
+    (g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, __VA_ARGS__), false)
+
 /* The same, for functions that return a pointer. */
 #define qfs_null(failure) ((void)(failure), NULL)
 

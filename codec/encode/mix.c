@@ -41,6 +41,9 @@ const struct qfs_mix qfs_mixes[] = {
     {"q5_0", 8, "Q5_0"},
     {"q5_1", 9, "Q5_1"},
     {"q8_0", 7, "Q8_0"},
+    {"tq1_0", 36, "TQ1_0", {{"Q6_K"}}, "Q4_K"},
+    {"tq2_0", 37, "TQ2_0", {{"Q6_K"}}, "Q4_K"},
+    {"q1_0", 40, "Q1_0", {{"Q6_K"}}, "Q4_K"},
     {"f16", 1, "F16"},
     {0},
 };
@@ -63,8 +66,9 @@ static const char *const embeddings[] = {"token_embd.weight", "*embed_tokens.wei
                                          NULL};
 
 /* Where rows are not a whole number of blocks: a type with shorter ones, and no more error. */
-static const char *const fallbacks[][2] = {
-    {"Q2_K", "Q4_0"}, {"Q3_K", "Q4_0"}, {"Q4_K", "Q5_0"}, {"Q5_K", "Q5_1"}, {"Q6_K", "Q8_0"}};
+static const char *const fallbacks[][2] = {{"Q2_K", "Q4_0"},  {"Q3_K", "Q4_0"}, {"Q4_K", "Q5_0"},
+                                           {"Q5_K", "Q5_1"},  {"Q6_K", "Q8_0"}, {"TQ1_0", "Q4_0"},
+                                           {"TQ2_0", "Q4_0"}, {"Q1_0", "Q4_0"}};
 
 const struct qfs_mix *qfs_mix_find(const char *name)
 {
@@ -134,12 +138,12 @@ const struct qfs_dtype *qfs_mix_choose(const struct qfs_mix *mix, bool pure,
                                        struct qfs_mix_survey survey,
                                        const struct qfs_tensor *matrix)
 {
-    enum qfs_role role = !survey.has_head && qfs_text_matches(matrix->name, embeddings)
-                             ? QFS_ROLE_HEAD
-                             : role_of(matrix->name);
+    bool is_embedding = qfs_text_matches(matrix->name, embeddings);
+    const char *usual = is_embedding && !pure && mix->embedding ? mix->embedding : mix->type;
+    enum qfs_role role = !survey.has_head && is_embedding ? QFS_ROLE_HEAD : role_of(matrix->name);
     bool is_better = !pure && role != QFS_ROLE_OTHER && mix->better[role].type &&
                      is_among(mix->better[role].layers, layer_of(matrix->name), survey.layers);
 
-    return fitting(is_better ? mix->better[role].type : mix->type,
+    return fitting(is_better ? mix->better[role].type : usual,
                    matrix->shape.dims[matrix->shape.rank - 1]);
 }

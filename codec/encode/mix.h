@@ -26,6 +26,7 @@ struct qfs_mix {
         const char *type; /* NULL for the usual one */
         enum qfs_layers layers;
     } better[QFS_ROLE_OTHER];
+    const char *embedding; /* for one that is not also the head; NULL for the usual type */
 };
 
 /* Ends with one that has no name. */

@@ -8,6 +8,9 @@ struct qfs_output_request {
     const char *type; /* in lower case */
     bool pure;
     char **keep; /* globs; ends with NULL; may be NULL */
+    /* Each is 0 unless the type has a use for it. See output_options.h. */
+    uint32_t group_size, levels;
+    double ratio;
 };
 
 enum {

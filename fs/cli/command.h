@@ -43,8 +43,5 @@ extern const struct qfs_command qfs_command_mount, qfs_command_unmount, qfs_comm
 /* Parses the arguments after the command's name in `argv[0]`, runs it and reports any error. */
 enum qfs_exit qfs_command_main(const struct qfs_command *command, int argc, char **argv);
 
-#define qfs_fail_usage(error, ...) \
-    (g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, __VA_ARGS__), false)
-
 /* Parses the value of `option`: bytes, or K, M, G or T in powers of 1024. */
 bool qfs_parse_size(const char *option, const char *text, uint64_t *size, GError **error);

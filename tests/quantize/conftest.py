@@ -1,11 +1,14 @@
 import json
 
 import pytest
+import torch
+from huggingface_hub import hf_hub_download
+from safetensors import safe_open
 from safetensors.torch import save_file
 
 from tests.mount.conftest import repeatable
 from tests.support.mount import qfs
-from tests.support.real_model import LLAMA_CPP
+from tests.support.real_model import LLAMA_CPP, MODEL
 
 __all__ = ["repeatable"]
 
@@ -30,3 +33,22 @@ def quantize(tmp_path, store):
         return output
 
     return run
+
+
+@pytest.fixture(scope="session")
+def weights():
+    torch.manual_seed(0)
+    shape = (256, 1024)
+    drawn = {
+        "gauss": torch.randn(shape) * 0.02,
+        "heavy": torch.distributions.StudentT(3.0).sample(shape) * 0.02,
+        "heavier": torch.distributions.StudentT(1.5).sample(shape) * 0.01,
+        "positive": torch.rand(shape) + 0.5,
+        "negative": -torch.rand(shape) - 0.5,
+        "sparse": torch.randn(shape) * (torch.rand(shape) < 0.1),
+        "tiny": torch.randn(shape) * 1e-4,
+    }
+    with safe_open(hf_hub_download(MODEL, "model.safetensors"), "pt") as file:
+        for name in ("3.mlp.down_proj", "0.self_attn.q_proj", "29.mlp.up_proj"):
+            drawn[name] = file.get_tensor(f"model.layers.{name}.weight").float().reshape(-1, 256)
+    return drawn

@@ -68,6 +68,9 @@ def test_the_list_of_profiles():
         ("--type q4_0", "with -o"),
         ("--type int4 -o m.gguf", "ends in .safetensors"),
         ("--profile fast", "--list-profiles"),
+        ("--type q4_0 -o m.gguf --group-size 32", "--group-size: q4_0 has no use for it"),
+        ("--type tq1_0 -o m.gguf --ratio 0.5", "--ratio: tq1_0 has no use for it"),
+        ("--profile mobile --levels 2", "--levels: a profile has no use for it"),
     ],
 )
 def test_wrong_usage(source, arguments, cause):
@@ -81,6 +84,11 @@ def test_wrong_usage(source, arguments, cause):
         (float("-inf"), "q4_k", "infinite"),
         *((1e12, kind, "overflow F16") for kind in ("int4", "turbo2bit", "q4_0", "q5_1", "q8_0")),
         *((3e38, kind, "overflow F16") for kind in ("q2_k", "q6_k", "f16", "q4_1")),
+        *(
+            (big, kind, "overflow F16")
+            for kind in ("tq1_0", "tq2_0", "q1_0")
+            for big in (1e8, 3e38)
+        ),
     ],
 )
 def test_bad_weights_name_their_tensor(tmp_path, store, value, kind, cause):

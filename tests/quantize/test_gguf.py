@@ -4,11 +4,9 @@ import gguf
 import numpy as np
 import pytest
 import torch
-from huggingface_hub import hf_hub_download
-from safetensors import safe_open
 from safetensors.torch import load
 
-from tests.support import oracle_ggml, real_model, synthetic
+from tests.support import oracle_ggml, synthetic
 from tests.support.models import exported
 
 TYPES = ("Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "F16")
@@ -20,25 +18,6 @@ def stored(path):
 
 def decoded(tensor):
     return gguf.dequantize(tensor.data, tensor.tensor_type)
-
-
-@pytest.fixture(scope="module")
-def weights():
-    torch.manual_seed(0)
-    shape = (256, 1024)
-    drawn = {
-        "gauss": torch.randn(shape) * 0.02,
-        "heavy": torch.distributions.StudentT(3.0).sample(shape) * 0.02,
-        "heavier": torch.distributions.StudentT(1.5).sample(shape) * 0.01,
-        "positive": torch.rand(shape) + 0.5,
-        "negative": -torch.rand(shape) - 0.5,
-        "sparse": torch.randn(shape) * (torch.rand(shape) < 0.1),
-        "tiny": torch.randn(shape) * 1e-4,
-    }
-    with safe_open(hf_hub_download(real_model.MODEL, "model.safetensors"), "pt") as file:
-        for name in ("3.mlp.down_proj", "0.self_attn.q_proj", "29.mlp.up_proj"):
-            drawn[name] = file.get_tensor(f"model.layers.{name}.weight").float().reshape(-1, 256)
-    return drawn
 
 
 @pytest.mark.parametrize("kind", TYPES)
@@ -57,7 +36,7 @@ def test_the_error_is_no_more_than_ggml_s(ggml, quantize, weights, kind):
     assert quantize.report["relative_error"] == pytest.approx((noise / signal) ** 0.5, rel=1e-3)
 
 
-@pytest.mark.parametrize("kind", [*TYPES, "int4", "turbo2bit", "nf4"])
+@pytest.mark.parametrize("kind", [*TYPES, "tq1_0", "tq2_0", "q1_0", "int4", "turbo2bit", "nf4"])
 def test_bytes_are_the_same_on_any_level_and_thread_count(quantize, kind):
     tensors = {"a.weight": torch.randn(300, 512), "b.weight": torch.zeros(4, 256)}
     tensors["c.weight"] = torch.randn(4, 256) * torch.tensor([[1e-44], [1e-30], [1e-12], [1e-7]])

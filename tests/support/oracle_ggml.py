@@ -11,14 +11,20 @@ from tests.support.mount import BUILD
 LIBRARY = BUILD / "conda" / "llama.cpp" / "lib" / "libggml-base.so"
 
 
-def round_trip(type_name: str, matrix: NDArray[np.float32]) -> NDArray[np.float32]:
-    """What `ggml_quantize_chunk` makes of a matrix, with no importance matrix, decoded again."""
+def blocks(type_name: str, matrix: NDArray[np.float32]) -> NDArray[np.uint8]:
+    """What `ggml_quantize_chunk` makes of a matrix, with no importance matrix."""
     kind = gguf.GGMLQuantizationType[type_name]
     values = np.ascontiguousarray(matrix)
-    blocks = np.zeros(gguf.quant_shape_to_byte_shape(values.shape, kind), np.uint8)
+    made = np.zeros(gguf.quant_shape_to_byte_shape(values.shape, kind), np.uint8)
     quantize = ctypes.CDLL(str(LIBRARY)).ggml_quantize_chunk
     pointer, count = ctypes.c_void_p, ctypes.c_int64
     quantize.argtypes = [ctypes.c_int, pointer, pointer, count, count, count, pointer]
-    quantize(kind.value, values.ctypes.data, blocks.ctypes.data, 0, *values.shape, None)
-    decoded: NDArray[np.float32] = gguf.dequantize(blocks, kind)
+    quantize(kind.value, values.ctypes.data, made.ctypes.data, 0, *values.shape, None)
+    return made
+
+
+def round_trip(type_name: str, matrix: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The same, decoded again."""
+    kind = gguf.GGMLQuantizationType[type_name]
+    decoded: NDArray[np.float32] = gguf.dequantize(blocks(type_name, matrix), kind)
     return decoded

@@ -78,6 +78,12 @@ INLINE float largest_magnitude(const float *values, uint32_t count)
     return float_from_bits((uint32_t)largest);
 }
 
+/* One bit of each of eight bytes. The product gathers them in its top byte. */
+INLINE uint8_t lowest_bits(uint64_t bytes)
+{
+    return (uint8_t)((bytes & EACH_BYTE) * 0x0102040810204080ULL >> 56);
+}
+
 /* The first value of the largest magnitude. */
 INLINE float extreme(const float *values, uint32_t count)
 {

@@ -48,10 +48,8 @@ INLINE void run_store_nibbles(uint8_t *nibbles, const uint8_t *codes)
 INLINE void run_store_q5(struct q5_codes *stored, const uint8_t *codes)
 {
     run_store_nibbles(stored->nibbles, codes);
-    /* The product gathers one bit of each of eight bytes in its top byte. */
     for (size_t i = 0; i < sizeof stored->tops; i++)
-        stored->tops[i] =
-            (uint8_t)((load_u64(codes + 8 * i) >> 4 & EACH_BYTE) * 0x0102040810204080ULL >> 56);
+        stored->tops[i] = lowest_bits(load_u64(codes + 8 * i) >> 4);
 }
 
 INLINE bool q4_0_encode(const float *values, struct q4_0_block *block)

@@ -1,3 +1,4 @@
+#include "codec/encode/output_options.h"
 #include "codec/encode/output_types.h"
 #include "codec/encode/profile.h"
 #include "codec/model/files/name.h"
@@ -13,6 +14,7 @@
 static struct {
     char *type, *profile, *output;
     char **keep;
+    struct qfs_output_options numbers;
     gboolean pure, force, list_profiles;
 } given;
 
@@ -157,12 +159,14 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
 {
     const char *model = arguments->operands[0];
     g_autofree char *type = given.type ? g_ascii_strdown(given.type, -1) : NULL;
+    struct qfs_output_request request = {type, given.pure, given.keep};
 
     if (given.list_profiles) {
         list_profiles(arguments->json);
         return true;
     }
-    if (!check_usage(model, type, error))
+    if (!check_usage(model, type, error) ||
+        !qfs_output_options_apply(&given.numbers, &request, error))
         return false;
 
     g_autoptr(qfs_opened) source = qfs_opened_for_quantizing(model, error);
@@ -172,8 +176,7 @@ static bool run(const struct qfs_arguments *arguments, GError **error)
     if (!engine)
         return false;
 
-    struct qfs_quantize_job job = {
-        source, documents, engine, {type, given.pure, given.keep}, .force = given.force};
+    struct qfs_quantize_job job = {source, documents, engine, request, .force = given.force};
     g_autoptr(cJSON) reports = cJSON_CreateArray();
     bool ok =
         given.profile ? run_profile(job, model, reports, error) : run_type(job, reports, error);
@@ -189,6 +192,12 @@ static const GOptionEntry options[] = {
     {"keep", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.keep, "Do not quantize matching tensors",
      "GLOB"},
     {"pure", 0, 0, G_OPTION_ARG_NONE, &given.pure, "Give every matrix of a mix its one main type"},
+    {"group-size", 0, 0, G_OPTION_ARG_STRING, &given.numbers.group_size,
+     "Let N values of a row share a scale", "N"},
+    {"ratio", 0, 0, G_OPTION_ARG_STRING, &given.numbers.ratio,
+     "The share of weights that are outliers, or are pruned", "R"},
+    {"levels", 0, 0, G_OPTION_ARG_STRING, &given.numbers.levels,
+     "Use N codebooks, each for what those before leave", "N"},
     {"profile", 0, 0, G_OPTION_ARG_STRING, &given.profile,
      "Write the types that suit a use, by the model's size", "NAME"},
     {"list-profiles", 0, 0, G_OPTION_ARG_NONE, &given.list_profiles, "Print the profiles"},
@@ -204,6 +213,7 @@ const struct qfs_command qfs_command_quantize = {
     .details = "Types:\n"
                "  safetensors  int4, turbo2bit (PersonaPlex); nf4 (bitsandbytes)\n"
                "  GGUF         q2_k to q6_k, q4_0, q4_1, q5_0, q5_1, q8_0, f16\n"
+               "               tq1_0, tq2_0 (ternary); q1_0 (binary)\n"
                "  GGUF mixes   q3_k_s, q3_k_m, q3_k_l, q4_k_s, q4_k_m, q5_k_s, q5_k_m\n\n"
                "Examples:\n"
                "  qfs quantize ./Llama-3.2-1B --type q4_k_m -o quant/llama.gguf\n"
