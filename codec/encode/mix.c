@@ -88,6 +88,16 @@ static enum qfs_role role_of(const char *name)
     return role;
 }
 
+bool qfs_mix_is_head(const char *name)
+{
+    return role_of(name) == QFS_ROLE_HEAD;
+}
+
+bool qfs_mix_is_embedding(const char *name)
+{
+    return qfs_text_matches(name, embeddings);
+}
+
 /* The first part of a name that is a number. */
 static uint64_t layer_of(const char *name)
 {
@@ -138,7 +148,7 @@ const struct qfs_dtype *qfs_mix_choose(const struct qfs_mix *mix, bool pure,
                                        struct qfs_mix_survey survey,
                                        const struct qfs_tensor *matrix)
 {
-    bool is_embedding = qfs_text_matches(matrix->name, embeddings);
+    bool is_embedding = qfs_mix_is_embedding(matrix->name);
     const char *usual = is_embedding && !pure && mix->embedding ? mix->embedding : mix->type;
     enum qfs_role role = !survey.has_head && is_embedding ? QFS_ROLE_HEAD : role_of(matrix->name);
     bool is_better = !pure && role != QFS_ROLE_OTHER && mix->better[role].type &&

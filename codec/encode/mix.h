@@ -34,6 +34,10 @@ extern const struct qfs_mix qfs_mixes[];
 
 const struct qfs_mix *qfs_mix_find(const char *name);
 
+/* Whether a tensor's name is that of an output head, or of the embedding of tokens. */
+bool qfs_mix_is_head(const char *name);
+bool qfs_mix_is_embedding(const char *name);
+
 /* What the choice depends on in the model as a whole. */
 struct qfs_mix_survey {
     uint64_t layers;

@@ -38,7 +38,7 @@ struct qfs_command {
 
 extern const struct qfs_command qfs_command_mount, qfs_command_unmount, qfs_command_status,
     qfs_command_ls, qfs_command_inspect, qfs_command_export, qfs_command_warm, qfs_command_bench,
-    qfs_command_quantize;
+    qfs_command_quantize, qfs_command_compare;
 
 /* Parses the arguments after the command's name in `argv[0]`, runs it and reports any error. */
 enum qfs_exit qfs_command_main(const struct qfs_command *command, int argc, char **argv);

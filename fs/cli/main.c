@@ -9,9 +9,9 @@
 #include <sys/resource.h>
 
 static const struct qfs_command *const commands[] = {
-    &qfs_command_mount, &qfs_command_unmount, &qfs_command_status,
-    &qfs_command_ls,    &qfs_command_inspect, &qfs_command_export,
-    &qfs_command_warm,  &qfs_command_bench,   &qfs_command_quantize,
+    &qfs_command_mount,    &qfs_command_unmount, &qfs_command_status, &qfs_command_ls,
+    &qfs_command_inspect,  &qfs_command_export,  &qfs_command_warm,   &qfs_command_bench,
+    &qfs_command_quantize, &qfs_command_compare,
 };
 
 static void print_usage(FILE *stream)

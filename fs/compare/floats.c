@@ -42,9 +42,13 @@ bool qfs_floats_copy(struct qfs_floats *floats, const struct qfs_keyed_view *key
 }
 
 /* Decodes as many of `*count` values as one job can give, and sets it to that. */
-static bool decode(struct qfs_floats *floats, const struct qfs_recipe *recipe, uint64_t at,
-                   size_t *count, float *values, GError **error)
+static bool decode(struct qfs_floats *floats, const struct qfs_keyed_view *keyed,
+                   const struct qfs_extent *extent, uint64_t offset, size_t *count, float *values,
+                   GError **error)
 {
+    const struct qfs_recipe *recipe = extent->recipe;
+    uint64_t width = extent->type->block_bytes;
+    uint64_t at = (offset - extent->offset) / width;
     uint32_t unit = recipe->method.unit_values;
     uint64_t start = at / unit * unit;
     uint64_t end =
@@ -52,12 +56,28 @@ static bool decode(struct qfs_floats *floats, const struct qfs_recipe *recipe, u
             recipe->values);
     struct qfs_job job = qfs_recipe_job(recipe, start, (uint32_t)(end - start), QFS_OUTPUT_F32);
 
+    *count = MIN(*count, end - at);
+    qfs_reader_request_ahead(keyed, (struct qfs_range){offset, *count * width});
     if (!qfs_decoder_fetch(&floats->decoder, recipe, start, &job, error))
         return false;
-    *count = MIN(*count, end - at);
-    qfs_decoder_run(&floats->decoder, &job, floats->scratch);
-    memcpy(values, floats->scratch + (at - start), *count * sizeof *values);
+
+    bool fits = at == start && qfs_job_output_size(&job) == *count * sizeof *values;
+
+    qfs_decoder_run(&floats->decoder, &job, fits ? values : floats->scratch);
+    if (!fits)
+        memcpy(values, floats->scratch + (at - start), *count * sizeof *values);
     return true;
+}
+
+/* For a transposed matrix, which is made in bands and so is taken as the view rounds it. */
+static bool convert(struct qfs_floats *floats, const struct qfs_keyed_view *keyed,
+                    struct qfs_range range, const struct qfs_dtype *type, float *values,
+                    GError **error)
+{
+    if (qfs_dtype_is(type, "F32"))
+        return qfs_floats_copy(floats, keyed, range, values, error);
+    return qfs_floats_copy(floats, keyed, range, floats->scratch, error) &&
+           qfs_numbers_to_floats(type, floats->scratch, range.size / type->block_bytes, values);
 }
 
 bool qfs_floats_read(struct qfs_floats *floats, const struct qfs_keyed_view *keyed, uint64_t offset,
@@ -73,13 +93,10 @@ bool qfs_floats_read(struct qfs_floats *floats, const struct qfs_keyed_view *key
 
         piece = MIN(MIN(count - done, QFS_JOB_VALUES_MAX),
                     (extent->offset + extent->size - at) / width);
-        /* What is copied is exact already. A transposed matrix is taken as the view rounds it. */
-        if (qfs_extent_has_blocks(extent) && !extent->recipe->transposed_from
-                ? !decode(floats, extent->recipe, (at - extent->offset) / width, &piece,
-                          values + done, error)
-                : !qfs_floats_copy(floats, keyed, (struct qfs_range){at, piece * width},
-                                   floats->scratch, error) ||
-                      !qfs_numbers_to_floats(type, floats->scratch, piece, values + done))
+        if (extent->recipe->transposed_from
+                ? !convert(floats, keyed, (struct qfs_range){at, piece * width}, type,
+                           values + done, error)
+                : !decode(floats, keyed, extent, at, &piece, values + done, error))
             return false;
     }
     return true;

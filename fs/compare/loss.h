@@ -1,6 +1,8 @@
 /* Measures how far values are from their originals. */
 #pragma once
 
+#include "codec/kernel/cpu.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -9,9 +11,19 @@ struct qfs_loss {
     double signal, noise;
 };
 
+/* The noise is finite if and only if all the values are. Every level gives the same bits. */
+struct qfs_loss qfs_loss_measure(const struct qfs_cpu_level *cpu, const float *original,
+                                 const float *other, size_t count);
+
 /* Each is finite if and only if all the values that it reads are. */
 double qfs_loss_signal(const float *original, size_t count);
 double qfs_loss_noise(const float *original, const float *other, size_t count);
+
+static inline void qfs_loss_add(struct qfs_loss *total, struct qfs_loss loss)
+{
+    total->signal += loss.signal;
+    total->noise += loss.noise;
+}
 
 /* The root of the noise over the signal: 0 without noise, and otherwise infinite without signal. */
 double qfs_loss_relative_error(struct qfs_loss loss);

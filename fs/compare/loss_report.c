@@ -12,7 +12,8 @@ void qfs_report_add_rounded(cJSON *object, const char *key, double number)
 {
     g_autofree char *digits = g_strdup_printf("%.5g", number);
 
-    cJSON_AddRawToObject(object, key, isfinite(number) ? digits : "null");
+    cJSON_AddItemToObject(object, key,
+                          isfinite(number) ? cJSON_CreateRaw(digits) : cJSON_CreateNull());
 }
 
 static int worst_first(const void *left, const void *right)
@@ -25,12 +26,11 @@ static int worst_first(const void *left, const void *right)
 
 void qfs_report_add_losses(cJSON *report, GArray *tensors)
 {
-    struct qfs_loss_sum sum = {0};
+    struct qfs_loss total = {0};
 
     for (guint i = 0; i < tensors->len; i++)
-        qfs_loss_sum_add(&sum, g_array_index(tensors, struct qfs_tensor_loss, i).loss);
-    qfs_report_add_rounded(report, "relative_error",
-                           qfs_loss_relative_error(qfs_loss_sum_total(&sum)));
+        qfs_loss_add(&total, g_array_index(tensors, struct qfs_tensor_loss, i).loss);
+    qfs_report_add_rounded(report, "relative_error", qfs_loss_relative_error(total));
 
     cJSON *worst = cJSON_AddArrayToObject(report, "worst");
 

@@ -275,15 +275,14 @@ static uint64_t window_entered(uint64_t offset, size_t size)
     return start > offset ? start : 0;
 }
 
-/* Has the kernel start reading the sources of what a stream will want soon after this range. */
-static void request_ahead(const struct qfs_view *view, uint64_t offset, size_t size)
+void qfs_reader_request_ahead(const struct qfs_keyed_view *keyed, struct qfs_range range)
 {
-    uint64_t start = offset / WINDOW * WINDOW + WINDOW;
-    uint64_t last = window_entered(offset, size);
+    uint64_t start = range.offset / WINDOW * WINDOW + WINDOW;
+    uint64_t last = window_entered(range.offset, range.size);
 
-    if (last)
+    if (!qfs_lead_request(keyed->lead, keyed->view, range) && last)
         qfs_view_request_sources(
-            view, (struct qfs_range){start + (uint64_t)2 * WINDOW, last - start + WINDOW});
+            keyed->view, (struct qfs_range){start + (uint64_t)2 * WINDOW, last - start + WINDOW});
 }
 
 static bool read_view(struct qfs_reader *reader, const struct qfs_keyed_view *keyed,
@@ -294,8 +293,8 @@ static bool read_view(struct qfs_reader *reader, const struct qfs_keyed_view *ke
 
     reading.caches_only_bands = is_direct && reading.is_stream &&
                                 keyed->view->size > qfs_cache_capacity(reader->engine->cache);
-    if (reading.is_stream && !qfs_lead_request(keyed->lead, keyed->view, range))
-        request_ahead(keyed->view, range.offset, range.size);
+    if (reading.is_stream)
+        qfs_reader_request_ahead(keyed, range);
     use_scratch(reader, range.offset);
 
     bool ok = read_range(reader, &reading, range.offset, range.size, error);

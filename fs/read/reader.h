@@ -37,6 +37,9 @@ bool qfs_reader_read_direct(struct qfs_reader *reader, const struct qfs_keyed_vi
 bool qfs_reader_fill(struct qfs_reader *reader, const struct qfs_view *view, uint64_t offset,
                      size_t size, void *buffer, GError **error);
 
+/* Has the sources read ahead of a stream that is at this range. A long read does so by itself. */
+void qfs_reader_request_ahead(const struct qfs_keyed_view *keyed, struct qfs_range range);
+
 /* As qfs_reader_read(), for a file as it is stored. */
 bool qfs_reader_read_source(struct qfs_reader *reader, const struct qfs_source *source,
                             uint64_t offset, size_t size, struct qfs_pieces *pieces,
