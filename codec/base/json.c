@@ -116,6 +116,16 @@ cJSON *qfs_json_parse(const char *text, size_t size, GError **error)
                                                                : NULL;
 }
 
+void qfs_json_replace_nul(char *text, const char *escape)
+{
+    static const char nul[] = "\\u0000";
+
+    for (char *at = strchr(text, '\\'); at && at[1]; at = strchr(at + 2, '\\')) {
+        if (strncmp(at, nul, sizeof nul - 1) == 0)
+            memcpy(at, escape, sizeof nul - 1);
+    }
+}
+
 /* Passes over `c`, if it comes next, and over the white space around it. */
 static bool walk_past(struct qfs_json_walk *walk, char c)
 {
@@ -246,6 +256,11 @@ bool qfs_json_count(const cJSON *item, uint64_t *count)
         return false;
     *count = (uint64_t)number;
     return (double)*count == number;
+}
+
+bool qfs_json_flag(const cJSON *item, bool fallback)
+{
+    return cJSON_IsBool(item) ? cJSON_IsTrue(item) : fallback;
 }
 
 void qfs_json_add_text(cJSON *object, const char *key, const char *text)

@@ -17,6 +17,9 @@ cJSON *qfs_json_parse(const char *text, size_t size, GError **error);
  */
 cJSON *qfs_json_parse_python(const char *text, size_t size, GError **error);
 
+/* The parsers refuse a NUL. This puts another escape of six characters in place of each. */
+void qfs_json_replace_nul(char *text, const char *escape);
+
 /* Goes through an object a member at a time, where all at once would take too much memory. */
 struct qfs_json_walk {
     const char *text, *at, *end;
@@ -37,6 +40,9 @@ cJSON *qfs_json_get(const cJSON *object, const char *key);
 const char *qfs_json_string(const cJSON *item);
 bool qfs_json_number(const cJSON *item, double *number);
 bool qfs_json_count(const cJSON *item, uint64_t *count); /* a whole number below 2^53 */
+
+/* `fallback` unless the item is true or false. */
+bool qfs_json_flag(const cJSON *item, bool fallback);
 
 /* Adds any bytes as a string, with U+FFFD for those that are not UTF-8; or null for NULL. */
 void qfs_json_add_text(cJSON *object, const char *key, const char *text);

@@ -64,7 +64,10 @@ static const struct qfs_dialect by_kind[] = {
      .bare_pairs = true},
 };
 
-/* By tokenizer.ggml.pre, for the kinds of BPE that have one. */
+/*
+ * By tokenizer.ggml.pre, for the kinds of BPE that have one. qfs writes the first name of the first
+ * row that fits, so a new name goes after those that more programs know.
+ */
 static const struct qfs_dialect by_split[] = {
     {.names = {"gpt-2", "phi-2", "a.x-4.0", "exaone4", "gigachat", "granite-docling", "jais",
                "jina-de", "jina-es", "mellum", "trillion"},
@@ -166,6 +169,18 @@ static const struct qfs_dialect *find(const struct qfs_dialect *rows, size_t cou
             return &rows[i];
     }
     return NULL;
+}
+
+const struct qfs_dialect *qfs_dialect_named(const char *name)
+{
+    const struct qfs_dialect *dialect = find(by_kind, G_N_ELEMENTS(by_kind), name);
+
+    return dialect ? dialect : find(by_split, G_N_ELEMENTS(by_split), name);
+}
+
+const struct qfs_dialect *qfs_dialect_by_split(size_t index)
+{
+    return index < G_N_ELEMENTS(by_split) ? &by_split[index] : NULL;
 }
 
 static const struct qfs_dialect *find_by_split(const struct qfs_container *container,

@@ -30,3 +30,9 @@ bool qfs_dialect_marks_spaces(const struct qfs_dialect *dialect);
 
 /* Fails if the tokenizer is unknown or missing. Does not read the vocabulary. */
 const struct qfs_dialect *qfs_dialect_of(const struct qfs_container *container, GError **error);
+
+/* By a value of tokenizer.ggml.model, or else of .pre; or NULL. */
+const struct qfs_dialect *qfs_dialect_named(const char *name);
+
+/* Those that tokenizer.ggml.pre names, in turn, and then NULL. */
+const struct qfs_dialect *qfs_dialect_by_split(size_t index);

@@ -7,6 +7,7 @@
 
 /* Stands for NUL in parsed JSON, since cJSON would cut a string short there. */
 #define NUL_STAND_IN '\1'
+#define NUL_STAND_IN_ESCAPED "\\u0001"
 
 /* The tokens of a file, as they are held against the model's. */
 struct tally {
@@ -132,10 +133,7 @@ static cJSON *parse(const GString *content, cJSON *parser(const char *, size_t, 
 {
     g_autofree char *text = g_memdup2(content->str, content->len + 1);
 
-    for (char *at = strchr(text, '\\'); at && at[1]; at = strchr(at + 2, '\\')) {
-        if (strncmp(at, "\\u0000", 6) == 0)
-            at[5] += NUL_STAND_IN;
-    }
+    qfs_json_replace_nul(text, NUL_STAND_IN_ESCAPED);
     return parser(text, content->len, error);
 }
 
@@ -158,9 +156,9 @@ bool qfs_fit_vocab_json(const struct qfs_fit *fit, const GString *content, GErro
     return json && count_vocabulary(&tokens, json, error) && tally_finish(&tokens, false, error);
 }
 
-static bool count_piece(void *tally, const char *text, size_t size, GError **error)
+static bool count_piece(void *tally, const struct qfs_piece *piece, GError **error)
 {
-    return count_token(tally, ((struct tally *)tally)->end, text, size, error);
+    return count_token(tally, ((struct tally *)tally)->end, piece->text, piece->size, error);
 }
 
 bool qfs_fit_sentencepiece(const struct qfs_fit *fit, const GString *content, GError **error)

@@ -75,6 +75,11 @@ static const struct infill {
     {{"fim_sep"}, true, {"<|file_sep|>", "<|plamo:file_separator|>"}},
 };
 
+bool qfs_markers_is_end(const char *text)
+{
+    return g_strv_contains(ends, text);
+}
+
 static struct qfs_token *find(struct qfs_vocabulary *vocabulary, const char *text)
 {
     const struct qfs_token *token = qfs_vocabulary_find(vocabulary, text, strlen(text));
@@ -130,6 +135,13 @@ static const struct qfs_token *find_infill(struct qfs_vocabulary *vocabulary,
     return token;
 }
 
+bool qfs_markers_is_phi3(const char *name)
+{
+    g_autofree char *lower = g_ascii_strdown(name ? name : "", -1);
+
+    return strstr(lower, "phi-3") || strstr(lower, "phi3");
+}
+
 /* Phi-3 was also published as a Llama, and then only its name tells. */
 static bool mark_phi3_strips(struct qfs_vocabulary *vocabulary, GError **error)
 {
@@ -139,10 +151,8 @@ static bool mark_phi3_strips(struct qfs_vocabulary *vocabulary, GError **error)
     if (!qfs_gguf_text_if_any(vocabulary->container, "general.name", &name, error))
         return false;
 
-    g_autofree char *lower = g_ascii_strdown(name ? name : "", -1);
-    bool is_phi3 = strstr(lower, "phi-3") || strstr(lower, "phi3") ||
-                   (qfs_vocabulary_is(vocabulary, QFS_SENTENCEPIECE) &&
-                    g_strcmp0(vocabulary->architecture, "phi3") == 0);
+    bool is_phi3 = qfs_markers_is_phi3(name) || (qfs_vocabulary_is(vocabulary, QFS_SENTENCEPIECE) &&
+                                                 g_strcmp0(vocabulary->architecture, "phi3") == 0);
 
     for (uint32_t id = 0; is_phi3 && id < vocabulary->count; id++) {
         struct qfs_token *token = &vocabulary->tokens[id];

@@ -9,3 +9,9 @@
 
 /* Corrects the types and flags of the vocabulary's tokens, and fills in its `ends`. */
 bool qfs_markers_apply(struct qfs_vocabulary *vocabulary, GError **error);
+
+/* Whether llama.cpp ends generation at a token with this text, though no key names it. */
+bool qfs_markers_is_end(const char *text);
+
+/* Whether llama.cpp takes a model with this general.name, which may be NULL, for a Phi-3. */
+bool qfs_markers_is_phi3(const char *name);

@@ -10,11 +10,11 @@
 static const char nfc_key[] = NORMALIZER "nfc";
 static const char lowercase_key[] = NORMALIZER "lowercase";
 static const char accents_key[] = NORMALIZER "strip_accents";
-static const char scheme_key[] = METASPACE "prepend_scheme";
-static const char map_key[] = "tokenizer.ggml.precompiled_charsmap";
+static const char scheme_key[] = QFS_PREFIX_SCHEME_KEY;
+static const char map_key[] = QFS_CHARACTER_MAP_KEY;
 static const char adds_space_key[] = "tokenizer.ggml.add_space_prefix";
 
-static const char *const schemes[] = {
+const char *const qfs_prefix_schemes[] = {
     [QFS_PREFIX_NEVER] = "never",
     [QFS_PREFIX_FIRST] = "first",
     [QFS_PREFIX_ALWAYS] = "always",
@@ -75,9 +75,9 @@ static bool read_scheme(const struct qfs_container *container, enum qfs_prefix *
 
     if (!scheme)
         return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(schemes); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(qfs_prefix_schemes); i++) {
         *prefix = (enum qfs_prefix)i;
-        if (g_str_equal(schemes[i], scheme))
+        if (g_str_equal(qfs_prefix_schemes[i], scheme))
             return true;
     }
     return qfs_fail(error, "its \"%s\", \"%.100s\", is unknown", scheme_key, scheme);
@@ -108,7 +108,7 @@ static bool read_prefix(const struct qfs_vocabulary *vocabulary, enum qfs_prefix
 }
 
 /* A map is the size of a trie of 32-bit nodes, that trie, and texts that each end in a NUL. */
-static bool is_character_map(const uint8_t *bytes, size_t size)
+bool qfs_is_character_map(const uint8_t *bytes, size_t size)
 {
     uint32_t trie = 0;
 
@@ -144,7 +144,7 @@ static bool read_character_map(const struct qfs_container *container, char **map
             return qfs_fail(error, "its \"%s\" should hold bytes", map_key);
         bytes[i] = (uint8_t)(int)number;
     }
-    if (!is_character_map(bytes, numbers->len))
+    if (!qfs_is_character_map(bytes, numbers->len))
         return qfs_fail(error, "its \"%s\" is damaged", map_key);
     *map = g_base64_encode(bytes, numbers->len);
     return true;

@@ -11,6 +11,9 @@ enum qfs_prefix {
     QFS_PREFIX_EXTRA,  /* before each stretch, even if it has one */
 };
 
+/* As the tokenizers library names them. It has no name for the last. */
+extern const char *const qfs_prefix_schemes[QFS_PREFIX_EXTRA];
+
 struct qfs_preparation {
     bool composes; /* to Unicode's form C */
     bool strips_accents;
@@ -24,6 +27,9 @@ struct qfs_preparation {
 bool qfs_preparation_read(struct qfs_preparation *preparation,
                           const struct qfs_vocabulary *vocabulary, GError **error);
 void qfs_preparation_clear(struct qfs_preparation *preparation);
+
+/* Whether the bytes have the form of SentencePiece's compiled replacements. */
+bool qfs_is_character_map(const uint8_t *bytes, size_t size);
 
 typedef struct qfs_preparation qfs_preparation;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(qfs_preparation, qfs_preparation_clear)

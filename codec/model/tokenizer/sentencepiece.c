@@ -1,6 +1,6 @@
 #include "codec/model/tokenizer/sentencepiece.h"
 
-#include <stdint.h>
+#include <string.h>
 
 /* A field starts with its number, shifted by 3, and one of these. */
 enum {
@@ -10,9 +10,29 @@ enum {
     FIXED32 = 5
 };
 
-/* A model's pieces are its field 1, and so is a piece's text. */
+/* Of a model. */
 enum {
-    FIRST_FIELD = 1 << 3 | SIZED
+    PIECE = 1 << 3 | SIZED,
+    TRAINER = 2 << 3 | SIZED,
+    NORMALIZER = 3 << 3 | SIZED,
+};
+
+/* Of each of those three. */
+enum {
+    PIECE_TEXT = 1 << 3 | SIZED,
+    PIECE_SCORE = 2 << 3 | FIXED32,
+    PIECE_TYPE = 3 << 3 | VARINT,
+    TRAINER_ALGORITHM = 3 << 3 | VARINT,
+    TRAINER_MARKS_ENDS = 24 << 3 | VARINT,
+    NORMALIZER_MAP = 2 << 3 | SIZED,
+    NORMALIZER_ADDS_SPACE = 3 << 3 | VARINT,
+    NORMALIZER_COLLAPSES_SPACES = 4 << 3 | VARINT,
+    NORMALIZER_MARKS_SPACES = 5 << 3 | VARINT,
+};
+
+enum {
+    UNIGRAM = 1,
+    BPE = 2,
 };
 
 struct span {
@@ -36,12 +56,14 @@ static bool take_varint(struct span *rest, uint64_t *value)
 
 static bool take_size(struct span *rest, uint64_t tag, uint64_t *size)
 {
-    uint64_t unused;
+    struct span after = *rest;
 
     switch (tag & 7) {
     case VARINT:
-        *size = 0;
-        return take_varint(rest, &unused);
+        if (!take_varint(&after, size))
+            return false;
+        *size = rest->size - after.size;
+        return true;
     case FIXED64:
         *size = 8;
         return true;
@@ -66,13 +88,37 @@ static bool take_field(struct span *rest, uint64_t *tag, struct span *content)
     return true;
 }
 
-static bool find_text(struct span piece, struct span *text)
+static bool find_field(struct span message, uint64_t wanted, struct span *content)
 {
-    for (uint64_t tag; take_field(&piece, &tag, text);) {
-        if (tag == FIRST_FIELD)
+    struct span field;
+
+    for (uint64_t tag; take_field(&message, &tag, &field);) {
+        if (tag == wanted) {
+            *content = field;
             return true;
+        }
     }
     return false;
+}
+
+static uint64_t find_number(struct span message, uint64_t wanted, uint64_t fallback)
+{
+    struct span field;
+    uint64_t number;
+
+    return find_field(message, wanted, &field) && take_varint(&field, &number) ? number : fallback;
+}
+
+static bool read_piece(struct span message, struct qfs_piece *piece)
+{
+    struct span field;
+
+    if (!find_field(message, PIECE_TEXT, &field))
+        return false;
+    *piece = (struct qfs_piece){field.at, field.size, 0, find_number(message, PIECE_TYPE, 1)};
+    if (find_field(message, PIECE_SCORE, &field))
+        memcpy(&piece->score, field.at, sizeof piece->score);
+    return true;
 }
 
 bool qfs_sentencepiece_walk(const GString *model, qfs_piece_fn *visit, void *context,
@@ -80,13 +126,41 @@ bool qfs_sentencepiece_walk(const GString *model, qfs_piece_fn *visit, void *con
 {
     for (struct span rest = {model->str, model->len}; rest.size > 0;) {
         struct span field;
-        struct span text;
+        struct qfs_piece piece;
         uint64_t tag;
 
-        if (!take_field(&rest, &tag, &field) || (tag == FIRST_FIELD && !find_text(field, &text)))
+        if (!take_field(&rest, &tag, &field) || (tag == PIECE && !read_piece(field, &piece)))
             return qfs_fail(error, "it is not a whole SentencePiece model");
-        if (tag == FIRST_FIELD && !visit(context, text.at, text.size, error))
+        if (tag == PIECE && !visit(context, &piece, error))
             return false;
     }
+    return true;
+}
+
+bool qfs_sentencepiece_options(const GString *model, struct qfs_sentencepiece *options)
+{
+    struct span whole = {model->str, model->len};
+    struct span piece;
+    struct span trainer;
+    struct span normalizer;
+    struct span map = {0};
+
+    if (!find_field(whole, PIECE, &piece) || !find_field(whole, TRAINER, &trainer) ||
+        !find_field(whole, NORMALIZER, &normalizer))
+        return false;
+    find_field(normalizer, NORMALIZER_MAP, &map);
+
+    uint64_t algorithm = find_number(trainer, TRAINER_ALGORITHM, UNIGRAM);
+
+    *options = (struct qfs_sentencepiece){
+        .is_bpe = algorithm == BPE,
+        .is_unusual = (algorithm != BPE && algorithm != UNIGRAM) ||
+                      find_number(trainer, TRAINER_MARKS_ENDS, false) ||
+                      !find_number(normalizer, NORMALIZER_MARKS_SPACES, true),
+        .adds_space = find_number(normalizer, NORMALIZER_ADDS_SPACE, true),
+        .collapses_spaces = find_number(normalizer, NORMALIZER_COLLAPSES_SPACES, true),
+        .map = map.at,
+        .map_size = map.size,
+    };
     return true;
 }

@@ -111,7 +111,7 @@ static bool find_gpt2(const struct qfs_container *container, const char **name, 
 
 char *qfs_split_name(const struct qfs_container *container, GError **error)
 {
-    static const char key[] = "tokenizer.ggml.pre";
+    static const char key[] = QFS_SPLIT_KEY;
     const char *found = find_architecture(container);
     g_autofree char *own = NULL;
 

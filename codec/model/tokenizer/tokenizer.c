@@ -10,9 +10,6 @@
 
 #include <string.h>
 
-#define SETTINGS_NAME "tokenizer_config.json"
-#define BYTE_ORDER_MARK "\ufeff"
-
 static const char not_rebuilt[] = "its tokenizer cannot be rebuilt";
 
 /*
@@ -26,7 +23,7 @@ static const struct user_file {
     {QFS_PIPELINE_NAME, qfs_fit_tokenizer_json},
     {"tokenizer.model", qfs_fit_sentencepiece},
     {"vocab.json", qfs_fit_vocab_json},
-    {SETTINGS_NAME, qfs_fit_tokenizer_config},
+    {QFS_SETTINGS_NAME, qfs_fit_tokenizer_config},
     {QFS_GENERATION_NAME, qfs_fit_generation_config},
     {"merges.txt", qfs_fit_other_text},
     {"special_tokens_map.json", qfs_fit_other_json},
@@ -64,10 +61,10 @@ static bool take_user_file(const struct user_file *file, const struct qfs_fit *f
         return false;
 
     /* Loaders choke on the mark, so a file that has one is shown without it. */
-    bool is_marked = g_str_has_prefix(content->str, BYTE_ORDER_MARK);
+    bool is_marked = g_str_has_prefix(content->str, QFS_BYTE_ORDER_MARK);
 
     if (is_marked)
-        g_string_erase(content, 0, strlen(BYTE_ORDER_MARK));
+        g_string_erase(content, 0, strlen(QFS_BYTE_ORDER_MARK));
     if (!file->fits(fit, content, error))
         return false;
     qfs_documents_add(documents, file->name, is_marked ? g_steal_pointer(&content) : NULL);
@@ -112,7 +109,7 @@ static bool has_tokenizer(const GArray *documents)
                       qfs_documents_have(documents, "merges.txt"));
 
     return qfs_documents_have(documents, QFS_PIPELINE_NAME) ||
-           (has_older && qfs_documents_have(documents, SETTINGS_NAME));
+           (has_older && qfs_documents_have(documents, QFS_SETTINGS_NAME));
 }
 
 static bool add_pipeline(struct qfs_model *model, const struct qfs_vocabulary *vocabulary,
@@ -153,12 +150,12 @@ static bool add_missing(struct qfs_model *model, const struct qfs_vocabulary *vo
      */
     if (!has_tokenizer(documents) && !model->config)
         return true;
-    if (!qfs_documents_have(documents, SETTINGS_NAME)) {
+    if (!qfs_documents_have(documents, QFS_SETTINGS_NAME)) {
         g_autoptr(cJSON) settings = qfs_settings_for_tokenizer(model, vocabulary, error);
 
         if (!settings)
             return false;
-        qfs_documents_add_json(documents, SETTINGS_NAME, settings);
+        qfs_documents_add_json(documents, QFS_SETTINGS_NAME, settings);
     }
     return qfs_documents_have(documents, QFS_GENERATION_NAME) ||
            add_generation(model, vocabulary, documents, error);

@@ -5,7 +5,9 @@
 #include "codec/model/model.h"
 
 #define QFS_PIPELINE_NAME "tokenizer.json"
+#define QFS_SETTINGS_NAME "tokenizer_config.json"
 #define QFS_GENERATION_NAME "generation_config.json"
+#define QFS_BYTE_ORDER_MARK "\ufeff"
 
 /*
  * Sets `model->dialect`, or notes why a language model has none. Does not read the vocabulary.

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-static const char types_key[] = "tokenizer.ggml.token_type";
+static const char types_key[] = QFS_TOKEN_TYPES_KEY;
 
 static bool list_tokens(struct qfs_vocabulary *vocabulary, GError **error)
 {
