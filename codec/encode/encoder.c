@@ -1,6 +1,7 @@
 #include "codec/encode/encoder.h"
 
 #define ENCODER_TABLE qfs_encoders_baseline
+#define SEARCHER qfs_searcher_baseline
 #include "codec/encode/instantiate.h"
 
 qfs_encoder_fn *qfs_encoder_for(const struct qfs_method *method, const struct qfs_cpu_level *level)
@@ -12,6 +13,17 @@ qfs_encoder_fn *qfs_encoder_for(const struct qfs_method *method, const struct qf
         return qfs_encoders_avx2[method->kernel];
 #endif
     return qfs_encoders_baseline[method->kernel];
+}
+
+const struct qfs_searcher *qfs_searcher_for(const struct qfs_cpu_level *level)
+{
+#if defined(__x86_64__)
+    extern const struct qfs_searcher qfs_searcher_avx2;
+
+    if (level != qfs_cpu_select("scalar"))
+        return &qfs_searcher_avx2;
+#endif
+    return &qfs_searcher_baseline;
 }
 
 bool qfs_encode_by_method(const struct qfs_output_slice *slice, float *decoded, GError **error)

@@ -1,9 +1,10 @@
-/* Compiles every encoder with the includer's flags, as the table named by ENCODER_TABLE. */
+/* Compiles every encoder with the includer's flags, under the names ENCODER_TABLE and SEARCHER. */
 #pragma once
 
 #include "codec/encode/format/groups.h"
 #include "codec/encode/format/k_quants.h"
 #include "codec/encode/format/runs.h"
+#include "codec/encode/format/searched.h"
 #include "codec/encode/format/ternary.h"
 
 #define BLOCK_ENCODER(name, type)                                                      \
@@ -117,3 +118,15 @@ qfs_encoder_fn *const ENCODER_TABLE[QFS_KERNEL_COUNT] = {[QFS_KERNEL_F32] = enco
                                                          [QFS_KERNEL_TURBO2] = encode_turbo2,
                                                          BLOCK_TYPES(BLOCK_ROW)
                                                              TERNARY_TYPES(BLOCK_ROW)};
+
+static float find_largest(const float *values, size_t count)
+{
+    return largest_magnitude(values, (uint32_t)count);
+}
+
+static void run_search(const struct qfs_search *search)
+{
+    search_run(search);
+}
+
+const struct qfs_searcher SEARCHER = {find_largest, run_search};

@@ -11,6 +11,7 @@ struct qfs_output_request {
     /* Each is 0 unless the type has a use for it. See output_options.h. */
     uint32_t group_size, levels;
     double ratio;
+    bool has_own_group_size; /* the user gave it */
 };
 
 enum {

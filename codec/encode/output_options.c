@@ -71,6 +71,7 @@ bool qfs_output_options_apply(const struct qfs_output_options *options,
     if (useless)
         return qfs_fail_usage(error, "%s: %s has no use for it", useless, usual.type);
     request->group_size = usual.group_size;
+    request->has_own_group_size = options->group_size != NULL;
     request->ratio = usual.ratio;
     request->levels = usual.levels;
     return (!options->group_size ||

@@ -42,3 +42,5 @@ static inline void qfs_output_add(struct qfs_output_draft *draft,
 
 extern const struct qfs_output_convention qfs_output_int4, qfs_output_turbo2bit;
 extern const struct qfs_output_convention qfs_output_nf4;
+extern const struct qfs_output_convention qfs_output_fp8, qfs_output_int8, qfs_output_w4a16,
+    qfs_output_nvfp4, qfs_output_mxfp4;
