@@ -96,7 +96,7 @@ static bool encode(const struct qfs_output_slice *slice, float *decoded, GError 
         .scratch = (void *)(input + job.input_size),
     };
 
-    if (MAX(joint->largest, searcher->largest(slice->values, slice->count)) > MAGNITUDE_MAX)
+    if (searcher->largest(slice->values, slice->count) > MAGNITUDE_MAX)
         return qfs_fail(error,
                         "its values are too large for %s, as they might overflow once decoded; "
                         "spare it with --keep",
