@@ -137,6 +137,11 @@ bool qfs_sentencepiece_walk(const GString *model, qfs_piece_fn *visit, void *con
     return true;
 }
 
+static bool pass_over(void *context, const struct qfs_piece *piece, GError **error)
+{
+    return true;
+}
+
 bool qfs_sentencepiece_options(const GString *model, struct qfs_sentencepiece *options)
 {
     struct span whole = {model->str, model->len};
@@ -145,7 +150,8 @@ bool qfs_sentencepiece_options(const GString *model, struct qfs_sentencepiece *o
     struct span normalizer;
     struct span map = {0};
 
-    if (!find_field(whole, PIECE, &piece) || !find_field(whole, TRAINER, &trainer) ||
+    if (!qfs_sentencepiece_walk(model, pass_over, NULL, NULL) ||
+        !find_field(whole, PIECE, &piece) || !find_field(whole, TRAINER, &trainer) ||
         !find_field(whole, NORMALIZER, &normalizer))
         return false;
     find_field(normalizer, NORMALIZER_MAP, &map);

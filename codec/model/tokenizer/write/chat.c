@@ -10,7 +10,7 @@
 #define DEFAULT_FILE "chat_template" ENDING
 #define DEFAULT_NAME "default"
 
-static int compare_names(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+static int compare_names(const void *left, const void *right, void *unused)
 {
     return strcmp(left, right);
 }

@@ -3,6 +3,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 static bool has_text(const cJSON *object, const char *key)
 {
@@ -32,6 +33,9 @@ static bool read_merges(struct qfs_original *original, const cJSON *merges, GErr
         const char *left = qfs_json_string(merge->child);
         const char *right = left ? qfs_json_string(merge->child->next) : NULL;
 
+        /* No model sees a space, so such a merge never applies. */
+        if (right && (strchr(left, ' ') || strchr(right, ' ')))
+            continue;
         if (right) {
             g_string_append_c(g_string_assign(pair, left), ' ');
             text = g_string_append(pair, right)->str;

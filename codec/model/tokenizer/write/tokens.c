@@ -48,21 +48,28 @@ static enum qfs_token_type type_of(const struct qfs_original *original,
     return dialect->kind != QFS_UNIGRAM && is_byte(entry->text) ? QFS_TOKEN_BYTE : entry->type;
 }
 
+/* g_string_replace() takes time by the square of the length. */
+static GString *unmark_spaces(const char *text)
+{
+    g_auto(GStrv) stretches = g_strsplit(text, QFS_SPACE_MARK, -1);
+    g_autofree char *spaced = g_strjoinv(" ", stretches);
+
+    return g_string_new(spaced);
+}
+
 static GString *spell(const struct qfs_dialect *dialect, const char *text, enum qfs_token_type type)
 {
-    GString *spelled = g_string_new(text);
-
     /* llama.cpp marks the pieces that begin a word, where WordPiece marks the others. */
     if (dialect->kind == QFS_WORDPIECE && type != QFS_TOKEN_CONTROL) {
         if (g_str_has_prefix(text, QFS_CONTINUATION) && !g_str_equal(text, QFS_CONTINUATION))
-            return g_string_erase(spelled, 0, strlen(QFS_CONTINUATION));
-        return g_string_prepend(spelled, QFS_SPACE_MARK);
+            return g_string_new(text + strlen(QFS_CONTINUATION));
+        return g_string_append(g_string_new(QFS_SPACE_MARK), text);
     }
 
     /* It looks for these in a text before it marks the spaces, and prints them as they are. */
     if (qfs_dialect_marks_spaces(dialect) && type == QFS_TOKEN_USER_DEFINED)
-        g_string_replace(spelled, QFS_SPACE_MARK, " ", 0);
-    return spelled;
+        return unmark_spaces(text);
+    return g_string_new(text);
 }
 
 /* llama.cpp aborts at two tokens with one text. */
