@@ -98,3 +98,8 @@ bool qfs_text_matches(const char *text, const char *const *globs)
     }
     return false;
 }
+
+void qfs_text_free_string(void *string)
+{
+    g_string_free(string, TRUE);
+}

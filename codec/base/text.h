@@ -26,3 +26,6 @@ guint qfs_text_hash(gconstpointer text);
 
 /* The same for a GString, which may hold NUL. */
 guint qfs_text_hash_string(gconstpointer string);
+
+/* A GDestroyNotify for a GString. */
+void qfs_text_free_string(void *string);

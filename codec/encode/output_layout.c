@@ -32,6 +32,8 @@ void qfs_output_layout_free(struct qfs_output_layout *layout)
 {
     g_array_unref(layout->tensors);
     g_array_unref(layout->literals);
+    g_clear_pointer(&layout->conversion, qfs_conversion_free);
+    g_free(layout->llama_cpp);
     g_free(layout);
 }
 

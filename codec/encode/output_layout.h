@@ -1,8 +1,8 @@
 /* Where everything goes in a quantized file. It is worked out before any weight is read. */
 #pragma once
 
+#include "codec/model/convert/conversion.h"
 #include "codec/model/document.h"
-#include "codec/model/model.h"
 
 struct qfs_output_request {
     const char *type; /* in lower case */
@@ -61,7 +61,7 @@ struct qfs_output_coder {
 };
 
 struct qfs_output_tensor {
-    const struct qfs_tensor *from; /* any of the view's */
+    const struct qfs_tensor *from; /* any of the view's, or one that describes `selection` */
     const char *format;
     bool is_quantized;
     bool is_copied; /* its bytes go as they are, to the first offset, and there is no method */
@@ -70,10 +70,11 @@ struct qfs_output_tensor {
     uint64_t offsets[QFS_OPERANDS_MAX]; /* of the operands */
     /* Whole units of the method, up to the maximum above. 0 is QFS_OUTPUT_SLICE_VALUES. */
     uint32_t slice_values;
-    const struct qfs_output_coder *coder; /* or NULL */
-    size_t scratch_size;                  /* if the coder needs more than a slice has anyway */
-    void *state;                          /* the coder's */
-    GDestroyNotify free_state;            /* called with the layout's end, unless NULL */
+    const struct qfs_output_coder *coder;  /* or NULL */
+    size_t scratch_size;                   /* if the coder needs more than a slice has anyway */
+    const struct qfs_selection *selection; /* unless NULL: where its values come from */
+    void *state;                           /* the coder's */
+    GDestroyNotify free_state;             /* called with the layout's end, unless NULL */
 };
 
 static inline uint32_t qfs_output_slice_values(const struct qfs_output_tensor *tensor)
@@ -91,6 +92,8 @@ struct qfs_output_layout {
     GArray *tensors;  /* of struct qfs_output_tensor */
     GArray *literals; /* of struct qfs_literal; what neither has is zero */
     uint64_t size;
+    struct qfs_conversion *conversion; /* or NULL */
+    char *llama_cpp; /* for people: whether it runs the file; NULL if that is as for the source */
 };
 
 struct qfs_output_layout *qfs_output_layout_new(void);

@@ -1,5 +1,7 @@
 #include "codec/model/document.h"
 
+#include <string.h>
+
 static void document_clear(void *pointer)
 {
     struct qfs_document *document = pointer;
@@ -57,4 +59,14 @@ GBytes *qfs_documents_text(const GArray *documents, const char *name)
     const struct qfs_document *document = find(documents, name);
 
     return document ? document->text : NULL;
+}
+
+cJSON *qfs_document_json(const struct qfs_document *document)
+{
+    gsize size = 0;
+    const char *bytes = document->text ? g_bytes_get_data(document->text, &size) : "";
+    g_autoptr(GString) text = g_string_new_len(bytes, (gssize)size);
+    size_t mark = g_str_has_prefix(text->str, "\ufeff") ? strlen("\ufeff") : 0;
+
+    return qfs_json_parse_python(text->str + mark, size - mark, NULL);
 }

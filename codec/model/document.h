@@ -22,3 +22,6 @@ bool qfs_documents_have(const GArray *documents, const char *name);
 
 /* NULL unless there is such a document, with a text. */
 GBytes *qfs_documents_text(const GArray *documents, const char *name);
+
+/* NULL unless it has a text, which is a JSON object. */
+cJSON *qfs_document_json(const struct qfs_document *document);

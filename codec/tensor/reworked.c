@@ -260,3 +260,22 @@ void qfs_recipe_fill(struct qfs_recipe *recipe, float value, uint64_t values, GP
     *recipe = (struct qfs_recipe){.operands = {span}, .values = values};
     qfs_method_for_type("F32", &recipe->method);
 }
+
+/* The values follow it. */
+static bool copy_listed(const struct qfs_derived *derived, uint64_t first, uint64_t count,
+                        void *rows, GError **error)
+{
+    memcpy(rows, (const float *)(derived + 1) + first, count * sizeof(float));
+    return true;
+}
+
+void qfs_recipe_of_floats(struct qfs_recipe *recipe, const float *values, uint64_t count,
+                          GPtrArray **kept)
+{
+    size_t size = sizeof(struct qfs_derived) + count * sizeof(float);
+    g_autofree struct qfs_derived *listed = g_malloc(size);
+
+    *listed = (struct qfs_derived){copy_listed, .rows = count, .row_bytes = sizeof(float)};
+    memcpy(listed + 1, values, count * sizeof(float));
+    recipe->operands[0].derived = qfs_derived_keep(listed, size, kept);
+}

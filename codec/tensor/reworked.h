@@ -36,3 +36,7 @@ void qfs_recipe_revalue(struct qfs_recipe *recipe, enum qfs_revaluing revaluing,
 
 /* Makes it a recipe of so many values, which are all the same and are stored nowhere. */
 void qfs_recipe_fill(struct qfs_recipe *recipe, float value, uint64_t values, GPtrArray **kept);
+
+/* Makes a recipe of plain F32 give a copy of these values, which are stored nowhere. */
+void qfs_recipe_of_floats(struct qfs_recipe *recipe, const float *values, uint64_t count,
+                          GPtrArray **kept);

@@ -100,14 +100,34 @@ static bool blame(const struct qfs_output_slice *slice, GError **error)
            qfs_fail_in(error, "tensor \"%s\": ", slice->tensor->from->name);
 }
 
+struct fetching {
+    const struct fill *fill;
+    struct qfs_floats *floats;
+};
+
+static bool read_tensor(void *context, const struct qfs_tensor *tensor, uint64_t first,
+                        size_t count, float *values, GError **error)
+{
+    const struct fetching *fetching = context;
+
+    return qfs_floats_read(fetching->floats, fetching->fill->keyed,
+                           offset_in_view(fetching->fill, tensor), tensor, first, count, values,
+                           error);
+}
+
 /* The one place where values come from. */
 static bool fetch(const struct fill *fill, const struct qfs_output_slice *slice,
                   struct buffers *buffers, GError **error)
 {
-    const struct qfs_tensor *from = slice->tensor->from;
+    const struct qfs_output_tensor *tensor = slice->tensor;
+    struct fetching fetching = {fill, buffers->floats};
 
-    return qfs_floats_read(buffers->floats, fill->keyed, offset_in_view(fill, from), from,
-                           slice->first, slice->count, buffers->values, error);
+    if (!tensor->selection)
+        return read_tensor(&fetching, tensor->from, slice->first, slice->count, buffers->values,
+                           error);
+    return qfs_selection_read(tensor->selection,
+                              (struct qfs_selection_source){read_tensor, &fetching}, slice->first,
+                              slice->count, buffers->values, error);
 }
 
 /* Gives a slice its values, and `signal` the sum of their squares. */

@@ -43,9 +43,7 @@ static GArray *describing_config(const struct qfs_quantize_job *job,
                                  const struct qfs_output_layout *layout,
                                  const struct qfs_document *config)
 {
-    g_autofree char *text =
-        g_strndup(g_bytes_get_data(config->text, NULL), g_bytes_get_size(config->text));
-    g_autoptr(cJSON) json = qfs_json_parse_python(text, g_bytes_get_size(config->text), NULL);
+    g_autoptr(cJSON) json = qfs_document_json(config);
     int before = cJSON_GetArraySize(json);
 
     qfs_output_layout_describe(layout, &job->request, json);
@@ -130,6 +128,8 @@ static cJSON *make_report(const struct qfs_quantize_job *job,
     }
     qfs_json_add_text(report, "output", job->path);
     qfs_json_add_text(report, "type", job->request.type);
+    if (layout->llama_cpp)
+        qfs_json_add_text(report, "llama_cpp", layout->llama_cpp);
     qfs_json_add_count(report, "input_bytes", job->source->model->stored_size);
     qfs_json_add_count(report, "output_bytes", layout->size);
     qfs_report_add_rounded(report, "compression",

@@ -80,7 +80,7 @@ static cJSON *scaling_of(const cJSON *config)
     return global ? global : parameters;
 }
 
-static const char *scaling_type(const cJSON *scaling)
+const char *qfs_agreement_scaling_type(const cJSON *scaling)
 {
     const char *type = qfs_json_string(qfs_json_get(scaling, "rope_type"));
 
@@ -114,10 +114,10 @@ static bool settle_scaling(const cJSON *rebuilt, cJSON *theirs, GError **error)
         cJSON_AddItemToObject(theirs, "rope_scaling", cJSON_Duplicate(ours, true));
     if (!other || !ours)
         return true;
-    if (!g_str_equal(scaling_type(ours), scaling_type(other)) ||
+    if (!g_str_equal(qfs_agreement_scaling_type(ours), qfs_agreement_scaling_type(other)) ||
         (qfs_json_get(ours, ALL_DIM) &&
          !same(qfs_json_get(ours, ALL_DIM), qfs_json_get(other, ALL_DIM))) ||
-        (g_str_equal(scaling_type(ours), "llama3") &&
+        (g_str_equal(qfs_agreement_scaling_type(ours), "llama3") &&
          !qfs_llama3_agree(&a, &b, (size_t)number_or(rebuilt, "head_dim", 0) / 2,
                            number_or(rebuilt, "rope_theta", NAN))))
         return qfs_fail(error, "its RoPE scaling differs");
@@ -216,8 +216,8 @@ static bool check_kind(const cJSON *rebuilt, const cJSON *theirs, GError **error
     return true;
 }
 
-static bool settle_rope(const struct qfs_model *model, cJSON *rebuilt, cJSON *theirs,
-                        GError **error)
+bool qfs_agreement_settle_rope(const struct qfs_model *model, cJSON *rebuilt, cJSON *theirs,
+                               GError **error)
 {
     g_autofree char *name = qfs_gguf_text(model->container, QFS_GGUF_ARCHITECTURE_KEY, error);
     g_auto(qfs_keys) keys = {0};
@@ -258,7 +258,7 @@ bool qfs_agreement_settle(const struct qfs_model *model, cJSON **theirs, GError 
     cJSON *their_text = text && !is_flat ? enter(*theirs, TEXT_CONFIG, true) : *theirs;
 
     if (!check_kind(ours, *theirs, error) ||
-        !settle_rope(model, text ? text : ours, their_text, error))
+        !qfs_agreement_settle_rope(model, text ? text : ours, their_text, error))
         return false;
     for (guint i = 0; i < model->recorded->len; i++) {
         const char *path = model->recorded->pdata[i];

@@ -9,6 +9,7 @@
 #include "codec/model/tokenizer/keys.h"
 #include "codec/tensor/rearrange.h"
 
+#include <float.h>
 #include <math.h>
 
 struct use {
@@ -306,6 +307,16 @@ static double normal_share(double deviations)
     return erfc(-deviations / G_SQRT2) / 2;
 }
 
+/* The reverse, by halving. */
+static double normal_quantile(double share)
+{
+    double deviations = 0;
+
+    for (int halvings = 0; halvings < DBL_MANT_DIG; halvings++)
+        deviations += ldexp(normal_share(deviations) < share ? 8 : -8, -halvings);
+    return share > 0 ? deviations : -INFINITY;
+}
+
 static const struct {
     const char *name;
     bool (*call)(struct use use);
@@ -344,6 +355,7 @@ static const struct {
     {"sqrt", .of_number = sqrt},
     {"log", .of_number = log},
     {"normal_share", .of_number = normal_share},
+    {"normal_quantile", .of_number = normal_quantile},
 };
 
 bool qfs_name_mapper_call(struct qfs_name_mapper *mapper, const struct qfs_call *call,

@@ -104,6 +104,13 @@ bool qfs_llama3_recover(const float *divisors, size_t count, double base, struct
            (fit_step(found, &table) && reproduces(found, &table));
 }
 
+void qfs_llama3_divisors(const struct qfs_llama3 *settings, double base, float *divisors,
+                         size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        divisors[i] = (float)divisor_of(settings, &(struct table){.count = count, .base = base}, i);
+}
+
 bool qfs_llama3_agree(const struct qfs_llama3 *a, const struct qfs_llama3 *b, size_t count,
                       double base)
 {

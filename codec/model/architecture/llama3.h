@@ -18,6 +18,9 @@ struct qfs_llama3 {
 /* Finds settings that give these positive divisors, if it can. `base` is RoPE's. */
 bool qfs_llama3_recover(const float *divisors, size_t count, double base, struct qfs_llama3 *found);
 
+void qfs_llama3_divisors(const struct qfs_llama3 *settings, double base, float *divisors,
+                         size_t count);
+
 /* Whether two sets of settings give the same `count` divisors. */
 bool qfs_llama3_agree(const struct qfs_llama3 *a, const struct qfs_llama3 *b, size_t count,
                       double base);

@@ -6,6 +6,10 @@
 #include "codec/model/architecture/rows.h"
 #include "codec/model/model.h"
 
+enum {
+    QFS_LABELS_MAX = 1 << 16,
+};
+
 /* What an edit moves; or which edits a tensor takes, if it is one factor of a matrix. */
 enum qfs_side {
     QFS_WHOLE,
@@ -84,8 +88,27 @@ bool qfs_name_mapper_layers(struct qfs_name_mapper *mapper, const char *formula,
 /* If a size in a shape names a value that is yet to be learnt, makes it come to `found`. */
 void qfs_name_mapper_learn(struct qfs_name_mapper *mapper, const char *size, uint64_t found);
 
+/* For when a key has changed: values that are not learnt will be worked out again. */
+void qfs_name_mapper_forget(struct qfs_name_mapper *mapper);
+
 /* If there is a value of this name, makes it come to `number`. */
 void qfs_name_mapper_assume(struct qfs_name_mapper *mapper, const char *name, uint64_t number);
+
+/* What goes before the names in a rule. */
+struct qfs_prefixes {
+    const char *stored;
+    const char *shown;
+};
+
+/* One of a rule's names in full, with the expert's number for a "*". */
+char *qfs_rule_name(const char *prefix, const char *pattern, uint64_t expert);
+
+typedef bool qfs_rule_fn(void *context, const struct qfs_rule *rule, struct qfs_prefixes prefixes,
+                         GError **error);
+
+/* Visits each rule whose conditions hold, in each of its layers. */
+bool qfs_name_mapper_each_rule(struct qfs_name_mapper *mapper, qfs_rule_fn *visit, void *context,
+                               GError **error);
 
 /* Makes a rule's edits to the last of `tensors`. */
 bool qfs_name_mapper_edit(struct qfs_name_mapper *mapper, const char *edits, GError **error);

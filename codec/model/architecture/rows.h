@@ -27,7 +27,8 @@ struct qfs_value {
 
 /*
  * A "*" stands for each expert's number. If only `shown` has one, the stored tensor is a stack, of
- * experts or of anything else, and `edits` are made to each of its matrices.
+ * experts or of anything else, and `edits` are made to each of its matrices. Where rules show one
+ * tensor from different spellings, qfs writes the first.
  */
 struct qfs_rule {
     const char *stored;

@@ -8,10 +8,6 @@
 #include <math.h>
 #include <string.h>
 
-enum {
-    LABELS_MAX = 1 << 16,
-};
-
 /* Where a value goes. A list ignores the key. */
 struct place {
     cJSON *parent;
@@ -137,8 +133,8 @@ static bool write_labels(struct qfs_name_mapper *mapper, const struct qfs_settin
 
     if ((key && !names) || !qfs_name_mapper_count(mapper, setting->text, &count, error))
         return false;
-    if (count > LABELS_MAX)
-        return qfs_fail(error, "it has more labels than the limit of %d", LABELS_MAX);
+    if (count > QFS_LABELS_MAX)
+        return qfs_fail(error, "it has more labels than the limit of %d", QFS_LABELS_MAX);
     if (names && names->len != count)
         return qfs_fail(error, "its \"%s\" does not name each output of its classifier", key);
     for (guint i = 0; i < count; i++) {

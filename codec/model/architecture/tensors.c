@@ -6,13 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* What goes before the names in a rule. */
-struct prefixes {
-    const char *stored;
-    const char *shown;
-};
-
-static char *full_name(const char *prefix, const char *pattern, uint64_t expert)
+char *qfs_rule_name(const char *prefix, const char *pattern, uint64_t expert)
 {
     const char *star = strchr(pattern, '*');
 
@@ -96,9 +90,10 @@ static bool count_items(struct qfs_name_mapper *mapper, const struct qfs_rule *r
                                  error);
 }
 
-static bool follow_rule(struct qfs_name_mapper *mapper, const struct qfs_rule *rule,
-                        struct prefixes prefixes, GError **error)
+static bool follow_rule(void *context, const struct qfs_rule *rule, struct qfs_prefixes prefixes,
+                        GError **error)
 {
+    struct qfs_name_mapper *mapper = context;
     struct qfs_shape shape = {0};
     uint64_t count = 1;
 
@@ -107,8 +102,9 @@ static bool follow_rule(struct qfs_name_mapper *mapper, const struct qfs_rule *r
     if (mapper->tensors->len + count > QFS_TENSORS_MAX)
         return qfs_fail(error, "it would have more tensors than the limit of %d", QFS_TENSORS_MAX);
     for (uint64_t expert = 0; expert < count; expert++) {
-        g_autofree char *stored_name = full_name(prefixes.stored, rule->stored, expert);
-        g_autofree char *name = rule->shown ? full_name(prefixes.shown, rule->shown, expert) : NULL;
+        g_autofree char *stored_name = qfs_rule_name(prefixes.stored, rule->stored, expert);
+        g_autofree char *name =
+            rule->shown ? qfs_rule_name(prefixes.shown, rule->shown, expert) : NULL;
         const struct qfs_tensor *stored =
             rule->is_field ? qfs_name_mapper_take_item(mapper, rule->stored, error)
                            : qfs_name_mapper_take(mapper, stored_name, error);
@@ -121,8 +117,13 @@ static bool follow_rule(struct qfs_name_mapper *mapper, const struct qfs_rule *r
     return true;
 }
 
-static bool map_part(struct qfs_name_mapper *mapper, const struct qfs_part *part,
-                     struct prefixes prefixes, GError **error)
+struct visitor {
+    qfs_rule_fn *visit;
+    void *context;
+};
+
+static bool visit_part(struct qfs_name_mapper *mapper, struct visitor visitor,
+                       const struct qfs_part *part, struct qfs_prefixes prefixes, GError **error)
 {
     g_autofree char *shown = g_strconcat(prefixes.shown, part->under, NULL);
     bool is_there;
@@ -132,13 +133,15 @@ static bool map_part(struct qfs_name_mapper *mapper, const struct qfs_part *part
         return false;
     for (const struct qfs_rule *rule = part->rules; is_there && rule->stored; rule++) {
         if (!qfs_name_mapper_holds(mapper, rule->when, &holds, error) ||
-            (holds && !follow_rule(mapper, rule, (struct prefixes){prefixes.stored, shown}, error)))
+            (holds && !visitor.visit(visitor.context, rule,
+                                     (struct qfs_prefixes){prefixes.stored, shown}, error)))
             return false;
     }
     return true;
 }
 
-static bool map_stack(struct qfs_name_mapper *mapper, const struct qfs_stack *stack, GError **error)
+static bool visit_stack(struct qfs_name_mapper *mapper, struct visitor visitor,
+                        const struct qfs_stack *stack, GError **error)
 {
     uint64_t count;
     bool holds;
@@ -157,7 +160,7 @@ static bool map_stack(struct qfs_name_mapper *mapper, const struct qfs_stack *st
         if (!qfs_name_mapper_holds(mapper, stack->only, &holds, error))
             return false;
         for (const struct qfs_part *part = stack->parts; holds && part->rules; part++) {
-            if (!map_part(mapper, part, (struct prefixes){stored, shown}, error))
+            if (!visit_part(mapper, visitor, part, (struct qfs_prefixes){stored, shown}, error))
                 return false;
         }
     }
@@ -165,11 +168,17 @@ static bool map_stack(struct qfs_name_mapper *mapper, const struct qfs_stack *st
     return true;
 }
 
-bool qfs_name_mapper_map_tensors(struct qfs_name_mapper *mapper, GError **error)
+bool qfs_name_mapper_each_rule(struct qfs_name_mapper *mapper, qfs_rule_fn *visit, void *context,
+                               GError **error)
 {
     for (const struct qfs_stack *stack = mapper->architecture->stacks; stack->parts; stack++) {
-        if (!map_stack(mapper, stack, error))
+        if (!visit_stack(mapper, (struct visitor){visit, context}, stack, error))
             return false;
     }
     return true;
+}
+
+bool qfs_name_mapper_map_tensors(struct qfs_name_mapper *mapper, GError **error)
+{
+    return qfs_name_mapper_each_rule(mapper, follow_rule, mapper, error);
 }

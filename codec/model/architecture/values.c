@@ -43,6 +43,7 @@ static const struct qfs_value usual_values[] = {
     {"woven", "0"}, /* the converter made the halves of each head of queries and keys alternate */
     {"norm_offset", "0"}, /* what it added to norms */
     {"splits_qkv", "1"},  /* a layer's "attn_qkv" is only what the converter's --fuse-qkv joined */
+    {"joins_qkv", "0"},   /* llama.cpp takes them only so */
 
     /* Of each so many layers, all but the last have a window. With 0, all have. */
     {"usual_window_period", "1"},
@@ -179,13 +180,18 @@ static gboolean is_worked_out(void *value, void *known, void *unused)
     return !((const struct known *)known)->is_learnt;
 }
 
+void qfs_name_mapper_forget(struct qfs_name_mapper *mapper)
+{
+    g_hash_table_foreach_remove(mapper->known, is_worked_out, NULL);
+}
+
 void qfs_name_mapper_assume(struct qfs_name_mapper *mapper, const char *name, uint64_t number)
 {
     const struct qfs_value *value = find_value(mapper, name);
 
     if (!value)
         return;
-    g_hash_table_foreach_remove(mapper->known, is_worked_out, NULL);
+    qfs_name_mapper_forget(mapper);
     remember(mapper, value, (struct known){(double)number, .is_learnt = true});
 }
 

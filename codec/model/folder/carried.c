@@ -14,7 +14,9 @@
 #define STEM_KEY "qfs.weights_stem"
 
 enum {
-    VERSION = 2,
+    VERSION_SIMPLE = 1,
+    VERSION_WITH_SUBFOLDERS,
+    VERSION_CONVERTED,
 };
 
 static bool is_text(GBytes *bytes)
@@ -50,7 +52,7 @@ static bool write_document(struct qfs_gguf_writer *writer, const struct qfs_docu
 }
 
 bool qfs_carried_write(struct qfs_gguf_writer *writer, const struct qfs_model *model,
-                       const GArray *documents, GError **error)
+                       const GArray *documents, const struct qfs_way_back *way_back, GError **error)
 {
     const struct qfs_document *all = (const void *)documents->data;
     g_autoptr(GList) keys = sorted_keys(model->metadata);
@@ -61,7 +63,12 @@ bool qfs_carried_write(struct qfs_gguf_writer *writer, const struct qfs_model *m
                         QFS_CARRIED_FILES_MAX);
     for (guint i = 0; i < documents->len; i++)
         is_simple &= is_text(all[i].text) && !strchr(all[i].name, '/');
-    qfs_gguf_add_u32(writer, VERSION_KEY, is_simple ? 1 : VERSION);
+    if (way_back)
+        qfs_way_back_write(way_back, writer);
+
+    uint32_t version = is_simple ? VERSION_SIMPLE : VERSION_WITH_SUBFOLDERS;
+
+    qfs_gguf_add_u32(writer, VERSION_KEY, way_back ? VERSION_CONVERTED : version);
     for (guint i = 0; i < documents->len; i++) {
         if (!write_document(writer, &all[i], error))
             return false;
@@ -88,8 +95,15 @@ bool qfs_mapping_carried(struct qfs_model *model, GError **error)
 
     if (!qfs_gguf_has(model->container, VERSION_KEY))
         return true;
-    if (version < 1 || version > VERSION)
+    if (version < VERSION_SIMPLE || version > VERSION_CONVERTED)
         return qfs_fail(error, "a later qfs wrote it");
+    if (version == VERSION_CONVERTED && !qfs_way_back_is_open(model)) {
+        qfs_model_note(model, "a program that rewrote it has left out tensors of the original, so "
+                              "it is shown as any GGUF file");
+        return true;
+    }
+    if (version == VERSION_CONVERTED && !qfs_way_back_follow(model, error))
+        return false;
     if (qfs_gguf_has(model->container, STEM_KEY)) {
         g_autofree char *stem = qfs_gguf_text(model->container, STEM_KEY, error);
 
@@ -110,7 +124,7 @@ bool qfs_mapping_carried(struct qfs_model *model, GError **error)
 static GString *read_bytes(const struct qfs_container *container, const char *key, GError **error)
 {
     const struct qfs_gguf_field *field = g_hash_table_lookup(container->fields, key);
-    size_t skipped = field->type == QFS_GGUF_ARRAY ? 12 : 8;
+    size_t skipped = field->type == QFS_GGUF_ARRAY ? QFS_GGUF_ARRAY_PREAMBLE : 8;
 
     if (field->type != QFS_GGUF_ARRAY && field->type != QFS_GGUF_STRING)
         return qfs_null(qfs_fail(error, "its \"%s\" should be a string", key));

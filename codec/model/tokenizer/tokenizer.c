@@ -36,7 +36,7 @@ static bool is_language_model(const struct qfs_model *model)
 {
     const struct qfs_container *container = model->container;
 
-    return container->type->holds_documents && !model->side_files &&
+    return container->type->holds_documents && !model->side_files && !model->is_carrying &&
            (model->config || qfs_gguf_has(container, QFS_TOKENIZER_KIND_KEY) ||
             qfs_gguf_has(container, QFS_TOKENS_KEY));
 }

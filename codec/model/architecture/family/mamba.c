@@ -46,6 +46,11 @@ static const struct qfs_rule outer[] = {
 static const struct qfs_rule layer_norms[] = {
     {"attn_norm.weight", "input_layernorm.weight", "hidden"},
     {"ffn_norm.weight", "pre_ff_layernorm.weight", "hidden", .when = "!" BARE_NORM},
+    {0},
+};
+
+/* llama.cpp takes Falcon-H1's only without the suffix. */
+static const struct qfs_rule bare_norm[] = {
     {"ffn_norm", "pre_ff_layernorm.weight", "hidden", .when = BARE_NORM},
     {0},
 };
@@ -217,10 +222,11 @@ const struct qfs_architecture qfs_family_mamba[] = {
         .model_type = "falcon_h1",
         .class_name = "FalconH1ForCausalLM",
         .values = VALUES(grouped_heads, state_space, grouped_states, falcon_h1_options),
-        .stacks = STACKS(OUTER({outer}, {head}),
-                         LAYERS({layer_norms}, {attention}, {qkv_biases, ATTENTION_BIAS},
-                                {output_bias, ATTENTION_BIAS}, {mamba2_mixer, .under = "mamba."},
-                                {feed_forward}, {feed_forward_biases, MLP_BIAS})),
+        .stacks =
+            STACKS(OUTER({outer}, {head}),
+                   LAYERS({bare_norm}, {layer_norms}, {attention}, {qkv_biases, ATTENTION_BIAS},
+                          {output_bias, ATTENTION_BIAS}, {mamba2_mixer, .under = "mamba."},
+                          {feed_forward}, {feed_forward_biases, MLP_BIAS})),
         .settings = SETTINGS(tokens, decoder, swiglu, prefixed_mixer_settings, prefixed_mixer_heads,
                              falcon_h1),
     },

@@ -3,6 +3,11 @@
 
 #define TWO_NORMS "has(blk.0.attn_norm_2.weight)"
 
+static const struct qfs_value joined_attention[] = {
+    {"joins_qkv", "1"},
+    {0},
+};
+
 static const struct qfs_value neox_values[] = {
     REQUIRE("heads == key_heads",
             "it has fewer key heads than heads, which its class cannot express"),
@@ -102,7 +107,7 @@ const struct qfs_architecture qfs_family_neox[] = {
         .name = "gptneox",
         .model_type = "gpt_neox",
         .class_name = "GPTNeoXForCausalLM",
-        .values = VALUES(square_attention, layer_norms, neox_values),
+        .values = VALUES(square_attention, layer_norms, joined_attention, neox_values),
         .stacks = STACKS(OUTER({neox_embedding}),
                          STACK("blk.#.", "gpt_neox.layers.#.", "layers", {norms}, {norm_biases},
                                {grouped_attention, .under = "attention."},
@@ -115,7 +120,7 @@ const struct qfs_architecture qfs_family_neox[] = {
         .name = "falcon",
         .model_type = "falcon",
         .class_name = "FalconForCausalLM",
-        .values = VALUES(grouped_heads, square_attention, layer_norms),
+        .values = VALUES(grouped_heads, square_attention, layer_norms, joined_attention),
         .stacks = STACKS(OUTER({falcon_embedding}, {head}),
                          STACK("blk.#.", "transformer.h.#.", "layers", {falcon_norms, TWO_NORMS},
                                {sole_norm, "!" TWO_NORMS}, {sole_norm_bias, "!" TWO_NORMS},

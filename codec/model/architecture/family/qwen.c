@@ -11,14 +11,18 @@ static const struct qfs_rule shared_expert[] = {
     {0},
 };
 
+/* qfs records how a checkpoint that it converts has its experts, to give them back so. */
+#define STACKED "flag(original.stacks_experts, 0)"
+#define TURNED "when(flag(original.turns_experts, 0), transpose)"
+
 /* Qwen3-VL's class has no names for single experts. */
 static const struct qfs_rule stacked_experts[] = {
     {"ffn_gate_inp.weight", "mlp.gate.weight", "experts, hidden"},
-    {"ffn_down_exps.weight", "mlp.experts.down_proj", "experts, hidden, expert_inner"},
+    {"ffn_down_exps.weight", "mlp.experts.down_proj", "experts, hidden, expert_inner", TURNED},
     {"ffn_gate_exps.weight", "mlp.experts.gate_up_proj", "experts, expert_inner, hidden",
      .when = "!" FUSED_EXPERTS},
     {"ffn_up_exps.weight", "mlp.experts.gate_up_proj", "experts, expert_inner, hidden",
-     "append_to_each", "!" FUSED_EXPERTS},
+     "append_to_each, " TURNED, "!" FUSED_EXPERTS},
     {"ffn_gate_up_exps.weight", "mlp.experts.gate_up_proj", "experts, 2 * expert_inner, hidden",
      .when = FUSED_EXPERTS},
     {0},
@@ -156,7 +160,6 @@ static const struct qfs_rule separate_inputs[] = {
 /* Each key head has its queries, keys, values and gates together. Older files leave them so. */
 static const struct qfs_rule joint_inputs[] = {
     {"ssm_ba.weight", "in_proj_ba.weight", "2 * value_heads, hidden"},
-    {"ssm_in.weight", "in_proj_qkvz.weight", "channels + linear_values, hidden", .when = UNSORTED},
     {"attn_qkv.weight", "in_proj_qkvz.weight", "channels, hidden",
      "rows(0, linear_keys), " BY_KEY_HEAD(linear_keys), "!" UNSORTED},
     {"attn_qkv.weight", "in_proj_qkvz.weight", "channels, hidden",
@@ -167,6 +170,7 @@ static const struct qfs_rule joint_inputs[] = {
     {"attn_gate.weight", "in_proj_qkvz.weight", "linear_values, hidden",
      BY_KEY_HEAD(linear_values) ", append_to_each, reshape(channels + linear_values, hidden)",
      "!" UNSORTED},
+    {"ssm_in.weight", "in_proj_qkvz.weight", "channels + linear_values, hidden", .when = UNSORTED},
     {0},
 };
 
@@ -316,7 +320,8 @@ const struct qfs_architecture qfs_family_qwen[] = {
         .class_name = "Qwen3_5MoeForCausalLM",
         .values = VALUES(grouped_heads, hybrid, tiled_values),
         .stacks = STACKS(OUTER({embedding}, {head}),
-                         LAYERS(MIXERS(separate_inputs), {routed_experts}, {shared_expert})),
+                         LAYERS(MIXERS(separate_inputs), {routed_experts, "!" STACKED},
+                                {stacked_experts, STACKED}, {shared_expert})),
         .settings = SETTINGS(tokens, decoder, linear_attention, qwen_moe, shared_size,
                              qfs_qwen_sections, qfs_qwen_interleaved),
         .rope = ROPE_PARTIAL,
