@@ -7,6 +7,7 @@ from pathlib import Path
 from tests.bench import (
     architectures,
     containers,
+    converting,
     float_types,
     folders,
     formats,
@@ -27,6 +28,7 @@ SUITES = {
     "formats": formats.run,
     "dtypes": float_types.run,
     "quantizing": quantizing.run,
+    "converting": converting.run,
     "latency": latency.run,
     "reuse": reuse.run,
     "containers": containers.run,

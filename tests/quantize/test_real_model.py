@@ -1,5 +1,6 @@
 """A published model, quantized by qfs, in transformers and in llama.cpp."""
 
+import json
 import re
 from pathlib import Path
 
@@ -56,6 +57,26 @@ def perplexity(model):
 @pytest.mark.parametrize("kind", ["Q4_K_M", "Q3_K_M", "Q6_K"])
 def test_perplexity_is_that_of_llama_quantize(ggml, store, kind):
     qfs("quantize", real_model.quantized_gguf("BF16"), "--type", kind, "-o", store / "m.gguf")
+    ours, theirs = perplexity(store / "m.gguf"), perplexity(real_model.quantized_gguf(kind))
+    print(f"{kind}: {ours} against {theirs}")
+    assert ours <= 1.01 * theirs
+
+
+def test_llama_cpp_runs_it_straight_from_its_folder(ggml, original, store):
+    report = qfs("quantize", original, "--type", "q8_0", "-o", store / "m.gguf").stdout
+    assert b"takes it as its architecture llama\n" in report
+    prompt = "The capital of France is"
+    ids = real_model.llama_cpp("tokenize", "-m", store / "m.gguf", "-p", prompt, "--ids").stdout
+    assert json.loads(ids) == AutoTokenizer.from_pretrained(original)(prompt).input_ids
+    assert "Paris" in real_model.llama_cpp("simple", "-m", store / "m.gguf", "-n", 4, prompt).stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["Q4_K_M", "Q8_0"])
+def test_perplexity_from_the_folder_is_that_of_the_converter_and_llama_quantize(
+    ggml, original, store, kind
+):
+    qfs("quantize", original, "--type", kind, "-o", store / "m.gguf")
     ours, theirs = perplexity(store / "m.gguf"), perplexity(real_model.quantized_gguf(kind))
     print(f"{kind}: {ours} against {theirs}")
     assert ours <= 1.01 * theirs

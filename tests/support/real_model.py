@@ -49,6 +49,13 @@ def download(model: str) -> Path:
     return Path(snapshot_download(model, allow_patterns=files, ignore_patterns="onnx/*"))
 
 
+def convert_and_quantize(source: Path, target: Path, kind: str) -> None:
+    """The converter's BF16 file is left beside the target."""
+    plain, path = target.with_name("plain.gguf"), f"{CONVERTER}:{CONVERTER / 'gguf-py'}"
+    run(sys.executable, "-c", CONVERT, source, plain, PYTHONPATH=path)
+    llama_cpp("quantize", plain, target, kind, len(os.sched_getaffinity(0)))
+
+
 def quantized_gguf(kind: str = "Q4_K_M", model: str = MODEL) -> Path:
     """Made once for each build folder. No tokenizer or config stands beside it."""
     target = BUILD / "real-model" / f"{Path(model).name}-{kind}.gguf"
@@ -56,9 +63,6 @@ def quantized_gguf(kind: str = "Q4_K_M", model: str = MODEL) -> Path:
         source = download(model)
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
-            plain, quantized = Path(scratch, "plain.gguf"), Path(scratch, "quantized.gguf")
-            path = f"{CONVERTER}:{CONVERTER / 'gguf-py'}"
-            run(sys.executable, "-c", CONVERT, source, plain, PYTHONPATH=path)
-            llama_cpp("quantize", plain, quantized, kind)
-            quantized.rename(target)
+            convert_and_quantize(source, Path(scratch, "quantized.gguf"), kind)
+            Path(scratch, "quantized.gguf").rename(target)
     return target

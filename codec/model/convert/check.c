@@ -26,6 +26,8 @@ static const char *const idle_settings[][2] = {
     {"sliding_window", "!given(use_sliding_window, 1) || !sum(given(layer_types, 1))"},
     {"attn_temperature_tuning", "all(given(no_rope_layers, 0))"},
     {"vocab_size_per_layer_input", "!layer_input"},
+    {"n_group", "!given(topk_method, 1)"},
+    {"topk_group", "!given(topk_method, 1)"},
     {"attention_chunk_size", "!sum(given(layer_types, 1))"},
 };
 

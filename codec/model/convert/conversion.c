@@ -106,8 +106,9 @@ static bool add_tokenizer(struct qfs_converter *converter, const GArray *documen
 }
 
 static bool convert(struct qfs_converter *converter, const struct qfs_model *model,
-                    const GArray *documents, const cJSON *config, GError **error)
+                    const GArray *documents, GError **error)
 {
+    const cJSON *config = model->config;
     const char *class_name =
         qfs_json_string(cJSON_GetArrayItem(qfs_json_get(config, "architectures"), 0));
 
@@ -133,6 +134,9 @@ static bool convert(struct qfs_converter *converter, const struct qfs_model *mod
 struct qfs_conversion *qfs_conversion_new(const struct qfs_model *model, const GArray *documents,
                                           GError **error)
 {
+    if (!model->config)
+        return qfs_null(qfs_fail(error, "it has no " QFS_CONFIG_NAME));
+
     g_autoptr(qfs_conversion) result = g_new(struct qfs_conversion, 1);
     g_autoptr(cJSON) given = qfs_given_config(model->config);
     g_autoptr(GHashTable) originals = g_hash_table_new(qfs_text_hash, g_str_equal);
@@ -158,8 +162,7 @@ struct qfs_conversion *qfs_conversion_new(const struct qfs_model *model, const G
                             model->tensors->pdata[i]);
     qfs_keys_init(&converter.keys, result->draft, NULL);
 
-    bool ok = model->config ? convert(&converter, model, documents, model->config, error)
-                            : qfs_fail(error, "it has no " QFS_CONFIG_NAME);
+    bool ok = convert(&converter, model, documents, error);
 
     qfs_name_mapper_clear(&converter.mapper);
     qfs_keys_clear(&converter.keys);

@@ -93,6 +93,9 @@ cJSON *qfs_given_config(const cJSON *config)
         for (char **other = others; *other; other++)
             add_if_missing(given, spellings[i][0], qfs_given_find(given, *other));
     }
+    qfs_json_add_count(given, "deepstack_layers",
+                       (uint64_t)cJSON_GetArraySize(
+                           qfs_given_find(config, "vision_config.deepstack_visual_indexes")));
     if (cJSON_IsArray(kinds) && !qfs_json_get(given, "num_hidden_layers"))
         qfs_json_add_count(given, "num_hidden_layers", (uint64_t)cJSON_GetArraySize(kinds));
     if (g_strcmp0(qfs_json_string(qfs_json_get(given, "model_type")), "gemma3_text") == 0)

@@ -77,6 +77,8 @@ static const struct {
                          "given(layer_types, (layer + 1) % given(full_attention_interval, 4))",
                          .form = PER_LAYER},
                         {"full_attention_interval", COUNT, "first(!linear) + 1"})},
+    /* So that a projector can be used with it. */
+    {"qwen3vl qwen3vlmoe", ROWS({"n_deepstack_layers", COUNT, "given(deepstack_layers)"})},
     {"qwen35moe",
      ROWS({"original.stacks_experts", FLAG, "1", "size(blk.0.ffn_down_exps.weight, 2) > 1"})},
     {"qwen3vlmoe qwen35moe", ROWS({"=expert_inner", COUNT, "given(moe_intermediate_size)"},

@@ -161,7 +161,7 @@ bool qfs_converter_survey(struct qfs_converter *converter, const char *outer_typ
     struct choice best = {0};
 
     if (!outer_type)
-        return qfs_fail(error, "it has no config.json that gives a model_type");
+        return qfs_fail(error, "its config gives no model_type");
     for (const struct qfs_architecture *const *family = qfs_families; *family; family++) {
         for (const struct qfs_architecture *row = *family; row->name; row++) {
             if (is_for(row, outer_type, type))
