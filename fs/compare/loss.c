@@ -2,7 +2,6 @@
 
 #include <glib.h>
 #include <math.h>
-#include <stdbool.h>
 #include <string.h>
 
 enum {
@@ -84,7 +83,10 @@ static measure_fn *measure_for(const struct qfs_cpu_level *cpu)
 
 static bool is_within_floats(struct qfs_loss loss, const float *a, const float *b, size_t count)
 {
-    return isfinite(loss.signal + loss.noise) && loss.signal >= FLOAT_SUM_MIN &&
+    static const float zeros[BLOCK_VALUES];
+
+    return isfinite(loss.signal + loss.noise) &&
+           (loss.signal >= FLOAT_SUM_MIN || memcmp(a, zeros, count * sizeof *a) == 0) &&
            (loss.noise >= FLOAT_SUM_MIN || memcmp(a, b, count * sizeof *a) == 0);
 }
 
@@ -106,14 +108,9 @@ struct qfs_loss qfs_loss_measure(const struct qfs_cpu_level *cpu, const float *o
     return total;
 }
 
-double qfs_loss_signal(const float *original, size_t count)
+bool qfs_loss_all_finite(const struct qfs_cpu_level *cpu, const float *values, size_t count)
 {
-    return qfs_loss_measure(qfs_cpu_select("scalar"), original, original, count).signal;
-}
-
-double qfs_loss_noise(const float *original, const float *other, size_t count)
-{
-    return qfs_loss_measure(qfs_cpu_select("scalar"), original, other, count).noise;
+    return isfinite(qfs_loss_measure(cpu, values, values, count).noise);
 }
 
 double qfs_loss_relative_error(struct qfs_loss loss)

@@ -3,6 +3,7 @@
 
 #include "codec/kernel/cpu.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -15,9 +16,7 @@ struct qfs_loss {
 struct qfs_loss qfs_loss_measure(const struct qfs_cpu_level *cpu, const float *original,
                                  const float *other, size_t count);
 
-/* Each is finite if and only if all the values that it reads are. */
-double qfs_loss_signal(const float *original, size_t count);
-double qfs_loss_noise(const float *original, const float *other, size_t count);
+bool qfs_loss_all_finite(const struct qfs_cpu_level *cpu, const float *values, size_t count);
 
 static inline void qfs_loss_add(struct qfs_loss *total, struct qfs_loss loss)
 {

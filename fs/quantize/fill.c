@@ -6,7 +6,6 @@
 #include "codec/encode/encoder.h"
 #include "fs/compare/floats.h"
 
-#include <math.h>
 #include <string.h>
 
 /* Of one of the layout's tensors. */
@@ -130,16 +129,15 @@ static bool fetch(const struct fill *fill, const struct qfs_output_slice *slice,
                               slice->count, buffers->values, error);
 }
 
-/* Gives a slice its values, and `signal` the sum of their squares. */
+/* Gives a slice its values, which must be finite. */
 static bool load(const struct fill *fill, const struct qfs_output_slice *slice,
-                 struct buffers *buffers, double *signal, GError **error)
+                 struct buffers *buffers, GError **error)
 {
     if (!fetch(fill, slice, buffers, error))
         return false;
     memset(buffers->values + slice->count, 0, QFS_OUTPUT_SLICE_PADDING * sizeof(float));
-    *signal = qfs_loss_signal(buffers->values, slice->count);
-    return isfinite(*signal) || qfs_fail(error, "it has a NaN or an infinite value") ||
-           blame(slice, error);
+    return qfs_loss_all_finite(fill->engine->cpu, buffers->values, slice->count) ||
+           qfs_fail(error, "it has a NaN or an infinite value") || blame(slice, error);
 }
 
 static void advance(struct fill *fill, size_t values)
@@ -176,7 +174,7 @@ static bool survey_step(void *context, void *buffers, uint64_t index, GError **e
     struct qfs_output_slice slice = slice_at(fill, index, buffers);
     const struct qfs_output_coder *coder = slice.tensor->coder;
     struct place *place = &fill->places[index_of(fill, slice.tensor)];
-    bool ok = load(fill, &slice, buffers, &(double){0}, error);
+    bool ok = load(fill, &slice, buffers, error);
 
     if (ok && coder->survey)
         coder->survey(&slice);
@@ -202,12 +200,12 @@ static bool encode(const struct fill *fill, const struct qfs_output_slice *slice
 {
     const struct qfs_output_coder *coder = slice->tensor->coder;
 
-    if (!load(fill, slice, buffers, &loss->signal, error))
+    if (!load(fill, slice, buffers, error))
         return false;
     if (!(coder && coder->encode ? coder->encode : qfs_encode_by_method)(slice, buffers->decoded,
                                                                          error))
         return blame(slice, error);
-    loss->noise = qfs_loss_noise(buffers->values, buffers->decoded, slice->count);
+    *loss = qfs_loss_measure(fill->engine->cpu, buffers->values, buffers->decoded, slice->count);
     return true;
 }
 
