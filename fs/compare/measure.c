@@ -14,6 +14,8 @@ enum {
     SLICE_VALUES = 32 * 1024,
     /* A thread takes so many at once, so that few threads wait for one band. */
     STEP_VALUES = 64 * SLICE_VALUES,
+    /* Each thread may hold a band of each side, so more could take over 256 MiB. */
+    THREADS_FOR_BANDS = 4,
 };
 
 struct measuring {
@@ -163,6 +165,22 @@ static void buffers_free(void *buffers)
     g_aligned_free(buffers);
 }
 
+static bool has_bands(const struct qfs_view *view)
+{
+    for (guint i = 0; i < view->extents->len; i++) {
+        if (g_array_index(view->extents, struct qfs_extent, i).recipe->transposed_from)
+            return true;
+    }
+    return false;
+}
+
+static unsigned threads_for(const struct qfs_opened *const models[QFS_SIDES], unsigned most)
+{
+    return has_bands(models[QFS_ORIGINAL]->keyed->view) || has_bands(models[QFS_OTHER]->keyed->view)
+               ? MIN(most, THREADS_FOR_BANDS)
+               : most;
+}
+
 bool qfs_pairs_measure(GArray *pairs, const struct qfs_opened *const models[QFS_SIDES],
                        struct qfs_engine *engine, GError **error)
 {
@@ -179,10 +197,10 @@ bool qfs_pairs_measure(GArray *pairs, const struct qfs_opened *const models[QFS_
 
     struct measuring measuring = {
         pairs, models, engine, first_steps, PTHREAD_MUTEX_INITIALIZER, qfs_progress_begin(total)};
-    bool ok =
-        qfs_parallel_for(&(struct qfs_parallel_loop){first_steps[pairs->len], engine->threads,
-                                                     &measuring, step, buffers_new, buffers_free},
-                         error);
+    bool ok = qfs_parallel_for(
+        &(struct qfs_parallel_loop){first_steps[pairs->len], threads_for(models, engine->threads),
+                                    &measuring, step, buffers_new, buffers_free},
+        error);
 
     qfs_progress_end(&measuring.progress, measuring.done);
     return ok;

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tests.bench import (
     architectures,
+    comparing,
     containers,
     converting,
     float_types,
@@ -29,6 +30,7 @@ SUITES = {
     "dtypes": float_types.run,
     "quantizing": quantizing.run,
     "converting": converting.run,
+    "comparing": comparing.run,
     "latency": latency.run,
     "reuse": reuse.run,
     "containers": containers.run,

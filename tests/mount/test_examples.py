@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
+import pytest
 import torch
 from safetensors.torch import save_file
 
@@ -40,7 +42,8 @@ def test_stream_tensors(store, mount):
     ]
 
 
-def test_run_transformers(store, mount):
+def write_llama(store):
+    """Returns the model that the store's files decode to."""
     # Importing these takes seconds, which collecting the other tests should not cost.
     import tokenizers
     import transformers
@@ -57,8 +60,34 @@ def test_run_transformers(store, mount):
     model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
     shapes = {name: tuple(tensor.shape) for name, tensor in model.state_dict().items()}
     model.load_state_dict(write_int4(store / "m.safetensors", shapes))
+    return model
 
+
+def test_run_transformers(store, mount):
+    model = write_llama(store)
     [expected] = model.generate(torch.tensor([[5, 7]]), max_new_tokens=20, do_sample=False).tolist()
     assert len(set(expected)) > 5
     text = example("run_transformers.py", mount() / names.folder("m"), "w5 w7")
     assert text.split() == [f"w{number}" for number in expected]
+
+
+@pytest.mark.slow
+def test_divergence(store, mount, tmp_path):
+    other = write_llama(store).float()
+    original = type(other)(other.config)
+    original.save_pretrained(tmp_path / "original")
+    for path in store.glob("tokenizer*"):
+        shutil.copy(path, tmp_path / "original")
+    windows = torch.randint(99, (2, 20))
+    # The last token is alone in its window, so nothing predicts it.
+    (tmp_path / "text").write_text(" ".join(f"w{n}" for n in [*windows.flatten().tolist(), 1]))
+
+    a, b = (model(windows, labels=windows) for model in (original, other))
+    p, q = (torch.distributions.Categorical(logits=side.logits[:, :-1]) for side in (a, b))
+    same = (p.mode == q.mode).float().mean()
+    expected = [a.loss.exp(), b.loss.exp(), torch.distributions.kl_divergence(p, q).mean(), same]
+    folders = tmp_path / "original", mount() / names.folder("m")
+    lines = example("divergence.py", *folders, tmp_path / "text", "--context", "20").splitlines()
+    assert [float(line.split()[-1]) for line in lines] == pytest.approx(
+        [figure.item() for figure in expected], rel=1e-3, abs=1e-4
+    )
