@@ -14,8 +14,8 @@ enum {
     SLICE_VALUES = 32 * 1024,
     /* A thread takes so many at once, so that few threads wait for one band. */
     STEP_VALUES = 64 * SLICE_VALUES,
-    /* Each thread may hold a band of each side, so more could take over 256 MiB. */
-    THREADS_FOR_BANDS = 4,
+    /* Each may hold tens of MiB of both sides in the operand cache, so more could pass 256 MiB. */
+    THREADS_FOR_REARRANGED = 4,
 };
 
 struct measuring {
@@ -165,10 +165,13 @@ static void buffers_free(void *buffers)
     g_aligned_free(buffers);
 }
 
-static bool has_bands(const struct qfs_view *view)
+static bool needs_operand_cache(const struct qfs_view *view)
 {
     for (guint i = 0; i < view->extents->len; i++) {
-        if (g_array_index(view->extents, struct qfs_extent, i).recipe->transposed_from)
+        const struct qfs_recipe *recipe = g_array_index(view->extents, struct qfs_extent, i).recipe;
+        const struct qfs_derived *codes = recipe->operands[0].derived;
+
+        if (recipe->transposed_from || (codes && codes->cached_bytes))
             return true;
     }
     return false;
@@ -176,8 +179,9 @@ static bool has_bands(const struct qfs_view *view)
 
 static unsigned threads_for(const struct qfs_opened *const models[QFS_SIDES], unsigned most)
 {
-    return has_bands(models[QFS_ORIGINAL]->keyed->view) || has_bands(models[QFS_OTHER]->keyed->view)
-               ? MIN(most, THREADS_FOR_BANDS)
+    return needs_operand_cache(models[QFS_ORIGINAL]->keyed->view) ||
+                   needs_operand_cache(models[QFS_OTHER]->keyed->view)
+               ? MIN(most, THREADS_FOR_REARRANGED)
                : most;
 }
 

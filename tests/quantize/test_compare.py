@@ -135,7 +135,9 @@ def test_a_terminal_shows_progress(save):
     leader, follower = pty.openpty()
     with open(leader, "rb", buffering=0) as screen, open(follower, "wb") as terminal:
         command = [QFS, "compare", *paths]
-        subprocess.run(command, stdout=subprocess.PIPE, stderr=terminal, timeout=TIMEOUT, check=True)
+        subprocess.run(
+            command, stdout=subprocess.PIPE, stderr=terminal, timeout=TIMEOUT, check=True
+        )
         shown = b""
         while not shown.endswith(b"\n"):
             shown += screen.read(4096)
@@ -171,7 +173,7 @@ def test_shards_against_bitsandbytes(tmp_path):
     assert report["relative_error"] == error(a, b, a)
 
 
-def test_transposed_matrices_are_not_rounded(tmp_path):
+def test_gptq_is_not_rounded(tmp_path):
     """GPTQ's formula, with codes in columns and zeros that are stored less one."""
     codes, scales = torch.randint(16, (256, 320)), torch.rand(2, 320).half()
     words = (codes.reshape(32, 8, 320) << 4 * torch.arange(8)[:, None]).sum(1)
@@ -184,6 +186,27 @@ def test_transposed_matrices_are_not_rounded(tmp_path):
     exact = ((codes - 8) * scales.float().repeat_interleave(128, 0)).T.contiguous()
     save_file({"x.weight": exact}, tmp_path / "a.safetensors")
     report = compare(tmp_path / "a.safetensors", tmp_path / "b")
+    assert (report["relative_error"], report["tensors_changed"]) == (0, 1)
+
+
+def test_a_matrix_that_the_view_transposes_is_not_rounded(tmp_path):
+    """GGUF has GPT-2's matrices as nn.Linear would, and Hugging Face the other way round."""
+    rows = {"attn_qkv": 192, "attn_output": 64, "ffn_up": 256}
+    shapes = {f"blk.0.{name}.weight": (count, 64) for name, count in rows.items()}
+    shapes |= {f"blk.0.{name}.bias": (count,) for name, count in (rows | {"ffn_down": 64}).items()}
+    shapes |= {"blk.0.ffn_down.weight": (64, 256)}
+    shapes |= {"token_embd.weight": (99, 64), "position_embd.weight": (32, 64)}
+    for norm in ("output_norm", "blk.0.attn_norm", "blk.0.ffn_norm"):
+        shapes |= {f"{norm}.weight": (64,), f"{norm}.bias": (64,)}
+    fields = {"block_count": 1, "context_length": 32, "embedding_length": 64}
+    fields |= {"feed_forward_length": 256, "attention.head_count": 2}
+    fields |= {"attention.layer_norm_epsilon": 1e-5}
+    synthetic.write_gguf(tmp_path / "b.gguf", "Q8_0", shapes, architecture="gpt2", fields=fields)
+    stored = {tensor.name: tensor for tensor in gguf.GGUFReader(tmp_path / "b.gguf").tensors}
+    up = stored["blk.0.ffn_up.weight"]
+    exact = torch.from_numpy(gguf.dequantize(up.data, up.tensor_type)).T.contiguous()
+    save_file({"transformer.h.0.mlp.c_fc.weight": exact}, tmp_path / "a.safetensors")
+    report = compare(tmp_path / "a.safetensors", tmp_path / "b.gguf")
     assert (report["relative_error"], report["tensors_changed"]) == (0, 1)
 
 
