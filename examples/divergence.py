@@ -10,7 +10,6 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 
-@torch.inference_mode()
 def measure(models: list[torch.nn.Module], window: torch.Tensor) -> torch.Tensor:
     """A row for each token but the first: both surprisals, the KL divergence, and agreement."""
     a, b = (model(window[None, :-1]).logits[0].log_softmax(-1) for model in models)
@@ -37,7 +36,8 @@ def main() -> None:
         for folder in (arguments.original, arguments.other)
     ]
     windows = [window for window in tokens.split(arguments.context) if len(window) > 1]
-    means = torch.cat([measure(models, window) for window in windows]).double().mean(0)
+    with torch.inference_mode():
+        means = torch.cat([measure(models, window) for window in windows]).double().mean(0)
     print(f"perplexity of A  {means[0].exp():.4f}")
     print(f"perplexity of B  {means[1].exp():.4f}")
     print(f"KL divergence    {means[2]:.6f}")

@@ -5,7 +5,7 @@ import subprocess
 from functools import partial
 
 from tests.bench import reading
-from tests.bench.measure import Row, Settings, Tables, preload, race, timed
+from tests.bench.measure import Contestant, Row, Settings, Tables, preload, race, timed
 from tests.support.mount import QFS, qfs
 
 FORMATS = ("Q4_K_M", "Q8_0", "int4", "nf4", "fp8-block", "gptq4")
@@ -29,7 +29,7 @@ def _row(settings: Settings, name: str) -> Row:
         copy.unlink()
         return seconds
 
-    contestants = {
+    contestants: dict[str, Contestant] = {
         "compare": partial(_time, "compare", original, model),
         "disk": to_disk,
         "nowhere": partial(_time, "export", model, "-o", "-"),
