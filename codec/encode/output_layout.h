@@ -91,6 +91,7 @@ struct qfs_literal {
 struct qfs_output_layout {
     GArray *tensors;  /* of struct qfs_output_tensor */
     GArray *literals; /* of struct qfs_literal; what neither has is zero */
+    const char *note; /* for people: a loader that fails with the file; or NULL */
     uint64_t size;
     struct qfs_conversion *conversion; /* or NULL */
     char *llama_cpp; /* for people: whether it runs the file; NULL if that is as for the source */

@@ -68,6 +68,7 @@ bool qfs_output_layout_safetensors(struct qfs_output_layout *layout, const struc
     for (guint i = 0; ok && i < model->tensors->len; i++)
         add_tensor(layout, &draft, model->tensors->pdata[i]);
     ok = ok && (!convention->end || convention->end(&draft, error));
+    layout->note = draft.note;
     if (draft.free_state)
         draft.free_state(draft.state);
     return ok && qfs_output_pieces_place(pieces, metadata, layout, error);

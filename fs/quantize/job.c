@@ -134,6 +134,8 @@ static cJSON *make_report(const struct qfs_quantize_job *job,
     qfs_json_add_count(report, "output_bytes", layout->size);
     qfs_report_add_rounded(report, "compression",
                            (double)job->source->model->stored_size / (double)layout->size);
+    if (layout->note)
+        qfs_json_add_text(report, "note", layout->note);
     qfs_json_add_count(report, "tensors_quantized", quantized->len);
     qfs_json_add_count(report, "tensors_kept", layout->tensors->len - quantized->len);
     qfs_report_add_losses(report, quantized);

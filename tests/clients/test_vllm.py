@@ -6,11 +6,15 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import torch
+from huggingface_hub import snapshot_download
+from transformers import AutoModelForCausalLM
 
 from tests.clients import vllm_server
 from tests.clients.outputs import SENTENCES
 from tests.support import names
-from tests.support.mount import status
+from tests.support.mount import qfs, status
+from tests.support.real_model import MODEL
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
 
@@ -84,3 +88,21 @@ def test_a_source_folder_loads_without_its_view(models, mount, tmp_path):
     assert (folder / names.view("model")).is_file()
     with vllm_server.serving(folder, tmp_path, tmp_path):
         assert status(point)["decoded_bytes"] == 0
+
+
+@pytest.mark.parametrize("kind", ["int8", "w4a16", "fp8", "nvfp4", "mxfp4"])
+def test_what_qfs_quantizes_is_served_natively(ask, store, mount, kind):
+    source = snapshot_download(
+        MODEL, allow_patterns=["*.json", "model.safetensors"], ignore_patterns=["*/*"]
+    )
+    qfs("quantize", source, "--type", kind, "-o", store / kind)
+    folder = mount() / kind / names.folder("model")
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    for answer in ask(kind, store / kind):
+        prompt, made = answer["prompt_token_ids"], answer["token_ids"]
+        with torch.no_grad():
+            logits = model(torch.tensor([prompt + made])).logits[0, len(prompt) - 1 : -1]
+        expected = logits.log_softmax(-1)[range(len(made)), made]
+        gaps = (torch.tensor(answer["logprobs"]["token_logprobs"]) - expected).abs()
+        print(kind, repr(answer["text"]), gaps.mean())
+        assert gaps.mean() < 0.25

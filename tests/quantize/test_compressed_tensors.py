@@ -146,7 +146,7 @@ FAMILIES = {
     ),
     "gpt_oss": (CAUSAL, EXPERTS),
     "gpt_neox": (CAUSAL, SMALL),
-    "gpt_bigcode": (CAUSAL, SMALL),
+    "starcoder2": (CAUSAL, TEXT),
     "opt": (CAUSAL, SMALL | {"ffn_dim": 256}),
     "phi3": (CAUSAL, TEXT),
     "bert": ("AutoModelForMaskedLM", SMALL),
@@ -164,9 +164,11 @@ def test_other_families_load(tmp_path, mount, family):
     loader, sizes = FAMILIES[family]
     config = transformers.AutoConfig.for_model(family, **sizes)
     getattr(transformers, loader).from_config(config).bfloat16().save_pretrained(tmp_path / "m")
+    # The report's note tells of the two types whose experts transformers cannot load.
+    kinds = set(KINDS) - ({"int8", "nvfp4"} if family in ("mixtral", "qwen2_moe") else set())
     jobs = [
         job_for(tmp_path / "m", kind, tmp_path / kind, "--keep", "*.o_proj.*", loader=loader)
-        for kind in KINDS
+        for kind in sorted(kinds)
     ]
     ask_library(jobs)
     for job in jobs:
@@ -210,6 +212,14 @@ def test_layers_that_vllm_joins_share_a_global_scale(tmp_path):
         largest = max(weights[f"{name}.weight"].abs().max() for name in team)
         for name in team:
             assert stored[f"{name}.weight_global_scale"] == torch.tensor(448.0 * 6) / largest
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_report_tells_of_experts_that_transformers_cannot_load(llama, tmp_path, kind):
+    source = folder_of({"l.experts.0.w1.weight": torch.randn(8, 128)}, tmp_path / "in")
+    note = write(source, kind, tmp_path / "experts").get("note", "")
+    assert ("give it a mount" in note) == (kind in ("int8", "nvfp4"))
+    assert "note" not in write(llama, kind, tmp_path / "dense")
 
 
 def test_what_a_server_cannot_take_is_kept_and_listed(tmp_path):

@@ -182,6 +182,18 @@ static struct joint *acquire_joint(const struct qfs_output_draft *draft, const c
     return g_rc_box_acquire(joint);
 }
 
+/* transformers 5 joins experts as it loads them, with code of its own that knows fewer formats. */
+static const char *note_on_experts(const struct scheme *scheme)
+{
+    if (has_global_scale(scheme))
+        return "transformers 5 loads NVFP4 experts with wrong values; give it a mount of this "
+               "folder, or choose mxfp4";
+    if (scheme->type == QFS_SEARCHED_INT8)
+        return "transformers 5 does not load INT8 experts; give it a mount of this folder, or "
+               "choose fp8";
+    return NULL;
+}
+
 static void add(struct qfs_output_draft *draft, struct qfs_output_tensor *made)
 {
     static const struct qfs_output_coder plain = {.encode = encode};
@@ -200,6 +212,8 @@ static void add(struct qfs_output_draft *draft, struct qfs_output_tensor *made)
     made->coder = has_global_scale(scheme) ? &surveying : &plain;
     made->state = acquire_joint(draft, made->from->name);
     made->free_state = g_rc_box_release;
+    if (qfs_modules_is_expert(made->from))
+        draft->note = note_on_experts(scheme);
     qfs_output_add(draft, made, is_by_row(scheme) ? "" : "_packed", scheme->codes_type,
                    (struct qfs_shape){2, {dims[0], dims[1] * scheme->code.bits / word_bits}}, NULL);
     qfs_output_add(draft, made, "_scale", scheme->scales_type,

@@ -12,6 +12,7 @@ struct qfs_output_draft {
     const struct qfs_output_layout *layout; /* with the tensors before the present one */
     struct qfs_output_pieces pieces;
     GHashTable *metadata; /* the model's, to add to; it frees its keys and values */
+    const char *note;     /* for the layout */
     void *state;          /* the convention's, until the file is laid out */
     GDestroyNotify free_state;
 };

@@ -33,6 +33,7 @@ static const char *const joints[] = {
     "query key value",
     "gate_proj up_proj",
     "w1 w3",
+    "c_fc_0 c_fc_1",
     "in_proj_qkv in_proj_z",
 };
 
@@ -85,6 +86,11 @@ char *qfs_modules_joint_name(const char *tensor)
             return g_strdup_printf("%.*s%s", (int)(word - module), module, joints[i]);
     }
     return g_strdup(tensor);
+}
+
+bool qfs_modules_is_expert(const struct qfs_tensor *tensor)
+{
+    return strstr(tensor->name, EXPERTS) != NULL;
 }
 
 /* The module that holds all the experts of its layer, or NULL if it is no expert's. */

@@ -19,6 +19,8 @@ bool qfs_modules_takes(const struct qfs_modules *modules, const struct qfs_tenso
 /* How many values they take in all. */
 uint64_t qfs_modules_values(const struct qfs_modules *modules);
 
+bool qfs_modules_is_expert(const struct qfs_tensor *tensor);
+
 /* A name that is the same for the tensors that are joined into one matrix, and for no others. */
 char *qfs_modules_joint_name(const char *tensor);
 
