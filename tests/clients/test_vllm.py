@@ -90,19 +90,45 @@ def test_a_source_folder_loads_without_its_view(models, mount, tmp_path):
         assert status(point)["decoded_bytes"] == 0
 
 
-@pytest.mark.parametrize("kind", ["int8", "w4a16", "fp8", "nvfp4", "mxfp4"])
+def round_activations(model, kind):
+    """As the 8-bit schemes ask: with a scale for each token, before each quantized layer."""
+
+    def rounded(_, inputs):
+        scale = inputs[0].abs().amax(-1, keepdim=True) / (448 if kind == "fp8" else 127)
+        scaled = inputs[0] / scale
+        return (scaled.to(torch.float8_e4m3fn).float() if kind == "fp8" else scaled.round()) * scale
+
+    for layer in model.model.layers.modules():
+        if isinstance(layer, torch.nn.Linear):
+            layer.register_forward_pre_hook(rounded)
+
+
+@torch.no_grad()
+def log_probabilities(model, answers):
+    found = []
+    for answer in answers:
+        prompt, made = answer["prompt_token_ids"], answer["token_ids"]
+        logits = model(torch.tensor([prompt + made])).logits[0, len(prompt) - 1 : -1]
+        found.append(logits.log_softmax(-1)[range(len(made)), made])
+    return torch.cat(found)
+
+
+@pytest.mark.parametrize("kind", ["fp8", "int8", "w4a16"])
 def test_what_qfs_quantizes_is_served_natively(ask, store, mount, kind):
+    """vLLM has no CPU kernel for nvfp4 or mxfp4."""
     source = snapshot_download(
         MODEL, allow_patterns=["*.json", "model.safetensors"], ignore_patterns=["*/*"]
     )
     qfs("quantize", source, "--type", kind, "-o", store / kind)
+    answers = ask(kind, store / kind)
+    served = torch.tensor([answer["logprobs"]["token_logprobs"] for answer in answers]).flatten()
     folder = mount() / kind / names.folder("model")
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
-    for answer in ask(kind, store / kind):
-        prompt, made = answer["prompt_token_ids"], answer["token_ids"]
-        with torch.no_grad():
-            logits = model(torch.tensor([prompt + made])).logits[0, len(prompt) - 1 : -1]
-        expected = logits.log_softmax(-1)[range(len(made)), made]
-        gaps = (torch.tensor(answer["logprobs"]["token_logprobs"]) - expected).abs()
-        print(kind, repr(answer["text"]), gaps.mean())
-        assert gaps.mean() < 0.25
+    expected = log_probabilities(model, answers)
+    if kind != "w4a16":
+        round_activations(model, kind)
+    # No two programs round activations alike, but each strays about as far by doing so.
+    stray = (log_probabilities(model, answers) - expected).abs().mean()
+    gap = (served - expected).abs().mean()
+    print(f"{kind}: vLLM is {gap:.3f} away, and rounding activations costs {stray:.3f}")
+    assert gap < 0.1 + stray

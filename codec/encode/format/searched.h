@@ -163,7 +163,7 @@ INLINE int32_t search_round(const struct search_shape *shape, const int32_t *ste
     const struct search_levels levels = shape->levels;
     float scales[SEARCH_TRIES], inverses[SEARCH_TRIES];
     float sums[SEARCH_SUMS][SEARCH_TRIES] = {{0}};
-    uint32_t at = 0;
+    size_t at = 0;
 
     EACH_TRY(t)
     {
