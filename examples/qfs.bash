@@ -9,6 +9,8 @@ _qfs() {
         choices='auto cpu cuda'
     elif [ "$3" = --dtype ]; then
         choices='bf16 f16 f32'
+    elif [ "$3" = --type ]; then
+        choices=$("$1" quantize model --type '?' 2>&1 | sed -n 's/.*the types are //p' | tr -d ,)
     elif [ "$3" = --profile ]; then
         choices=$("$1" quantize --list-profiles | sed '1d; s/ .*//')
     elif [[ $word == -* ]]; then

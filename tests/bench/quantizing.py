@@ -18,7 +18,13 @@ from tests.support.confined import in_child
 from tests.support.mount import ROOT, qfs
 from tests.support.real_model import llama_cpp
 
-PRESETS = {"fp8": "FP8_DYNAMIC", "int8": "W8A8", "w4a16": "W4A16", "nvfp4": "NVFP4A16", "mxfp4": "MXFP4A16"}
+PRESETS = {
+    "fp8": "FP8_DYNAMIC",
+    "int8": "W8A8",
+    "w4a16": "W4A16",
+    "nvfp4": "NVFP4A16",
+    "mxfp4": "MXFP4A16",
+}
 
 
 def _against_llama_quantize(settings: Settings) -> list[Row]:
@@ -54,7 +60,14 @@ def _race_llm_compressor(settings: Settings, source: Path, kind: str) -> Row:
     after_imports: list[float] = []
 
     def theirs() -> None:
-        command = [sys.executable, "-m", "tests.bench.llm_compressor", source, PRESETS[kind], target]
+        command = [
+            sys.executable,
+            "-m",
+            "tests.bench.llm_compressor",
+            source,
+            PRESETS[kind],
+            target,
+        ]
         after_imports.append(float(real_model.run(*command, PYTHONPATH=path).stdout.split()[-1]))
 
     def timed_afresh(action: Callable[[], object]) -> float:
