@@ -156,6 +156,19 @@ static const struct {
     {"Split", 0, read_split},
 };
 
+/*
+ * Falcon's last two steps follow ByteLevel. They set runs of digits apart, which changes nothing as
+ * no merge was learnt across such a cut, and then take three digits at a time.
+ */
+static bool begins_falcon_digits(const struct qfs_steps *steps, const cJSON *step)
+{
+    const cJSON *next = step->next;
+
+    return (steps->taken & QFS_STEP_BYTES) && says(step, "type", "Digits") &&
+           !flag_of(step, "individual_digits", false) && says(next, "behavior", "Isolated") &&
+           says(qfs_json_get(next, "pattern"), "Regex", "[0-9][0-9][0-9]");
+}
+
 /* `list` is the member in which a sequence has its steps. */
 static bool read_step(struct qfs_steps *steps, const cJSON *step, const char *list, GError **error)
 {
@@ -166,8 +179,12 @@ static bool read_step(struct qfs_steps *steps, const cJSON *step, const char *li
 
         cJSON_ArrayForEach(each, qfs_json_get(step, list))
         {
-            if (!read_step(steps, each, list, error))
+            if (begins_falcon_digits(steps, each)) {
+                qfs_steps_add_split(steps, "[0-9]{3}");
+                each = each->next;
+            } else if (!read_step(steps, each, list, error)) {
                 return false;
+            }
         }
         return true;
     }
