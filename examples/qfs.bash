@@ -10,7 +10,7 @@ _qfs() {
     elif [ "$3" = --dtype ]; then
         choices='bf16 f16 f32'
     elif [ "$3" = --type ]; then
-        choices=$("$1" quantize model --type '?' 2>&1 | sed -n 's/.*the types are //p' | tr -d ,)
+        choices=$("$1" quantize model --type '?' 2>&1 | sed -n 's/.*the types are \([^(]*\).*/\1/p' | tr -d ,)
     elif [ "$3" = --profile ]; then
         choices=$("$1" quantize --list-profiles | sed '1d; s/ .*//')
     elif [[ $word == -* ]]; then

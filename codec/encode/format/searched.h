@@ -161,7 +161,8 @@ INLINE int32_t search_round(const struct search_shape *shape, const int32_t *ste
                             float global, const float *values, uint32_t count)
 {
     const struct search_levels levels = shape->levels;
-    float scales[SEARCH_TRIES], inverses[SEARCH_TRIES];
+    float scales[SEARCH_TRIES];
+    float inverses[SEARCH_TRIES];
     float sums[SEARCH_SUMS][SEARCH_TRIES] = {{0}};
     size_t at = 0;
 
