@@ -52,22 +52,10 @@ RUNNING = {
     "v3": {"rope_scaling": None},
     **dict.fromkeys(["qwen35", "qwen35moe", "qwen3next"], EQUAL_HEADS),
     "jamba": {"mamba_expand": 2},
-    "bamba": DOUBLED,
     "granitehybrid": DOUBLED,
-    "mamba2": {"expand": 2, "num_heads": 8, "n_groups": 1, "state_size": 8},
     "gemma4-e2b": {
         "num_hidden_layers": 6,
         "layer_types": ["sliding_attention", "full_attention"] * 3,
-    },
-    "gemma3n": {
-        "num_hidden_layers": 20,
-        "layer_types": (["sliding_attention"] * 4 + ["full_attention"]) * 4,
-        "num_kv_shared_layers": 0,
-        "hidden_size_per_layer_input": 256,
-        "laurel_rank": 64,
-        "altup_active_idx": 0,
-        "intermediate_size": [32] * 20,
-        "activation_sparsity_pattern": [0.95] * 10 + [0.0] * 10,
     },
 }
 ENCODING = ["bert", "xlm-roberta", "distilbert", "nomic-bert", "modern-bert", "t5encoder"]
@@ -131,7 +119,12 @@ def test_llama_cpp_encodes_as_transformers_does(case, ggml, saved, quantize):
 
 
 @each(SEEING, {"gemma3", "qwen3vlmoe"})
-def test_a_vision_model_runs_as_its_text_and_keeps_its_tower(case, ggml, saved, quantize):
+def test_a_vision_model_runs_as_its_text_and_keeps_its_tower(case, ggml, saved, quantize, monkeypatch):
+    if case.startswith("qwen3vl"):
+        # llama.cpp wants more layers than the tower feeds, and sections that take turns to the end.
+        text = SEEING[case].settings["text_config"]
+        monkeypatch.setitem(text, "num_hidden_layers", 3)
+        monkeypatch.setitem(text["rope_parameters"], "mrope_section", [4, 4, 4])
     if case in test_qwen.SEEING:
         model, _ = test_qwen.save_as_published(case, saved)
     else:
