@@ -175,7 +175,7 @@ static bool read_matrix(const struct qfs_selection *selection, struct reading re
 static bool read_transposed(const struct qfs_selection *selection, struct reading reading)
 {
     uint64_t size = selection->matrix.rows * selection->matrix.columns * selection->matrix.run;
-    g_autofree float *spare = g_new(float, reading.count);
+    g_autofree float *spare = g_new0(float, reading.count);
 
     for (size_t left = reading.count; left > 0; left -= reading.count) {
         reading.count = MIN(left, size - reading.first % size);

@@ -1,4 +1,4 @@
-"""The tiny models of tests/architectures, and the files that llama.cpp's converter makes of them."""
+"""The tiny models of tests/architectures, and what llama.cpp's converter makes of them."""
 
 import importlib
 from pathlib import Path

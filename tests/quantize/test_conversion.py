@@ -8,6 +8,7 @@ import gguf
 import numpy as np
 import pytest
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from tests.architectures import editing, vision, vision_cases
@@ -27,17 +28,16 @@ UNBIASED = {"attention_bias": False}
 DOUBLED = {"mamba_expand": 2, "mamba_n_heads": 8, "mamba_n_groups": 1, "mamba_d_state": 8}
 EQUAL_HEADS = {"linear_value_head_dim": 12}
 PLAIN_YARN = {"rope_scaling": yarn()["rope_scaling"]}
+AS_THEY_ARE = """
+llama llama-biases llama-linear llama-3.2 llama-3-other-limits mistral mixtral qwen3 qwen3moe gemma
+gemma2 gemma3 gemma3-27b gemma3-no-window gemma3-linear-capped-untied gemma4-31b gemma4-a4b phi2
+phi3-longrope gpt2 llama4 llama4-scout-rope smollm3 olmo command-r cohere2 hunyuan-moe seed_oss
+apertus nemotron starcoder2 stablelm gptneox falcon-7b falcon-40b glm4 glm4moe glm-4.7-flash
+minimax-m2 ernie4_5 ernie4_5-moe mamba falcon-mamba falcon-h1 granite granitemoe granitemoe-shared
+nemotron_h nemotron_h_moe lfm2 lfm2moe
+"""
 RUNNING = {
-    **dict.fromkeys(
-        """llama llama-biases llama-linear llama-3.2 llama-3-other-limits mistral mixtral qwen3
-        qwen3moe gemma gemma2 gemma3 gemma3-27b gemma3-no-window gemma3-linear-capped-untied
-        gemma4-31b gemma4-a4b phi2 phi3-longrope gpt2 llama4 llama4-scout-rope smollm3 olmo
-        command-r cohere2 hunyuan-moe seed_oss apertus nemotron starcoder2 stablelm gptneox
-        falcon-7b falcon-40b glm4 glm4moe glm-4.7-flash minimax-m2 ernie4_5 ernie4_5-moe mamba
-        falcon-mamba falcon-h1 granite granitemoe granitemoe-shared nemotron_h nemotron_h_moe lfm2
-        lfm2moe""".split(),
-        {},
-    ),
+    **{case: {} for case in AS_THEY_ARE.split()},
     "llama-yarn": PLAIN_YARN,
     **dict.fromkeys(["qwen2", "qwen2-yarn-tied", "qwen2moe", "olmo3"], SQUARE),
     "olmo2": SQUARE | UNBIASED,
@@ -119,7 +119,9 @@ def test_llama_cpp_encodes_as_transformers_does(case, ggml, saved, quantize):
 
 
 @each(SEEING, {"gemma3", "qwen3vlmoe"})
-def test_a_vision_model_runs_as_its_text_and_keeps_its_tower(case, ggml, saved, quantize, monkeypatch):
+def test_a_vision_model_runs_as_its_text_and_keeps_its_tower(
+    case, ggml, saved, quantize, monkeypatch
+):
     if case.startswith("qwen3vl"):
         # llama.cpp wants more layers than the tower feeds, and sections that take turns to the end.
         text = SEEING[case].settings["text_config"]
@@ -237,3 +239,22 @@ def test_a_file_cut_short_in_its_unlisted_tensors_is_refused(saved, quantize):
     file = quantize(saved, "f16")
     file.write_bytes(file.read_bytes()[:-100])
     assert b"truncated" in qfs("inspect", file, check=False).stderr
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_files_of_earlier_versions_open_whole(version, store, mount):
+    """They have the original's names, also for an architecture that is now converted."""
+    documents = {"config.json": b'{"model_type": "llama"}', "tokenizer.json": b"{}"}
+    fields = {f"qfs.carried.{name}": text.decode() for name, text in documents.items()}
+    if version == 2:
+        documents["extra/table.model"] = fields["qfs.carried.extra/table.model"] = b"\xff\x00"
+    fields |= {"qfs.carried": version, "qfs.metadata.author": "someone"}
+    tensors = {"model.layers.0.self_attn.q_proj.weight": editing.floats([[1, 2], [3, 4]])}
+    editing.File("none", fields, tensors).write(store / "m.gguf")
+    folder = mount() / names.folder("m")
+    assert json.loads((folder / "config.json").read_text())["model_type"] == "llama"
+    del documents["config.json"]
+    assert {name: (folder / name).read_bytes() for name in documents} == documents
+    with safe_open(folder / "model.safetensors", "pt") as file:
+        assert file.metadata()["author"] == "someone"
+        assert [file.get_tensor(name).tolist() for name in tensors] == [[[1, 2], [3, 4]]]

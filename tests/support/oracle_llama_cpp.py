@@ -5,6 +5,7 @@ import ctypes
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 TOKENS = [5, 17, 3, 40, 8, 8, 61, 29, 11, 50, 7, 33, 21, 9, 44, 13, 6, 58, 26, 35]
 
@@ -32,7 +33,7 @@ def main(prefix: str, path: str, causal: str) -> None:
     library = ctypes.CDLL(f"{prefix}/lib/libllama.so")
     pointer, number = ctypes.c_void_p, ctypes.c_int32
 
-    def call(name, result, *arguments):
+    def call(name: str, result: type | None, *arguments: object) -> Any:
         function = getattr(library, name)
         function.restype = result
         value = function(*arguments)
