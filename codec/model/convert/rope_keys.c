@@ -90,7 +90,8 @@ static bool add_divisors(const struct rope *rope, const char *key, const char *t
     g_autofree float *divisors = g_new(float, rope->pairs);
     uint64_t count = 0;
 
-    for (double number; item && count < rope->pairs && qfs_json_number(item, &number); item = item->next)
+    for (double number; item && count < rope->pairs && qfs_json_number(item, &number);
+         item = item->next)
         divisors[count++] = (float)number;
     if (item || count < rope->pairs)
         return qfs_fail(rope->error, "its %s does not have a number for each frequency", key);
