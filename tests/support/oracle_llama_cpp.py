@@ -22,7 +22,7 @@ class Batch(ctypes.Structure):
 
 def outputs(prefix: Path, path: Path, causal: bool = True) -> list[float]:
     """The logits after TOKENS; or an encoder's last state. `prefix` is where it is installed."""
-    words = [sys.executable, "-S", __file__, prefix, path, str(int(causal))]
+    words = [sys.executable, "-S", __file__, str(prefix), str(path), str(int(causal))]
     done = subprocess.run(words, capture_output=True, timeout=120, check=False)
     if done.returncode != 0:
         raise RuntimeError(done.stderr.decode(errors="replace")[-2000:])
