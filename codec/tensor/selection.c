@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+enum {
+    TILE_ROWS = 16,
+};
+
 struct reading {
     struct qfs_selection_source source;
     uint64_t first;
@@ -146,28 +150,59 @@ static uint64_t count_before(const struct qfs_selection *selection, uint64_t row
     return at / new_row * run + CLAMP(at % new_row, row * run, (row + 1) * run) - row * run;
 }
 
-/* What a range within one matrix needs of each old row is one stretch, so it takes one read. */
+/* What a range within one matrix needs of one old row. */
+struct stretch {
+    uint64_t low, high;
+    const float *values;
+};
+
+/* Taking a few old rows together fills whole cache lines of the new ones. */
+static void scatter(const struct qfs_selection *selection, const struct stretch *stretches,
+                    uint64_t first_row, size_t count, struct reading reading)
+{
+    uint64_t run = selection->matrix.run;
+    uint64_t new_row = selection->matrix.rows * run;
+
+    for (uint64_t column = reading.first / new_row;
+         column * new_row < reading.first + reading.count; column++) {
+        for (size_t i = 0; i < count; i++) {
+            uint64_t at = MAX(stretches[i].low, column * run);
+            uint64_t end = MIN(stretches[i].high, (column + 1) * run);
+            uint64_t to =
+                column * new_row + (first_row + i) * run + (at - column * run) - reading.first;
+
+            if (run == 1 && at < end)
+                reading.values[to] = stretches[i].values[at - stretches[i].low];
+            else if (at < end)
+                memcpy(reading.values + to, stretches[i].values + (at - stretches[i].low),
+                       (end - at) * sizeof(float));
+        }
+    }
+}
+
+/* The range lies within the matrix that begins at `start`. Each old row takes one read. */
 static bool read_matrix(const struct qfs_selection *selection, struct reading reading,
                         uint64_t start, float *spare)
 {
-    uint64_t run = selection->matrix.run;
-    uint64_t rows = selection->matrix.rows;
-    uint64_t first = reading.first - start;
+    uint64_t row_values = selection->matrix.columns * selection->matrix.run;
 
-    for (uint64_t row = 0; row < rows; row++) {
-        uint64_t low = count_before(selection, row, first);
-        uint64_t high = count_before(selection, row, first + reading.count);
+    reading.first -= start;
+    for (uint64_t row = 0; row < selection->matrix.rows; row += TILE_ROWS) {
+        size_t count = MIN(TILE_ROWS, selection->matrix.rows - row);
+        struct stretch stretches[TILE_ROWS];
+        float *free_space = spare;
 
-        if (!read_from(selection->from, reading,
-                       start + row * selection->matrix.columns * run + low, high - low, spare))
-            return false;
-        for (uint64_t at = low, column = low / run; at < high; column++) {
-            uint64_t end = MIN(high, (column + 1) * run);
+        for (size_t i = 0; i < count; i++) {
+            uint64_t low = count_before(selection, row + i, reading.first);
+            uint64_t high = count_before(selection, row + i, reading.first + reading.count);
 
-            for (uint64_t to = (column * rows + row) * run + (at - column * run) - first; at < end;
-                 at++)
-                reading.values[to++] = spare[at - low];
+            if (!read_from(selection->from, reading, start + (row + i) * row_values + low,
+                           high - low, free_space))
+                return false;
+            stretches[i] = (struct stretch){low, high, free_space};
+            free_space += high - low;
         }
+        scatter(selection, stretches, row, count, reading);
     }
     return true;
 }

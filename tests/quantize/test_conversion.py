@@ -58,6 +58,11 @@ RUNNING = {
         "layer_types": ["sliding_attention", "full_attention"] * 3,
     },
 }
+# The converter writes these where they say no more than their absence, or nothing reads them.
+NEEDLESS_KEYS = """
+attention.layer_norm_ classifier. expert_count expert_group_ expert_shared_count expert_used_count
+nextn_predict_layers rope.dimension_count rope.scaling.type ssm.dt_b_c_rms tensor_data_layout
+"""
 ENCODING = ["bert", "xlm-roberta", "distilbert", "nomic-bert", "modern-bert", "t5encoder"]
 # One for each kind of edit and of key. The slow suite has the rest.
 USUAL = {"llama-3.2", "llama-yarn", "mixtral", "gemma3", "gemma4-a4b", "phi3-longrope", "gpt2"}
@@ -97,6 +102,14 @@ def test_the_tensors_are_the_converters_and_the_view_is_the_original(case, saved
     file = quantize(saved, "f16")
     assert quantize.report["llama_cpp"].startswith("takes it"), quantize.report
     ours = editing.read(file)
+    own = (key.removeprefix(f"{theirs.architecture}.") for key in theirs.fields if "." in key)
+    lacking = {key for key in own if f"{ours.architecture}.{key}" not in ours.fields}
+    needless = ("general.", "tokenizer.", "xielu.", *NEEDLESS_KEYS.split())
+    if case == "nemotron_h":  # The converter gives a dense one the sizes of experts.
+        needless += ("expert_",)
+    if case == "nomic-bert":  # Its heads make up its width.
+        needless += ("attention.key_length", "attention.value_length")
+    assert not {key for key in lacking if not key.startswith(needless)}
     assert ours.tensors.keys() == theirs.tensors.keys()
     for name, blocks in theirs.tensors.items():
         both = (gguf.dequantize(b.rows, b.kind).ravel() for b in (ours.tensors[name], blocks))

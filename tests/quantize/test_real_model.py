@@ -80,3 +80,12 @@ def test_perplexity_from_the_folder_is_that_of_the_converter_and_llama_quantize(
     ours, theirs = perplexity(store / "m.gguf"), perplexity(real_model.quantized_gguf(kind))
     print(f"{kind}: {ours} against {theirs}")
     assert ours <= 1.01 * theirs
+
+
+@pytest.mark.slow
+def test_llama_cpp_translates_with_t5(ggml, store):
+    source = real_model.download("google-t5/t5-small")
+    qfs("quantize", source, "--type", "q8_0", "-o", store / "m.gguf")
+    prompt = "translate English to German: The house is"
+    answer = real_model.llama_cpp("simple", "-m", store / "m.gguf", "-n", 10, prompt).stdout
+    assert "Das Haus ist" in answer

@@ -132,13 +132,15 @@ static void solve(struct qfs_converter *converter, const struct qfs_setting *set
     bool has_value = qfs_name_mapper_number(&converter->mapper, setting->text, &value, NULL);
 
     converter->asked = NULL;
-    /* A guess decides no key that has a value without it, and a 0 is as good as no key. */
-    if (has_value && (g_str_has_prefix(setting->text, "guess(") ||
-                      (value == 0 && equation.target == 0 && setting->kind != FLAG)))
+    /* A guess decides no key that has a value without it. */
+    if (has_value && g_str_has_prefix(setting->text, "guess("))
         return;
     for (guint i = 0; i < asked->len; i++) {
         char **call = asked->pdata[i];
 
+        /* To these two, a 0 is no key. */
+        if (value == 0 && equation.target == 0 && qfs_words_include("count real", call[0]))
+            continue;
         equation.key = call[1];
         equation.type = type_of(call[0], setting->kind);
         if (!qfs_keys_has(&converter->keys, equation.key) &&
