@@ -106,7 +106,7 @@ static const struct {
      ROWS({"expert_shared_count", COUNT, "shared_inner / expert_inner"})},
     {"gemma3n gemma4", ROWS({"attention.shared_kv_layers", COUNT, "shared_layers"})},
     {"ernie4_5-moe lfm2moe glm4moe dots1 " LATENT,
-     ROWS({"leading_dense_block_count", COUNT, "dense_layers"})},
+     ROWS({"leading_dense_block_count", COUNT, "count(leading_dense_block_count, 0)"})},
     {"hunyuan-moe", ROWS({"expert_used_count", COUNT, "given(moe_topk)"},
                          {"expert_feed_forward_length", COUNT, "inner"},
                          {"expert_shared_feed_forward_length", COUNT, "inner"})},
