@@ -9,6 +9,10 @@ _qfs() {
         choices='auto cpu cuda'
     elif [ "$3" = --dtype ]; then
         choices='bf16 f16 f32'
+    elif [ "$3" = --group-size ]; then
+        choices='16 32 64 128 256 512 1024 2048 4096'
+    elif [ "$3" = --levels ]; then
+        choices='1 2 3 4'
     elif [ "$3" = --type ]; then
         choices=$("$1" quantize model --type '?' 2>&1 | sed -n 's/.*the types are \([^(]*\).*/\1/p' | tr -d ,)
     elif [ "$3" = --profile ]; then

@@ -4,8 +4,10 @@
 #include "codec/encode/convention/convention.h"
 
 static const struct qfs_output_convention *const conventions[] = {
-    &qfs_output_int4, &qfs_output_turbo2bit, &qfs_output_nf4,   &qfs_output_fp8,
-    &qfs_output_int8, &qfs_output_w4a16,     &qfs_output_nvfp4, &qfs_output_mxfp4,
+    &qfs_output_int4,     &qfs_output_turbo2bit, &qfs_output_nf4,      &qfs_output_fp8,
+    &qfs_output_int8,     &qfs_output_w4a16,     &qfs_output_nvfp4,    &qfs_output_mxfp4,
+    &qfs_output_fp6_e2m3, &qfs_output_fp6_e3m2,  &qfs_output_codebook, &qfs_output_vq,
+    &qfs_output_outlier,  &qfs_output_prune,
 };
 
 const char *qfs_output_safetensors_type(size_t index)

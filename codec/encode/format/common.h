@@ -33,6 +33,16 @@ INLINE bool store_half(uint16_t *half, float value)
     return (*half & HALF_INFINITY) != HALF_INFINITY;
 }
 
+INLINE float bf16_to_float(uint16_t bits)
+{
+    return float_from_bits((uint32_t)bits << 16);
+}
+
+INLINE float round_to_bf16(float value)
+{
+    return bf16_to_float(float_to_bf16(value));
+}
+
 INLINE float least(float a, float b)
 {
     return a < b ? a : b;

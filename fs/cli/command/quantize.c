@@ -210,17 +210,19 @@ const struct qfs_command qfs_command_quantize = {
     .operands = "MODEL --type TYPE -o OUT",
     .operands_max = 1,
     .summary = "Make a quantized model, in constant memory",
-    .details = "Types:\n"
-               "  safetensors  int4, turbo2bit (PersonaPlex); nf4 (bitsandbytes)\n"
-               "               fp8, int8, w4a16, nvfp4, mxfp4 (compressed-tensors, for vLLM)\n"
-               "  GGUF         q2_k to q6_k, q4_0, q4_1, q5_0, q5_1, q8_0, f16\n"
-               "               tq1_0, tq2_0 (ternary); q1_0 (binary)\n"
-               "  GGUF mixes   q3_k_s, q3_k_m, q3_k_l, q4_k_s, q4_k_m, q5_k_s, q5_k_m\n\n"
-               "Examples:\n"
-               "  qfs quantize ./Llama-3.2-1B --type q4_k_m -o quant/llama.gguf\n"
-               "  qfs quantize ./Llama-3.2-1B --type fp8 -o quant/llama-fp8\n"
-               "  qfs quantize ./Llama-3.2-1B --type nf4 -o quant/llama-nf4\n"
-               "  qfs quantize model.gguf --profile mobile -o quant",
+    .details =
+        "Types:\n"
+        "  safetensors  int4, turbo2bit (PersonaPlex); nf4 (bitsandbytes)\n"
+        "               fp8, int8, w4a16, nvfp4, mxfp4 (compressed-tensors, for vLLM)\n"
+        "  research     fp6_e2m3, fp6_e3m2, codebook, vq, outlier, prune (qfs's own layout)\n"
+        "  GGUF         q2_k to q6_k, q4_0, q4_1, q5_0, q5_1, q8_0, f16\n"
+        "               tq1_0, tq2_0 (ternary); q1_0 (binary)\n"
+        "  GGUF mixes   q3_k_s, q3_k_m, q3_k_l, q4_k_s, q4_k_m, q5_k_s, q5_k_m\n\n"
+        "Examples:\n"
+        "  qfs quantize ./Llama-3.2-1B --type q4_k_m -o quant/llama.gguf\n"
+        "  qfs quantize ./Llama-3.2-1B --type fp8 -o quant/llama-fp8\n"
+        "  qfs quantize ./Llama-3.2-1B --type nf4 -o quant/llama-nf4\n"
+        "  qfs quantize model.gguf --profile mobile -o quant",
     .takes = QFS_TAKES_JSON | QFS_TAKES_DEVICE,
     .options = options,
     .run = run,
