@@ -5,6 +5,6 @@
 #include "codec/encode/convention/described/learned_levels.h"
 
 const struct qfs_described_loops LOOPS_TABLE = {
-    encode_e2m3,    encode_e3m2,     encode_int4,  encode_scalars,
-    encode_vectors, count_residuals, vector_scale, nearest_vectors,
+    encode_e2m3,     encode_e3m2,  encode_int4,     encode_scalars,  encode_vectors,
+    count_residuals, vector_scale, prepare_vectors, nearest_vectors,
 };

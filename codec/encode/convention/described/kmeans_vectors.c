@@ -122,8 +122,10 @@ void qfs_kmeans_vectors(const struct qfs_described_loops *loops, struct qfs_poin
     g_autofree uint8_t *nearest = g_malloc(points.count);
 
     cut(points, book);
+    loops->prepare_vectors(book);
     for (int step = 1; step <= STEPS; step++) {
         loops->nearest_vectors(book, (const float *)points.vectors, points.count, nearest);
         move_to_means(points, nearest, step < STEPS ? OVERSHOOT : 1, book);
+        loops->prepare_vectors(book);
     }
 }

@@ -7,7 +7,8 @@
 enum {
     SUM_LANES = 8,
     RESIDUAL_TRIES = 4,
-    SEARCH_LANES = 32, /* vectors that are looked up together */
+    SEARCH_LANES = 16,
+    ORTHANTS = 1 << QFS_VECTOR_LENGTH,
 };
 
 /* Of `a` times `factor`, and `b` times `b_factor`. The order of the sum is fixed. */
@@ -164,41 +165,100 @@ static float vector_scale(const float *values, size_t count)
     return peak * sqrtf(dot_product(values, inverse, values, inverse, count) / (float)count);
 }
 
-/* The nearest entry is that for which half its square, less its product with the vector, is least.
+INLINE uint32_t orthant_of(float x, float y, float z, float w)
+{
+    return float_bits(x) >> 31 | float_bits(y) >> 31 << 1 | float_bits(z) >> 31 << 2 |
+           float_bits(w) >> 31 << 3;
+}
+
+/* A shorter entry is nearer than a longer to all of the orthant that their difference points into.
  */
+static void prepare_vectors(struct qfs_vector_book *book)
+{
+    float *halves = book->half_squares;
+    float axes[QFS_VECTOR_LENGTH][QFS_VECTOR_ENTRIES];
+
+    for (size_t e = 0; e < QFS_VECTOR_ENTRIES; e++) {
+        const float *c = book->entries[e].values;
+
+        halves[e] = dot_product(c, 1, c, 0.5F, QFS_VECTOR_LENGTH);
+        for (size_t a = 0; a < QFS_VECTOR_LENGTH; a++)
+            axes[a][e] = c[a];
+    }
+    for (size_t e = 0; e < QFS_VECTOR_ENTRIES; e++) {
+        const float *c = book->entries[e].values;
+        int32_t beaten = 0;
+
+        for (size_t i = 0; i < QFS_VECTOR_ENTRIES; i++)
+            beaten |= (halves[i] < halves[e]) << orthant_of(axes[0][i] - c[0], axes[1][i] - c[1],
+                                                            axes[2][i] - c[2], axes[3][i] - c[3]);
+        book->beaten[e] = (uint16_t)beaten;
+    }
+}
+
+/* Vectors of one orthant that are looked up together, and the entries that may be their nearest. */
+struct batch {
+    float axes[QFS_VECTOR_LENGTH][SEARCH_LANES];
+    size_t places[SEARCH_LANES];
+    size_t count, candidate_count;
+    uint8_t candidates[QFS_VECTOR_ENTRIES];
+};
+
+/* The nearest is that for which half its square, less its product with the vector, is least. */
+INLINE void look_up(const struct qfs_vector_book *book, struct batch *batch, uint8_t *indices)
+{
+    float best[SEARCH_LANES];
+    int32_t found[SEARCH_LANES] = {0};
+
+    for (size_t i = 0; i < SEARCH_LANES; i++)
+        best[i] = INFINITY;
+    for (size_t k = 0; k < batch->candidate_count; k++) {
+        int32_t e = batch->candidates[k];
+        const float *c = book->entries[e].values;
+
+#pragma omp simd
+        for (size_t i = 0; i < SEARCH_LANES; i++) {
+            float distance =
+                (book->half_squares[e] - batch->axes[0][i] * c[0] - batch->axes[1][i] * c[1]) -
+                (batch->axes[2][i] * c[2] + batch->axes[3][i] * c[3]);
+            int32_t better = e & -(int32_t)(distance < best[i]);
+
+            found[i] = better > found[i] ? better : found[i];
+            best[i] = least(best[i], distance);
+        }
+    }
+    for (size_t i = 0; i < batch->count; i++)
+        indices[batch->places[i]] = (uint8_t)found[i];
+    batch->count = 0;
+}
+
 static void nearest_vectors(const struct qfs_vector_book *book, const float *vectors, size_t count,
                             uint8_t *indices)
 {
-    float halves[QFS_VECTOR_ENTRIES];
+    struct batch batches[ORTHANTS] = {0};
 
-    for (size_t e = 0; e < QFS_VECTOR_ENTRIES; e++)
-        halves[e] = dot_product(book->entries[e].values, 1, book->entries[e].values, 0.5F,
-                                QFS_VECTOR_LENGTH);
-    for (size_t at = 0; at < count; at += SEARCH_LANES) {
-        size_t lanes = count - at < SEARCH_LANES ? count - at : SEARCH_LANES;
-        float x[QFS_VECTOR_LENGTH][SEARCH_LANES] = {{0}};
-        float best[SEARCH_LANES];
-        int32_t found[SEARCH_LANES] = {0};
+    for (size_t orthant = 0; orthant < ORTHANTS; orthant++) {
+        size_t candidates = 0;
 
-        for (size_t i = 0; i < lanes * QFS_VECTOR_LENGTH; i++)
-            x[i % QFS_VECTOR_LENGTH][i / QFS_VECTOR_LENGTH] = vectors[at * QFS_VECTOR_LENGTH + i];
-        for (size_t i = 0; i < SEARCH_LANES; i++)
-            best[i] = INFINITY;
-        for (int32_t e = 0; e < QFS_VECTOR_ENTRIES; e++) {
-            const float *c = book->entries[e].values;
-
-#pragma omp simd
-            for (size_t i = 0; i < SEARCH_LANES; i++) {
-                float distance = (halves[e] - x[0][i] * c[0] - x[1][i] * c[1]) -
-                                 (x[2][i] * c[2] + x[3][i] * c[3]);
-                int32_t candidate = e & -(int32_t)(distance < best[i]);
-
-                found[i] = candidate > found[i] ? candidate : found[i];
-                best[i] = least(distance, best[i]);
-            }
+        for (size_t e = 0; e < QFS_VECTOR_ENTRIES; e++) {
+            batches[orthant].candidates[candidates] = (uint8_t)e;
+            candidates += !(book->beaten[e] >> orthant & 1);
         }
-        for (size_t i = 0; i < lanes; i++)
-            indices[at + i] = (uint8_t)found[i];
+        batches[orthant].candidate_count = candidates;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const float *x = vectors + i * QFS_VECTOR_LENGTH;
+        struct batch *batch = &batches[orthant_of(x[0], x[1], x[2], x[3])];
+
+        for (size_t a = 0; a < QFS_VECTOR_LENGTH; a++)
+            batch->axes[a][batch->count] = x[a];
+        batch->places[batch->count++] = i;
+        if (batch->count == SEARCH_LANES)
+            look_up(book, batch, indices);
+    }
+    for (size_t orthant = 0; orthant < ORTHANTS; orthant++) {
+        if (batches[orthant].count > 0)
+            look_up(book, &batches[orthant], indices);
     }
 }
 

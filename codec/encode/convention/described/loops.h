@@ -52,6 +52,10 @@ struct qfs_vector {
 
 struct qfs_vector_book {
     struct qfs_vector entries[QFS_VECTOR_ENTRIES];
+    /* What prepare_vectors() makes of them. An orthant has a bit for each axis that is negative. */
+    float half_squares[QFS_VECTOR_ENTRIES];
+    uint16_t
+        beaten[QFS_VECTOR_ENTRIES]; /* a bit for each orthant in all of which another is nearer */
 };
 
 struct qfs_described_loops {
@@ -60,6 +64,7 @@ struct qfs_described_loops {
     void (*count_residuals)(const struct qfs_stretch *stretch, struct qfs_histogram *histogram);
     /* The scale that a group has before its vectors are looked up. */
     float (*vector_scale)(const float *values, size_t count);
+    void (*prepare_vectors)(struct qfs_vector_book *book);
     void (*nearest_vectors)(const struct qfs_vector_book *book, const float *vectors, size_t count,
                             uint8_t *indices);
 };

@@ -117,7 +117,7 @@ static bool encode(const struct qfs_output_slice *slice, float *decoded, GError 
 
     return qfs_weight_encode(slice, slice->values, vq->loops->vectors, &vq->book, decoded, error) &&
            (slice->index > 0 ||
-            slice->put(slice, QFS_WEIGHT_OWN, 0, &vq->book, sizeof vq->book, error));
+            slice->put(slice, QFS_WEIGHT_OWN, 0, vq->book.entries, sizeof vq->book.entries, error));
 }
 
 static void vq_free(void *vq)
