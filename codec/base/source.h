@@ -112,6 +112,12 @@ bool qfs_source_any_is_remote(void);
  */
 bool qfs_source_verify(const struct qfs_source *source, GError **error);
 
+/* The same, but it asks even a remote store from which nothing has been read since. */
+bool qfs_source_check_unwritten(const struct qfs_source *source, GError **error);
+
+/* Lets go of its descriptor and its streams. */
+void qfs_source_close(struct qfs_source *source);
+
 /* Fails if any file of a set that is open has been written to. */
 bool qfs_sources_verify(const struct qfs_sources *sources, GError **error);
 

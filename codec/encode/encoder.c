@@ -1,29 +1,22 @@
 #include "codec/encode/encoder.h"
 
+#include "codec/encode/dispatch.h"
+
 #define ENCODER_TABLE qfs_encoders_baseline
 #define SEARCHER qfs_searcher_baseline
 #include "codec/encode/instantiate.h"
 
+extern qfs_encoder_fn *const qfs_encoders_avx2[QFS_KERNEL_COUNT];
+extern const struct qfs_searcher qfs_searcher_avx2;
+
 qfs_encoder_fn *qfs_encoder_for(const struct qfs_method *method, const struct qfs_cpu_level *level)
 {
-#if defined(__x86_64__)
-    extern qfs_encoder_fn *const qfs_encoders_avx2[];
-
-    if (level != qfs_cpu_select("scalar"))
-        return qfs_encoders_avx2[method->kernel];
-#endif
-    return qfs_encoders_baseline[method->kernel];
+    return (*QFS_BEST_BUILD(qfs_encoders, level))[method->kernel];
 }
 
 const struct qfs_searcher *qfs_searcher_for(const struct qfs_cpu_level *level)
 {
-#if defined(__x86_64__)
-    extern const struct qfs_searcher qfs_searcher_avx2;
-
-    if (level != qfs_cpu_select("scalar"))
-        return &qfs_searcher_avx2;
-#endif
-    return &qfs_searcher_baseline;
+    return QFS_BEST_BUILD(qfs_searcher, level);
 }
 
 bool qfs_encode_by_method(const struct qfs_output_slice *slice, float *decoded, GError **error)

@@ -69,3 +69,13 @@ bool qfs_output_may_quantize(const struct qfs_tensor *tensor,
     return qfs_tensor_is_float(tensor) && qfs_shape_values(&tensor->shape) > 0 &&
            !qfs_text_matches(tensor->name, (const char *const *)request->keep);
 }
+
+bool qfs_output_may_be_linear(const struct qfs_tensor *tensor)
+{
+    static const char *const spared[] = {
+        "*norm*",        "*embed*",    "*embd*",     "*emb.*",     "*wte.*",
+        "*wpe.*",        "shared.*",   "*.shared.*", "*lm_head.*", "*attention_bias.*",
+        "*.gate.weight", "*.router.*", NULL};
+
+    return !qfs_text_matches(tensor->name, spared);
+}

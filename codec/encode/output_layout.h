@@ -116,3 +116,6 @@ bool qfs_output_fail_overflow(const struct qfs_output_tensor *tensor, GError **e
 /* Whether it is floating, and the user has not asked to keep it. */
 bool qfs_output_may_quantize(const struct qfs_tensor *tensor,
                              const struct qfs_output_request *request);
+
+/* False if its name is that of an embedding, a norm, a router or the head. */
+bool qfs_output_may_be_linear(const struct qfs_tensor *tensor);

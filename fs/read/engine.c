@@ -1,6 +1,6 @@
 #include "fs/read/engine.h"
 
-#include "codec/base/remote_memory.h"
+#include "codec/base/remote/memory.h"
 #include "codec/view/block.h"
 #include "fs/memory/budget.h"
 #include "fs/output/log.h"

@@ -1,6 +1,6 @@
 #include "fs/read/lead.h"
 
-#include "codec/base/remote_memory.h"
+#include "codec/base/remote/memory.h"
 #include "codec/base/scope.h"
 #include "codec/base/size.h"
 

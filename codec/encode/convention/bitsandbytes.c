@@ -34,12 +34,7 @@ static bool is_module_matrix(const struct qfs_tensor *tensor)
 /* bitsandbytes stands in for linear layers only, which a file tells apart by name alone. */
 static bool takes(const struct qfs_output_draft *draft, const struct qfs_tensor *tensor)
 {
-    static const char *const spared[] = {
-        "*norm*",        "*embed*",    "*embd*",     "*emb.*",     "*wte.*",
-        "*wpe.*",        "shared.*",   "*.shared.*", "*lm_head.*", "*attention_bias.*",
-        "*.gate.weight", "*.router.*", NULL};
-
-    return is_module_matrix(tensor) && !qfs_text_matches(tensor->name, spared);
+    return is_module_matrix(tensor) && qfs_output_may_be_linear(tensor);
 }
 
 static void describe(const struct qfs_output_layout *layout,

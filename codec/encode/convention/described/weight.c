@@ -68,14 +68,11 @@ static bool has_short_groups(const struct qfs_weight *weight)
 
 bool qfs_weight_takes(const struct qfs_output_draft *draft, const struct qfs_tensor *tensor)
 {
-    static const char *const spared[] = {
-        "*norm*",     "*bias*",        "*embed*",       "*embd*",      "*emb.*",
-        "*wte.*",     "*wpe.*",        "shared.*",      "*.shared.*",  "*lm_head.*",
-        "*.router.*", "*.gate.weight", "output.weight", "*_gate_inp*", NULL};
+    static const char *const spared[] = {"*bias*", "output.weight", "*_gate_inp*", NULL};
 
     /* A reader would take N.B for a buffer of N. */
     if (tensor->shape.rank < 2 || qfs_shape_values(&tensor->shape) < VALUES_MIN ||
-        qfs_text_matches(tensor->name, spared) ||
+        !qfs_output_may_be_linear(tensor) || qfs_text_matches(tensor->name, spared) ||
         g_hash_table_contains(((const struct description *)draft->state)->stems, tensor->name))
         return false;
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "codec/base/remote_memory.h"
-#include "codec/base/remote_stream.h"
+#include "codec/base/remote/memory.h"
+#include "codec/base/remote/stream.h"
 
 #include <pthread.h>
 

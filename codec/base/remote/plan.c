@@ -1,4 +1,4 @@
-#include "codec/base/remote_plan.h"
+#include "codec/base/remote/plan.h"
 
 enum {
     /* On a store that does not read ahead by itself, streams work so many chunks apart. */

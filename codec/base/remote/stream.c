@@ -1,4 +1,4 @@
-#include "codec/base/remote_stream.h"
+#include "codec/base/remote/stream.h"
 
 #include "codec/base/root.h"
 #include "codec/base/scope.h"

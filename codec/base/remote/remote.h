@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "codec/base/remote_stream.h"
+#include "codec/base/remote/stream.h"
 
 #include <stddef.h>
 

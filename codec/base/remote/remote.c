@@ -1,6 +1,6 @@
-#include "codec/base/remote.h"
+#include "codec/base/remote/remote.h"
 
-#include "codec/base/remote_plan.h"
+#include "codec/base/remote/plan.h"
 #include "codec/base/scope.h"
 #include "codec/base/size.h"
 

@@ -1,4 +1,4 @@
-#include "codec/base/remote_memory.h"
+#include "codec/base/remote/memory.h"
 
 #include <sys/mman.h>
 
