@@ -6,6 +6,8 @@
 #include "fs/supervisor/quarantine.h"
 #include "fs/tree/races.h"
 
+#include <malloc.h>
+
 enum {
     /* Enough for every cache to have been seen idle, and emptied. */
     SWEEPS_AFTER_A_REQUEST = 3 * QFS_SWEEPS_PER_SLOW_SWEEP + 1,
@@ -88,6 +90,8 @@ bool qfs_worker_run(struct fuse_session *session, struct qfs_server *server,
 
     if (!engine)
         return false;
+    /* Other threads mostly sleep. An arena for each would take 64 MiB of address space. */
+    mallopt(M_ARENA_MAX, (int)engine->threads);
     server->engine = engine;
     server->restarts = supervisor->restarts;
     server->nodes = qfs_nodes_new(server->store, server->root, &supervisor->ledger);
