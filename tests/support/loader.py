@@ -6,6 +6,7 @@ Run as a program, it compares a view with a file, says so, and holds it until it
 import contextlib
 import mmap
 import os
+import signal
 import sys
 from collections.abc import Iterator
 
@@ -27,6 +28,8 @@ def loaded(path: str | os.PathLike[str]) -> Iterator[mmap.mmap]:
 
 
 if __name__ == "__main__":
+    # A shell starts background jobs with SIGINT ignored, and Python would leave it so.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with loaded(sys.argv[1]) as view, mapped(sys.argv[2]) as expected:
         print(view[:] == expected[:], flush=True)
         sys.stdin.read()
