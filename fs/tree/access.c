@@ -94,11 +94,7 @@ static void pass_through(void *context, int folder, const struct stat *stat)
     struct narrowing *narrowing = context;
 
     for (unsigned i = 0; i < narrowing->passed_count; i++) {
-        const struct stat *passed = &narrowing->passed[i];
-
-        /* A number that is made from a path stays when another folder takes that path. */
-        if (passed->st_dev == stat->st_dev && passed->st_ino == stat->st_ino &&
-            qfs_access_same(passed, stat))
+        if (qfs_access_same_folder(&narrowing->passed[i], stat))
             return;
     }
     if (narrowing->passed_count < PASSED_MAX)

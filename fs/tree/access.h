@@ -11,6 +11,12 @@ static inline bool qfs_access_same(const struct stat *a, const struct stat *b)
     return a->st_mode == b->st_mode && a->st_uid == b->st_uid && a->st_gid == b->st_gid;
 }
 
+/* A number that is made from a path stays when another folder takes that path. */
+static inline bool qfs_access_same_folder(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && qfs_access_same(a, b);
+}
+
 /*
  * What speaks for a file that has been replaced since it was examined. Only an open has a witness,
  * and only then is a remote store made to ask its server.

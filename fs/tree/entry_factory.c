@@ -123,20 +123,55 @@ static struct qfs_entry *seal(const struct qfs_store *store, struct qfs_entry *e
     return entry;
 }
 
+static struct qfs_attributes attributes_of_stored(const struct qfs_store *store, char *path,
+                                                  const struct stat *stat)
+{
+    struct qfs_attributes attributes = {attributes_like(stat, 0555)};
+    const struct qfs_source *source = &(struct qfs_source){path, .stat = *stat};
+
+    attributes.is_outdated =
+        store->options.shared &&
+        !qfs_access_narrow(&attributes.stat, &store->root, &source, 1, QFS_WITNESS_NONE);
+    return attributes;
+}
+
+bool qfs_entry_list_may_tell(const struct qfs_entry_list *list, const struct stat *shown,
+                             GError **error)
+{
+    const struct qfs_entry *directory = list->directory;
+
+    return !list->store->options.shared || list->only || directory->is_outdated ||
+           qfs_access_same(shown, &directory->stat) ||
+           qfs_fail_as(error, ESTALE, "%s: it changed while it was listed", directory->path);
+}
+
+struct qfs_snapshot *qfs_entry_list_snapshot(const struct qfs_entry_list *list, const char *folder,
+                                             GError **error)
+{
+    g_autoptr(qfs_snapshot) snapshot = qfs_catalog_snapshot(list->store->catalog, folder, error);
+
+    if (!snapshot || list->only || !list->directory->mirrors.inode)
+        return g_steal_pointer(&snapshot);
+
+    struct qfs_attributes listed =
+        attributes_of_stored(list->store, snapshot->folder, &snapshot->stat);
+
+    return qfs_entry_list_may_tell(list, &listed.stat, error) ? g_steal_pointer(&snapshot) : NULL;
+}
+
 static struct qfs_entry *make_stored(const struct qfs_store *store, const char *folder,
                                      const char *name, const struct stat *stat)
 {
-    struct stat attributes = attributes_like(stat, 0555);
     struct qfs_entry *entry = qfs_entry_new(
-        S_ISREG(stat->st_mode) ? QFS_ENTRY_FILE : QFS_ENTRY_DIRECTORY, folder, name, &attributes);
-    const struct qfs_source *source = &(struct qfs_source){entry->path, .stat = *stat};
+        S_ISREG(stat->st_mode) ? QFS_ENTRY_FILE : QFS_ENTRY_DIRECTORY, folder, name, stat);
+    struct qfs_attributes attributes = attributes_of_stored(store, entry->path, stat);
 
     if (entry->kind == QFS_ENTRY_FILE)
         entry->version = qfs_version_new_plain(&store->root, folder, name, stat);
     else
         entry->mirrors = qfs_identity_of(stat);
-    entry->is_outdated = store->options.shared && !qfs_access_narrow(&entry->stat, &store->root,
-                                                                     &source, 1, QFS_WITNESS_NONE);
+    entry->stat = attributes.stat;
+    entry->is_outdated = attributes.is_outdated;
     return seal(store, entry, (uint64_t)stat->st_size);
 }
 

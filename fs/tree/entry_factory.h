@@ -27,6 +27,17 @@ bool qfs_entry_list_wants(const struct qfs_entry_list *list, const char *name);
 /* Takes over the entry, whose name must be wanted. */
 void qfs_entry_list_add(struct qfs_entry_list *list, struct qfs_entry *entry);
 
+/*
+ * Fails with ESTALE unless a listing may have names that are for those whom `shown` admits. The
+ * caller was admitted to the directory, and a more private folder may have taken its path since.
+ */
+bool qfs_entry_list_may_tell(const struct qfs_entry_list *list, const struct stat *shown,
+                             GError **error);
+
+/* The snapshot of the store's `folder` that the list's directory shows, checked in that way. */
+struct qfs_snapshot *qfs_entry_list_snapshot(const struct qfs_entry_list *list, const char *folder,
+                                             GError **error);
+
 struct qfs_entry *qfs_entry_of_root(struct qfs_store *store, GError **error);
 
 /*

@@ -22,11 +22,11 @@ GUEST = 54321
 FIRST, SECOND = "m-00001-of-00002.sft", "m-00002-of-00002.sft"
 
 
-def guest_can_read(path, base):
+def as_guest(base, *command):
     """The guest starts in `base`, as the folders above it are private."""
     base.chmod(0o755)
-    return not subprocess.run(
-        ["cat", path.relative_to(base)],
+    return subprocess.run(
+        command,
         cwd=base,
         user=GUEST,
         group=GUEST,
@@ -34,7 +34,11 @@ def guest_can_read(path, base):
         capture_output=True,
         timeout=TIMEOUT,
         check=False,
-    ).returncode
+    )
+
+
+def guest_can_read(path, base):
+    return as_guest(base, "cat", path.relative_to(base)).returncode == 0
 
 
 @pytest.mark.parametrize("nested", [False, True], ids=["the store", "inside the store"])
@@ -220,23 +224,54 @@ def test_a_snapshot_reaches_its_own_blobs_and_nothing_else(store, mount, tmp_pat
     assert guest_can_read(point / names.view("m"), tmp_path)
 
 
-def test_swapping_a_folder_for_a_link_never_shows_the_outside(store, mount, tmp_path):
-    write_files(tmp_path, {"outside/file": b"secret", "store/a/file": b"public"})
-    (store / "b").symlink_to(tmp_path / "outside")
-    point = mount("--allow-other")
+def seen_while_swapping(first, second, look):
+    """All that `look` yields while two paths keep changing places."""
     seen, deadline = set(), time.monotonic() + 2
+    aside = first.with_name(".aside")
 
     def swap():
         while time.monotonic() < deadline:
-            for old, new in ("ac", "ba", "cb"):
-                (store / old).rename(store / new)
+            for old, new in ((first, aside), (second, first), (aside, second)):
+                old.rename(new)
 
     with ThreadPoolExecutor() as pool:
         swapping = pool.submit(swap)
         while not swapping.done():
             with contextlib.suppress(OSError):
-                seen.add((point / "a" / "file").read_bytes())
-    assert seen == {b"public"}
+                seen.update(look())
+    swapping.result()
+    return seen
+
+
+def guest_listings(folder, base):
+    """The names in many listings of one folder."""
+    path = folder.relative_to(base)
+    return set(as_guest(base, "ls", *[path] * 500).stdout.decode().split()) - {f"{path}:"}
+
+
+def test_swapping_a_folder_for_a_link_never_shows_the_outside(store, mount, tmp_path):
+    write_files(tmp_path, {"outside/file": b"secret", "store/a/file": b"public"})
+    (store / "b").symlink_to(tmp_path / "outside")
+    file = mount("--allow-other") / "a" / "file"
+    assert seen_while_swapping(store / "a", store / "b", lambda: [file.read_bytes()]) == {b"public"}
+
+
+@pytest.mark.parametrize(
+    ("options", "shown"),
+    [([], "p/a"), (["--replace"], "p/a"), ([], names.folder("p") + "/a")],
+    ids=["beside", "replace", "a pipeline"],
+)
+@pytest.mark.parametrize("is_link", [False, True], ids=["itself", "a link to it"])
+def test_swapping_in_a_private_folder_never_lists_it(
+    store, mount, tmp_path, options, shown, is_link
+):
+    write_files(store, {"p/model_index.json": b"{}", "p/a/public": b"", "vault/secret": b""})
+    (store / "vault").chmod(0o700)
+    (store / "p" / "b").symlink_to("../vault")
+    folder = mount("--allow-other", *options) / shown
+    private = store / ("p/b" if is_link else "vault")
+    seen = seen_while_swapping(store / "p" / "a", private, lambda: guest_listings(folder, tmp_path))
+    assert seen == {"public"}
 
 
 def test_a_descriptor_that_another_program_has_mounted(shards, store, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from safetensors.torch import load_file
 
 from tests.mount.test_cli_export_folder import refusal, tree
-from tests.mount.test_other_users import guest_can_read
+from tests.mount.test_other_users import guest_can_read, guest_listings, seen_while_swapping
 from tests.ollama import originals
 from tests.support import handmade, names
 from tests.support.crashes import can_resend, kill_worker
@@ -279,3 +279,13 @@ def test_other_users_get_no_more_than_the_store_gives(store, mount, tmp_path, pr
         assert (point / "m" / LATEST / name).read_bytes()
     # Everyone may list the top.
     assert ("m" in os.listdir(point)) == (private != "manifests")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="acting as another user needs root")
+def test_swapping_in_a_private_name_never_lists_its_tags(store, mount, tmp_path):
+    public, private = tag(store).parent, tag(store, f"{LIBRARY}/vault/secret").parent
+    private.chmod(0o700)
+    folder = mount("--allow-other") / "m"
+    seen = seen_while_swapping(public, private, lambda: guest_listings(folder, tmp_path))
+    assert LATEST in seen
+    assert not any("secret" in name for name in seen)

@@ -41,7 +41,7 @@ static bool add_side_files(struct qfs_entry_list *list, const struct model *mode
     if (list->only)
         return add_side_file(list, model, stored, list->only, error);
 
-    g_autoptr(qfs_snapshot) snapshot = qfs_catalog_snapshot(list->store->catalog, stored, error);
+    g_autoptr(qfs_snapshot) snapshot = qfs_entry_list_snapshot(list, stored, error);
 
     for (guint i = 0; snapshot && i < snapshot->names->len; i++) {
         if (!add_side_file(list, model, stored, snapshot->names->pdata[i], error))

@@ -58,8 +58,21 @@ static bool may_list(const struct level *level, const struct qfs_source *place)
 
     return !store->options.shared || !g_str_equal(level->shown, ".") ||
            (qfs_access_narrow(&both, &store->root, &place, 1, QFS_WITNESS_NONE) &&
-            both.st_mode == own->st_mode && both.st_uid == own->st_uid &&
-            both.st_gid == own->st_gid);
+            qfs_access_same(&both, own));
+}
+
+/* A name's mode guards its listing, so the places must be as open as those that gave that mode. */
+static bool may_list_name(const struct level *level, const struct qfs_sources *places,
+                          GError **error)
+{
+    const struct qfs_entry_list *list = level->list;
+
+    if (list->only || list->directory->kind != QFS_ENTRY_NAME || places->files->len == 0)
+        return true;
+
+    g_autoptr(qfs_entry) now = qfs_entry_of_ollama(list, ".", QFS_ENTRY_NAME, places, NULL, NULL);
+
+    return qfs_entry_list_may_tell(list, &now->stat, error);
 }
 
 static bool list_place(const struct level *level, const struct qfs_source *place, GError **error)
@@ -71,6 +84,9 @@ static bool list_place(const struct level *level, const struct qfs_source *place
     if (!snapshot)
         return !qfs_error_is_surely_transient(failure->code) ||
                qfs_fail_as(error, failure->code, "%s", failure->message);
+    if (level->list->store->options.shared &&
+        !qfs_access_same_folder(&snapshot->stat, &place->stat))
+        return qfs_fail_as(error, ESTALE, "%s: it has been replaced", place->path);
     for (guint i = 0; i < snapshot->names->len; i++) {
         const char *name = snapshot->names->pdata[i];
 
@@ -102,11 +118,13 @@ static bool gather(struct qfs_entry_list *list, const char *top, const char *sho
     const struct level level = {list, top, shown, tags};
     g_autoptr(qfs_sources) places = find_places(&level, shown, error);
 
-    for (guint i = 0; places && i < places->files->len; i++) {
+    if (!places || !may_list_name(&level, places, error))
+        return false;
+    for (guint i = 0; i < places->files->len; i++) {
         if (!add_place(&level, places->files->pdata[i], error))
             return false;
     }
-    return places != NULL;
+    return true;
 }
 
 bool qfs_ollama_store_add(struct qfs_entry_list *list, GError **error)

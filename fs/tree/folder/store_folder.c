@@ -52,8 +52,7 @@ bool qfs_store_folder_gather(struct qfs_entry_list *list, GError **error)
     g_autofree char *label = only ? qfs_model_files_label(list->store, only) : NULL;
     g_autoptr(GError) failure = NULL;
     g_autoptr(qfs_snapshot) snapshot =
-        !only || label ? qfs_catalog_snapshot(list->store->catalog, list->directory->path, &failure)
-                       : NULL;
+        !only || label ? qfs_entry_list_snapshot(list, list->directory->path, &failure) : NULL;
 
     /* A directory that may not be listed still shows what it has. */
     if (only && (!label || (snapshot ? qfs_snapshot_has(snapshot, only) : failure->code == EACCES)))

@@ -262,8 +262,7 @@ bool qfs_twin_folder_gather(struct qfs_entry_list *list, GError **error)
     if (is_found(list))
         return true;
 
-    g_autoptr(qfs_snapshot) snapshot =
-        qfs_catalog_snapshot(list->store->catalog, twin.folder, error);
+    g_autoptr(qfs_snapshot) snapshot = qfs_entry_list_snapshot(list, twin.folder, error);
     bool is_settled = false;
 
     twin.snapshot = snapshot;
