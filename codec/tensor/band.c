@@ -190,7 +190,7 @@ static void place(struct qfs_transposition rows, size_t top, size_t length,
     rows.columns = end - first;
     rows.to = (char *)target.values + (first * length + top - target.first) * rows.size;
     rows.to_stride = length * rows.size;
-    qfs_transpose(&rows);
+    qfs_transpose_into_band(&rows);
 }
 
 void qfs_band_decode_tile(const struct qfs_band *band, size_t tile, const void *input,

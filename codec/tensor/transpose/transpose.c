@@ -2,6 +2,7 @@
 
 #include "codec/tensor/transpose/avx2.h"
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -11,6 +12,13 @@
 enum {
     VEC_SQUARES = 1,
     VEC_WORDS = 4,
+    /*
+     * Target rows that are a multiple of this apart evict each other before their lines are full.
+     * So pieces are transposed to a *stage* in the nearest cache, and copied on a row at a time.
+     */
+    STAGED_STRIDE = 1024,
+    STAGE_ROWS = 32,
+    STAGE_ROW_BYTES = 256,
 };
 
 /* Every 64-bit processor has vectors of this size. */
@@ -62,6 +70,36 @@ void qfs_transpose(const struct qfs_transposition *what)
         transpose_edges(*what, rows, columns, 2);
     else
         transpose_edges(*what, rows, columns, 4);
+}
+
+static void transpose_staged(const struct qfs_transposition *what)
+{
+    _Alignas(LINE_BYTES) char stage[STAGE_ROWS][STAGE_ROW_BYTES];
+    struct qfs_transposition piece = *what;
+    size_t height = STAGE_ROW_BYTES / what->size;
+
+    piece.to = stage;
+    piece.to_stride = sizeof stage[0];
+    for (size_t top = 0; top < what->rows; top += height) {
+        for (size_t left = 0; left < what->columns; left += STAGE_ROWS) {
+            char *to = (char *)what->to + left * what->to_stride + top * what->size;
+
+            piece.from = qfs_transposition_row(what, top) + left * what->size;
+            piece.rows = MIN(height, what->rows - top);
+            piece.columns = MIN(STAGE_ROWS, what->columns - left);
+            qfs_transpose(&piece);
+            for (size_t row = 0; row < piece.columns; row++)
+                memcpy(to + row * what->to_stride, stage[row], piece.rows * what->size);
+        }
+    }
+}
+
+void qfs_transpose_into_band(const struct qfs_transposition *what)
+{
+    if (what->to_stride % STAGED_STRIDE == 0)
+        transpose_staged(what);
+    else
+        qfs_transpose(what);
 }
 
 void qfs_transpose_words(const void *from, size_t rows, size_t columns, void *to)

@@ -5,6 +5,9 @@
 
 void qfs_transpose(const struct qfs_transposition *what);
 
+/* The same, for a few hundred bytes of each of many long rows. It is no faster for packed codes. */
+void qfs_transpose_into_band(const struct qfs_transposition *what);
+
 /* How far apart to put rows of this size that are to be transposed, so that none evicts the next.
  */
 static inline size_t qfs_transpose_pitch(size_t row_bytes)
