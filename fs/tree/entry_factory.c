@@ -123,11 +123,10 @@ static struct qfs_entry *seal(const struct qfs_store *store, struct qfs_entry *e
     return entry;
 }
 
-static struct qfs_attributes attributes_of_stored(const struct qfs_store *store, char *path,
-                                                  const struct stat *stat)
+static struct qfs_attributes attributes_of_stored(const struct qfs_store *store,
+                                                  const struct qfs_source *source)
 {
-    struct qfs_attributes attributes = {attributes_like(stat, 0555)};
-    const struct qfs_source *source = &(struct qfs_source){path, .stat = *stat};
+    struct qfs_attributes attributes = {attributes_like(&source->stat, 0555)};
 
     attributes.is_outdated =
         store->options.shared &&
@@ -153,8 +152,8 @@ struct qfs_snapshot *qfs_entry_list_snapshot(const struct qfs_entry_list *list, 
     if (!snapshot || list->only || !list->directory->mirrors.inode)
         return g_steal_pointer(&snapshot);
 
-    struct qfs_attributes listed =
-        attributes_of_stored(list->store, snapshot->folder, &snapshot->stat);
+    struct qfs_attributes listed = attributes_of_stored(
+        list->store, &(struct qfs_source){snapshot->folder, .stat = snapshot->stat});
 
     return qfs_entry_list_may_tell(list, &listed.stat, error) ? g_steal_pointer(&snapshot) : NULL;
 }
@@ -164,7 +163,8 @@ static struct qfs_entry *make_stored(const struct qfs_store *store, const char *
 {
     struct qfs_entry *entry = qfs_entry_new(
         S_ISREG(stat->st_mode) ? QFS_ENTRY_FILE : QFS_ENTRY_DIRECTORY, folder, name, stat);
-    struct qfs_attributes attributes = attributes_of_stored(store, entry->path, stat);
+    struct qfs_attributes attributes =
+        attributes_of_stored(store, &(struct qfs_source){entry->path, .stat = *stat});
 
     if (entry->kind == QFS_ENTRY_FILE)
         entry->version = qfs_version_new_plain(&store->root, folder, name, stat);
