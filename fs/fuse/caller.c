@@ -23,3 +23,9 @@ bool qfs_caller_may(fuse_req_t request, const struct stat *stat, mode_t permissi
     }
     return count >= 0 && others_may;
 }
+
+bool qfs_caller_may_know(fuse_req_t request, const struct qfs_entry *entry)
+{
+    return !entry->is_screened || fuse_req_ctx(request)->uid == getuid() ||
+           qfs_caller_may(request, &entry->way, S_IXOTH);
+}

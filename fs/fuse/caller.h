@@ -8,3 +8,9 @@
  * groups of a process in another PID namespace cannot be known, and nor can capabilities.
  */
 bool qfs_caller_may(fuse_req_t request, const struct stat *stat, mode_t permission);
+
+/*
+ * Whether it may learn of an entry, in a directory that it was admitted to. The kernel checks
+ * nobody before it gives out a size or a time.
+ */
+bool qfs_caller_may_know(fuse_req_t request, const struct qfs_entry *entry);

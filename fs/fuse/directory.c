@@ -23,7 +23,8 @@ static struct fuse_entry_param entry_param(struct qfs_server *server, const stru
         .ino = qfs_pins_node(server->pins, entry),
         .attr = entry->stat,
         .attr_timeout = seconds,
-        .entry_timeout = seconds,
+        /* The kernel would answer any other user from what it keeps. */
+        .entry_timeout = entry->is_screened ? 0 : seconds,
     };
 }
 
@@ -40,6 +41,10 @@ static struct qfs_entry *current_entry(fuse_req_t request, fuse_ino_t inode, boo
 
     struct qfs_entry *now = qfs_tree_refresh(server->store, known, &error);
 
+    if (now && !qfs_caller_may_know(request, now)) {
+        g_clear_pointer(&now, qfs_entry_unref);
+        qfs_error_set(&error, ESTALE, false, "%s: it is out of reach", known->path);
+    }
     if (!now && may_be_old)
         return g_steal_pointer(&known);
     if (!now)
@@ -101,11 +106,14 @@ static void handle_lookup(fuse_req_t request, fuse_ino_t parent, const char *nam
         return;
 
     struct fuse_entry_param param = entry_param(lookup.server, entry);
+    bool is_shown = qfs_caller_may_know(request, entry);
 
     /* What is held can still be opened after a change, so the next open must ask again. */
     if (lookup.is_contested)
         param.entry_timeout = 0;
-    if (fuse_reply_entry(request, &param) != 0)
+    if (!is_shown)
+        fuse_reply_err(request, ENOENT);
+    if (!is_shown || fuse_reply_entry(request, &param) != 0)
         qfs_nodes_forget(lookup.server->nodes, entry->stat.st_ino, 1);
 }
 
@@ -213,6 +221,10 @@ static void handle_readdirplus(fuse_req_t request, fuse_ino_t inode, size_t size
     for (off_t at = offset; at < (off_t)entries->len + DOT_ENTRIES; at++) {
         bool is_dot = at < DOT_ENTRIES;
         struct qfs_entry *entry = is_dot ? directory : entries->pdata[at - DOT_ENTRIES];
+
+        if (!is_dot && !qfs_caller_may_know(request, entry))
+            continue;
+
         struct fuse_entry_param param = entry_param(server, entry);
         const char *name = is_dot ? (at == 0 ? "." : "..") : entry->name;
         size_t needed =

@@ -82,8 +82,20 @@ static bool mode_tells_all(int fd, const struct stat *stat)
     return !qfs_acl_exceeds_mode(fd) && !qfs_gate_is_guarded(fd, stat->st_dev);
 }
 
+static struct rule rule_of_way(const struct stat *way)
+{
+    return way->st_mode ? rule_of(way, S_IXOTH) : (struct rule){0, 0, ALL, ALL, ALL};
+}
+
+static void give_rule(struct stat *stat, struct rule rule, mode_t most)
+{
+    stat->st_uid = rule.uid;
+    stat->st_gid = rule.gid;
+    stat->st_mode = most & (S_IFMT | rule.owner << 6 | rule.group << 3 | rule.other);
+}
+
 struct narrowing {
-    struct rule rule;
+    struct rule rule, way;
     struct stat
         passed[PASSED_MAX]; /* folders that have been counted: a model's parts share theirs */
     unsigned passed_count;
@@ -99,8 +111,11 @@ static void pass_through(void *context, int folder, const struct stat *stat)
     }
     if (narrowing->passed_count < PASSED_MAX)
         narrowing->passed[narrowing->passed_count++] = *stat;
-    intersect(&narrowing->rule,
-              mode_tells_all(folder, stat) ? rule_of(stat, S_IXOTH) : mounter_only());
+
+    struct rule own = mode_tells_all(folder, stat) ? rule_of(stat, S_IXOTH) : mounter_only();
+
+    intersect(&narrowing->rule, own);
+    intersect(&narrowing->way, own);
 }
 
 /* A remote store is made to ask its server, or it may give a mode that is a minute old. */
@@ -136,24 +151,34 @@ static bool narrow_to(struct narrowing *narrowing, const struct qfs_root *root,
         intersect(&narrowing->rule, mounter_only());
     else
         intersect(&narrowing->rule, rule_of(&now, S_ISDIR(now.st_mode) ? 0 : S_IROTH));
+    /* The folders that were passed then are not known to be those that led to the source. */
+    if (judged < 0)
+        intersect(&narrowing->way, mounter_only());
     return judged >= 0;
 }
 
-bool qfs_access_narrow(struct stat *shown, const struct qfs_root *root,
+void qfs_access_narrow(struct qfs_attributes *shown, const struct qfs_root *root,
                        const struct qfs_source *const *sources, size_t count,
                        enum qfs_access_witness witness)
 {
-    struct narrowing narrowing = {rule_of(shown, 0)};
-    const struct rule *rule = &narrowing.rule;
-    bool has_all = true;
+    struct narrowing narrowing = {rule_of(&shown->stat, 0), rule_of_way(&shown->way)};
+    mode_t mode = shown->stat.st_mode;
 
     for (size_t i = 0; i < count; i++)
-        has_all &= !sources[i]->stat.st_mode || narrow_to(&narrowing, root, sources[i], witness);
-    shown->st_uid = rule->uid;
-    shown->st_gid = rule->gid;
+        shown->is_outdated |=
+            sources[i]->stat.st_mode && !narrow_to(&narrowing, root, sources[i], witness);
     /* A file that nobody may run does not come to look like a program. */
-    shown->st_mode =
-        (shown->st_mode & S_IFMT) | ((rule->owner << 6 | rule->group << 3 | rule->other) &
-                                     (shown->st_mode & 0111 ? 0555 : 0444));
-    return has_all;
+    give_rule(&shown->stat, narrowing.rule, (mode & S_IFMT) | (mode & 0111 ? 0555 : 0444));
+    give_rule(&shown->way, narrowing.way, S_IFDIR | 0111);
+}
+
+bool qfs_access_leads_on(const struct stat *folder, const struct stat *way)
+{
+    struct rule own = rule_of(folder, S_IXOTH);
+    struct rule both = own;
+
+    intersect(&both, rule_of_way(way));
+    /* The group is another only where it makes no difference. */
+    return both.uid == own.uid && both.owner == own.owner && both.group == own.group &&
+           both.other == own.other;
 }

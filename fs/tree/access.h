@@ -27,11 +27,20 @@ enum qfs_access_witness {
     QFS_WITNESS_SUCCESSOR,  /* whatever has its name now */
 };
 
+/* Owner, mode and times that are to be shared by entries which come from the same files. */
+struct qfs_attributes {
+    struct stat stat;
+    struct stat way;  /* a folder for those who may reach all the files; all zero for everybody */
+    bool is_outdated; /* nothing speaks for one of them, so only the mounting user has access */
+};
+
 /*
  * Narrows `shown` to those who may also reach and read each of `count` sources, but for the absent.
- * Where one owner and mode cannot say just that, they say less. Returns false, and leaves access to
- * the mounting user alone, if nothing speaks for one of them.
+ * Where one owner and mode cannot say just that, they say less.
  */
-bool qfs_access_narrow(struct stat *shown, const struct qfs_root *root,
+void qfs_access_narrow(struct qfs_attributes *shown, const struct qfs_root *root,
                        const struct qfs_source *const *sources, size_t count,
                        enum qfs_access_witness witness);
+
+/* Whether all who may pass through `folder` may surely go that `way` too. */
+bool qfs_access_leads_on(const struct stat *folder, const struct stat *way);

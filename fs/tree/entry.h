@@ -25,6 +25,8 @@ struct qfs_entry {
     char *name; /* the last part of `path`, but for a second name of the same inode */
     struct stat stat;
     bool is_outdated; /* its files changed as it was made, which left it private */
+    struct stat way;  /* on a shared mount: a folder for those who may reach all its files */
+    bool is_screened; /* some who may enter its directory may not go that way */
 
     /* For a directory, a folder or a twin. */
     struct qfs_entry *parent;    /* NULL for the root */

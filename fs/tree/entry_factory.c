@@ -2,7 +2,6 @@
 
 #include "codec/base/text.h"
 #include "fs/output/log.h"
-#include "fs/tree/access.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -29,27 +28,41 @@ bool qfs_entry_list_wants(const struct qfs_entry_list *list, const char *name)
 
 void qfs_entry_list_add(struct qfs_entry_list *list, struct qfs_entry *entry)
 {
+    entry->is_screened = !qfs_access_leads_on(&list->directory->stat, &entry->way);
     list->is_outdated |= entry->is_outdated;
     g_hash_table_add(list->names, entry->name);
     g_ptr_array_add(list->entries, entry);
 }
 
 /* The owner and times of `like`, with no more than these permissions. */
-static struct stat attributes_like(const struct stat *like, mode_t permissions)
+static struct qfs_attributes attributes_like(const struct stat *like, mode_t permissions)
 {
     struct stat stat = *like;
 
     stat.st_mode &= S_IFMT | permissions;
     stat.st_nlink = 1;
     stat.st_blksize = 0;
-    return stat;
+    return (struct qfs_attributes){stat};
 }
 
-static bool narrow(const struct qfs_store *store, struct stat *stat, const GPtrArray *files,
-                   enum qfs_access_witness witness)
+static struct qfs_attributes attributes_of_entry(const struct qfs_entry *entry)
 {
-    return !store->options.shared ||
-           qfs_access_narrow(stat, &store->root, (const void *)files->pdata, files->len, witness);
+    return (struct qfs_attributes){entry->stat, entry->way, entry->is_outdated};
+}
+
+static void give_attributes(struct qfs_entry *entry, struct qfs_attributes attributes)
+{
+    entry->stat = attributes.stat;
+    entry->way = attributes.way;
+    entry->is_outdated = attributes.is_outdated;
+}
+
+static void narrow(const struct qfs_store *store, struct qfs_attributes *attributes,
+                   const GPtrArray *files, enum qfs_access_witness witness)
+{
+    if (store->options.shared)
+        qfs_access_narrow(attributes, &store->root, (const void *)files->pdata, files->len,
+                          witness);
 }
 
 /* `files` are some of the version's, and `documents` may be NULL. */
@@ -59,11 +72,13 @@ static struct qfs_attributes attributes_of(const struct qfs_store *store,
                                            const struct qfs_document_set *documents,
                                            enum qfs_access_witness witness)
 {
-    struct stat stat = attributes_like(&qfs_sources_first_present(version->sources)->stat, 0444);
-    bool is_current = narrow(store, &stat, files, witness);
+    struct qfs_attributes attributes =
+        attributes_like(&qfs_sources_first_present(version->sources)->stat, 0444);
 
-    is_current &= !documents || narrow(store, &stat, documents->sources->files, witness);
-    return (struct qfs_attributes){stat, !is_current};
+    narrow(store, &attributes, files, witness);
+    if (documents)
+        narrow(store, &attributes, documents->sources->files, witness);
+    return attributes;
 }
 
 struct qfs_attributes qfs_attributes_of_views(const struct qfs_store *store,
@@ -79,16 +94,16 @@ bool qfs_entry_access_holds(const struct qfs_store *store, const struct qfs_entr
     if (!store->options.shared || !version)
         return !store->options.shared;
 
-    struct stat now = file->kind == QFS_ENTRY_TEXT
-                          ? attributes_of(store, version, version->key_files, file->documents,
-                                          QFS_WITNESS_SUCCESSOR)
-                                .stat
-                          : attributes_like(&qfs_sources_first_present(version->sources)->stat,
-                                            file->kind == QFS_ENTRY_FILE ? 0555 : 0444);
+    struct qfs_attributes now =
+        file->kind == QFS_ENTRY_TEXT
+            ? attributes_of(store, version, version->key_files, file->documents,
+                            QFS_WITNESS_SUCCESSOR)
+            : attributes_like(&qfs_sources_first_present(version->sources)->stat,
+                              file->kind == QFS_ENTRY_FILE ? 0555 : 0444);
 
     if (file->kind != QFS_ENTRY_TEXT)
         narrow(store, &now, version->sources->files, QFS_WITNESS_DESCRIPTOR);
-    return qfs_access_same(&now, &file->stat);
+    return qfs_access_same(&now.stat, &file->stat);
 }
 
 /* Gives a finished entry its size and its inode number, and returns it. */
@@ -126,11 +141,10 @@ static struct qfs_entry *seal(const struct qfs_store *store, struct qfs_entry *e
 static struct qfs_attributes attributes_of_stored(const struct qfs_store *store,
                                                   const struct qfs_source *source)
 {
-    struct qfs_attributes attributes = {attributes_like(&source->stat, 0555)};
+    struct qfs_attributes attributes = attributes_like(&source->stat, 0555);
 
-    attributes.is_outdated =
-        store->options.shared &&
-        !qfs_access_narrow(&attributes.stat, &store->root, &source, 1, QFS_WITNESS_NONE);
+    if (store->options.shared)
+        qfs_access_narrow(&attributes, &store->root, &source, 1, QFS_WITNESS_NONE);
     return attributes;
 }
 
@@ -163,15 +177,13 @@ static struct qfs_entry *make_stored(const struct qfs_store *store, const char *
 {
     struct qfs_entry *entry = qfs_entry_new(
         S_ISREG(stat->st_mode) ? QFS_ENTRY_FILE : QFS_ENTRY_DIRECTORY, folder, name, stat);
-    struct qfs_attributes attributes =
-        attributes_of_stored(store, &(struct qfs_source){entry->path, .stat = *stat});
 
+    give_attributes(entry,
+                    attributes_of_stored(store, &(struct qfs_source){entry->path, .stat = *stat}));
     if (entry->kind == QFS_ENTRY_FILE)
         entry->version = qfs_version_new_plain(&store->root, folder, name, stat);
     else
         entry->mirrors = qfs_identity_of(stat);
-    entry->stat = attributes.stat;
-    entry->is_outdated = attributes.is_outdated;
     return seal(store, entry, (uint64_t)stat->st_size);
 }
 
@@ -227,7 +239,7 @@ static struct qfs_entry *make_file(enum qfs_entry_kind kind, const char *folder,
     struct qfs_entry *entry = qfs_entry_new(kind, folder, name, &attributes.stat);
 
     entry->version = qfs_version_ref(version);
-    entry->is_outdated = attributes.is_outdated;
+    give_attributes(entry, attributes);
     return entry;
 }
 
@@ -284,11 +296,13 @@ static mode_t folder_mode(mode_t file)
 }
 
 static struct qfs_entry *make_folder(const struct qfs_entry_list *list, const char *name,
-                                     const struct stat *stat, const char *label,
+                                     struct qfs_attributes attributes, const char *label,
                                      const char *model_folder, const char *inner)
 {
-    struct qfs_entry *entry = qfs_entry_new(QFS_ENTRY_FOLDER, list->directory->path, name, stat);
+    struct qfs_entry *entry =
+        qfs_entry_new(QFS_ENTRY_FOLDER, list->directory->path, name, &attributes.stat);
 
+    give_attributes(entry, attributes);
     entry->parent = qfs_entry_ref(list->directory);
     entry->label = g_strdup(label);
     entry->model_folder = g_strdup(model_folder);
@@ -310,11 +324,9 @@ static struct qfs_attributes attributes_of_folder(const struct qfs_store *store,
 struct qfs_entry *qfs_entry_of_model_folder(const struct qfs_entry_list *list, const char *name,
                                             const char *label, const struct qfs_version *version)
 {
-    struct qfs_attributes attributes = attributes_of_folder(list->store, version);
-    struct qfs_entry *entry =
-        make_folder(list, name, &attributes.stat, label, version->sources->folder, ".");
+    struct qfs_entry *entry = make_folder(list, name, attributes_of_folder(list->store, version),
+                                          label, version->sources->folder, ".");
 
-    entry->is_outdated = attributes.is_outdated;
     return seal(list->store, entry, 0);
 }
 
@@ -324,12 +336,11 @@ struct qfs_entry *qfs_entry_of_subfolder(const struct qfs_entry_list *list,
                                          const struct qfs_entry *like)
 {
     g_autofree char *name = g_path_get_basename(inner);
-    struct qfs_attributes attributes = like ? (struct qfs_attributes){like->stat, like->is_outdated}
-                                            : attributes_of_folder(list->store, model->version);
-    struct qfs_entry *entry = make_folder(list, name, &attributes.stat, model->label,
-                                          model->version->sources->folder, inner);
+    struct qfs_attributes attributes =
+        like ? attributes_of_entry(like) : attributes_of_folder(list->store, model->version);
+    struct qfs_entry *entry =
+        make_folder(list, name, attributes, model->label, model->version->sources->folder, inner);
 
-    entry->is_outdated = attributes.is_outdated;
     if (like)
         entry->mirrors = like->mirrors;
     return seal(list->store, entry, 0);
@@ -338,11 +349,11 @@ struct qfs_entry *qfs_entry_of_subfolder(const struct qfs_entry_list *list,
 struct qfs_entry *qfs_entry_of_twin(const struct qfs_entry_list *list, const char *name,
                                     const struct qfs_entry *stored)
 {
-    struct qfs_entry *entry = make_folder(list, name, &stored->stat, NULL, stored->path, NULL);
+    struct qfs_entry *entry =
+        make_folder(list, name, attributes_of_entry(stored), NULL, stored->path, NULL);
 
     entry->kind = QFS_ENTRY_TWIN;
     entry->mirrors = stored->mirrors;
-    entry->is_outdated = stored->is_outdated;
     return seal(list->store, entry, 0);
 }
 
@@ -350,14 +361,15 @@ struct qfs_entry *qfs_entry_of_ollama(const struct qfs_entry_list *list, const c
                                       enum qfs_entry_kind kind, const struct qfs_sources *sources,
                                       const char *label, const char *inner)
 {
-    struct stat stat = attributes_like(&qfs_sources_first_present(sources)->stat,
-                                       kind == QFS_ENTRY_NAME ? 0555 : 0444);
-    bool is_current = narrow(list->store, &stat, sources->files, QFS_WITNESS_NONE);
-    struct qfs_entry *entry = make_folder(list, name, &stat, label, sources->folder, inner);
+    struct qfs_attributes attributes = attributes_like(&qfs_sources_first_present(sources)->stat,
+                                                       kind == QFS_ENTRY_NAME ? 0555 : 0444);
+
+    narrow(list->store, &attributes, sources->files, QFS_WITNESS_NONE);
+
+    struct qfs_entry *entry = make_folder(list, name, attributes, label, sources->folder, inner);
 
     entry->kind = kind;
-    entry->is_outdated = !is_current;
     if (kind == QFS_ENTRY_TAG)
-        entry->stat.st_mode = folder_mode(stat.st_mode);
+        entry->stat.st_mode = folder_mode(attributes.stat.st_mode);
     return seal(list->store, entry, 0);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fs/catalog/folder_scan.h"
+#include "fs/tree/access.h"
 #include "fs/tree/entry.h"
 #include "fs/tree/store.h"
 
@@ -47,13 +48,7 @@ struct qfs_entry *qfs_entry_of_root(struct qfs_store *store, GError **error);
 bool qfs_entry_of_stored(struct qfs_entry_list *list, const char *folder, const char *name,
                          struct qfs_entry **entry, GError **error);
 
-/* Owner, mode and times that are to be shared by entries which come from the same files. */
-struct qfs_attributes {
-    struct stat stat;
-    bool is_outdated;
-};
-
-/* Those of a model's views, which depend on every one of its files. */
+/* The attributes of a model's views, which depend on every one of its files. */
 struct qfs_attributes qfs_attributes_of_views(const struct qfs_store *store,
                                               const struct qfs_version *version);
 

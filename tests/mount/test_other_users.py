@@ -274,6 +274,51 @@ def test_swapping_in_a_private_folder_never_lists_it(
     assert seen == {"public"}
 
 
+def guest_sizes(base, *paths):
+    """The sizes that the guest is told, of those paths that it can look at."""
+    relative = [path.relative_to(base) for path in paths]
+    return set(map(int, as_guest(base, "stat", "-Lc%s", *relative).stdout.split()))
+
+
+@pytest.mark.parametrize("options", [[], ["--replace"]], ids=["beside", "replace"])
+@pytest.mark.parametrize(
+    ("group", "mode", "is_shown"),
+    [(0, 0o700, False), (0, 0o750, False), (GUEST, 0o750, True), (0, 0o711, True)],
+)
+def test_a_link_tells_only_those_who_may_follow_it(
+    store, mount, tmp_path, options, group, mode, is_shown
+):
+    model = tiny(dtype=torch.float8_e4m3fn)
+    write_files(store, {"vault/m.sft": model, "vault/notes": b"secret", "vault/sub/x": b""})
+    write_files(store, {"a/private": b"closed"})
+    (store / "a" / "private").chmod(0o600)
+    own(store / "vault", 0, group, mode)
+    for name in ("m.sft", "notes", "sub"):
+        (store / "a" / name).symlink_to(f"../vault/{name}")
+    assert bool(guest_sizes(tmp_path, store / "a" / "notes")) == is_shown
+    folder = mount("--allow-other", *options) / "a"
+    everything = set(os.listdir(folder))
+    assert everything > {"private", "notes", "sub"}
+    for name in everything:
+        # The kernel must not answer the guest from what it has just been told.
+        size = (folder / name).stat().st_size
+        expected = {size} if is_shown or name == "private" else set()
+        assert guest_sizes(tmp_path, folder / name) == expected, name
+    assert guest_listings(folder, tmp_path) == (everything if is_shown else {"private"})
+
+
+@pytest.mark.parametrize("options", [[], ["--replace"]], ids=["beside", "replace"])
+def test_swapping_in_a_private_folder_never_tells_a_size(store, mount, tmp_path, options):
+    write_files(store, {"a/public": b"1", "vault/secret": b"1234"})
+    (store / "vault").chmod(0o700)
+    folder = mount("--allow-other", *options) / "a"
+    guesses = [folder / "public", folder / "secret"] * 250
+    seen = seen_while_swapping(
+        store / "a", store / "vault", lambda: guest_sizes(tmp_path, *guesses)
+    )
+    assert seen == {1}
+
+
 def test_a_descriptor_that_another_program_has_mounted(shards, store, tmp_path):
     """That program allows others in, and forgets to have the kernel check their permissions."""
     write_files(shards, {"secret.sft": tiny()})

@@ -54,11 +54,12 @@ static bool may_list(const struct level *level, const struct qfs_source *place)
 {
     const struct qfs_store *store = level->list->store;
     const struct stat *own = &level->list->directory->stat;
-    struct stat both = *own;
+    struct qfs_attributes both = {*own};
 
-    return !store->options.shared || !g_str_equal(level->shown, ".") ||
-           (qfs_access_narrow(&both, &store->root, &place, 1, QFS_WITNESS_NONE) &&
-            qfs_access_same(&both, own));
+    if (!store->options.shared || !g_str_equal(level->shown, "."))
+        return true;
+    qfs_access_narrow(&both, &store->root, &place, 1, QFS_WITNESS_NONE);
+    return !both.is_outdated && qfs_access_same(&both.stat, own);
 }
 
 /* A name's mode guards its listing, so the places must be as open as those that gave that mode. */
