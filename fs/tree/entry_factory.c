@@ -50,11 +50,14 @@ static struct qfs_attributes attributes_of_entry(const struct qfs_entry *entry)
     return (struct qfs_attributes){entry->stat, entry->way, entry->is_outdated};
 }
 
-static void give_attributes(struct qfs_entry *entry, struct qfs_attributes attributes)
+static struct qfs_entry *make_entry(enum qfs_entry_kind kind, const char *folder, const char *name,
+                                    struct qfs_attributes attributes)
 {
-    entry->stat = attributes.stat;
+    struct qfs_entry *entry = qfs_entry_new(kind, folder, name, &attributes.stat);
+
     entry->way = attributes.way;
     entry->is_outdated = attributes.is_outdated;
+    return entry;
 }
 
 static void narrow(const struct qfs_store *store, struct qfs_attributes *attributes,
@@ -175,11 +178,11 @@ struct qfs_snapshot *qfs_entry_list_snapshot(const struct qfs_entry_list *list, 
 static struct qfs_entry *make_stored(const struct qfs_store *store, const char *folder,
                                      const char *name, const struct stat *stat)
 {
-    struct qfs_entry *entry = qfs_entry_new(
-        S_ISREG(stat->st_mode) ? QFS_ENTRY_FILE : QFS_ENTRY_DIRECTORY, folder, name, stat);
+    g_autofree char *path = qfs_path_join(folder, name);
+    struct qfs_entry *entry =
+        make_entry(S_ISREG(stat->st_mode) ? QFS_ENTRY_FILE : QFS_ENTRY_DIRECTORY, folder, name,
+                   attributes_of_stored(store, &(struct qfs_source){path, .stat = *stat}));
 
-    give_attributes(entry,
-                    attributes_of_stored(store, &(struct qfs_source){entry->path, .stat = *stat}));
     if (entry->kind == QFS_ENTRY_FILE)
         entry->version = qfs_version_new_plain(&store->root, folder, name, stat);
     else
@@ -236,10 +239,9 @@ bool qfs_entry_of_stored(struct qfs_entry_list *list, const char *folder, const 
 static struct qfs_entry *make_file(enum qfs_entry_kind kind, const char *folder, const char *name,
                                    struct qfs_version *version, struct qfs_attributes attributes)
 {
-    struct qfs_entry *entry = qfs_entry_new(kind, folder, name, &attributes.stat);
+    struct qfs_entry *entry = make_entry(kind, folder, name, attributes);
 
     entry->version = qfs_version_ref(version);
-    give_attributes(entry, attributes);
     return entry;
 }
 
@@ -299,10 +301,8 @@ static struct qfs_entry *make_folder(const struct qfs_entry_list *list, const ch
                                      struct qfs_attributes attributes, const char *label,
                                      const char *model_folder, const char *inner)
 {
-    struct qfs_entry *entry =
-        qfs_entry_new(QFS_ENTRY_FOLDER, list->directory->path, name, &attributes.stat);
+    struct qfs_entry *entry = make_entry(QFS_ENTRY_FOLDER, list->directory->path, name, attributes);
 
-    give_attributes(entry, attributes);
     entry->parent = qfs_entry_ref(list->directory);
     entry->label = g_strdup(label);
     entry->model_folder = g_strdup(model_folder);
