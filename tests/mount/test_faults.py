@@ -87,7 +87,10 @@ def chosen(count, everything):
     return range(0, count, 1 if everything else -(-count // SAMPLE))
 
 
-@pytest.mark.parametrize("everything", [False, pytest.param(True, marks=pytest.mark.slow)])
+# Hundreds of workers die in a row here, and each makes the next wait longer, up to a second.
+@pytest.mark.parametrize(
+    "everything", [False, pytest.param(True, marks=[pytest.mark.slow, pytest.mark.timeout(1200)])]
+)
 def test_through_a_mount(store, mount, plan, planned, original, fault, everything):
     if fault[0] == ALLOCATE and not can_resend():
         pytest.skip("before Linux 6.9 the mount ends with its worker")
