@@ -87,11 +87,27 @@ def chosen(count, everything):
     return range(0, count, 1 if everything else -(-count // SAMPLE))
 
 
-# Hundreds of workers die in a row here, and each makes the next wait longer, up to a second.
+def every_call(fault, parts=1):
+    """Slow cases, which between them fail each call."""
+    return [
+        pytest.param(fault, slice(n, None, parts), id=f"{fault}-all-{n}", marks=pytest.mark.slow)
+        for n in range(parts)
+    ]
+
+
+# A failed allocation ends a worker, and each in a row makes the next wait longer, up to a second.
+# So the allocations are shared out among several mounts.
 @pytest.mark.parametrize(
-    "everything", [False, pytest.param(True, marks=[pytest.mark.slow, pytest.mark.timeout(1200)])]
+    ("fault", "part"),
+    [
+        *(pytest.param(fault, None, id=fault) for fault in FAULTS),
+        *every_call("EIO"),
+        *every_call("EMFILE"),
+        *every_call("ENOMEM", parts=16),
+    ],
+    indirect=["fault"],
 )
-def test_through_a_mount(store, mount, plan, planned, original, fault, everything):
+def test_through_a_mount(store, mount, plan, planned, original, fault, part):
     if fault[0] == ALLOCATE and not can_resend():
         pytest.skip("before Linux 6.9 the mount ends with its worker")
     plan.spares_main_threads = True
@@ -109,7 +125,8 @@ def test_through_a_mount(store, mount, plan, planned, original, fault, everythin
     assert expected["model.safetensors"] == qfs("export", original, "-o", "-").stdout
     # An allocation that keeps failing kills every worker, and gets its model set aside.
     lengths = (1,) if fault[0] == ALLOCATE else (1, FOREVER)
-    tried = {f"{n}+{m}": (n, n + m) for n in chosen(count, everything) for m in lengths}
+    firsts = chosen(count, everything=part is not None)[part or slice(None)]
+    tried = {f"{n}+{m}": (n, n + m) for n in firsts for m in lengths}
     errors = 0
     for name, calls in tried.items():
         found, _ = attempt(name, *calls)
