@@ -1,6 +1,7 @@
 #include "fs/fuse/sweeper.h"
 
 #include "codec/base/scope.h"
+#include "fs/supervisor/quarantine.h"
 
 #include <malloc.h>
 
@@ -47,10 +48,11 @@ bool qfs_sweeper_sweep(struct qfs_sweeper *sweeper, bool had_requests)
     sweeper->had_requests |= had_requests;
     if (sweeper->has_thread && pthread_tryjoin_np(sweeper->thread, NULL) != 0)
         return false;
-    sweeper->prunes = sweeper->had_requests;
+    /* Pruning parses models that nobody has asked for. */
+    sweeper->prunes = sweeper->had_requests && !qfs_quarantine_is_wary();
     sweeper->trims = sweeper->had_requests || is_slow;
     sweeper->has_thread = pthread_create(&sweeper->thread, NULL, sweep_with_store, sweeper) == 0;
-    sweeper->had_requests &= !sweeper->has_thread;
+    sweeper->had_requests &= !(sweeper->has_thread && sweeper->prunes);
     return sweeper->has_thread;
 }
 

@@ -11,7 +11,7 @@ enum {
 struct qfs_sweeper {
     struct qfs_server *server;
     unsigned sweeps;
-    bool had_requests; /* since the last sweep began */
+    bool had_requests; /* since the last sweep that prunes began */
     bool has_thread;
     pthread_t thread;
     _Atomic bool is_stopping;

@@ -135,12 +135,17 @@ void qfs_quarantine_start(bool follows_death)
         sigaction(crash_signals[i], &action, &former_actions[crash_signals[i]]);
 }
 
+bool qfs_quarantine_is_wary(void)
+{
+    return g_get_monotonic_time() < wary_until;
+}
+
 /* Gives up after a while, as whoever has the turn may be waiting for a store that hangs. */
 static bool take_turn(pthread_mutex_t *turn, bool is_suspected)
 {
     struct timespec limit;
 
-    if (!wary_until || (!is_suspected && g_get_monotonic_time() >= wary_until))
+    if (!wary_until || (!is_suspected && !qfs_quarantine_is_wary()))
         return false;
     clock_gettime(CLOCK_REALTIME, &limit);
     limit.tv_sec += WARY_SECONDS;

@@ -17,6 +17,9 @@ bool qfs_quarantine_share(GError **error);
 /* Each worker calls this before it starts any thread. */
 void qfs_quarantine_start(bool follows_death);
 
+/* Meanwhile only tasks may parse: any other parse would be blamed for the death that one causes. */
+bool qfs_quarantine_is_wary(void);
+
 /*
  * A task is all of a request, reply included, or work that is done for one on another thread. Its
  * `number` is the same in every worker. Returns false if it has killed too many, and must fail

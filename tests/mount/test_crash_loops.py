@@ -5,11 +5,12 @@ import mmap
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 
 from tests.support import names, synthetic
-from tests.support.crashes import can_resend
+from tests.support.crashes import can_resend, kill_worker
 from tests.support.daemon import PATIENCE, wait_until
 from tests.support.models import exported, tiny, write_files
 from tests.support.mount import status
@@ -62,3 +63,21 @@ def test_a_deadly_request_about_no_model_fails(store, view, mount, faults):
     assert os.strerror(errno.EIO).encode() in result.stderr
     assert status(point)["restarts"] == 9
     assert (point / view).read_bytes() == exported(store / "m.gguf")
+
+
+def test_a_model_that_nobody_asks_for_is_not_blamed(store, view, mount, faults, tmp_path):
+    """With this many names known, a worker checks them against the store, which here is slow."""
+    gate = tmp_path / "gate"
+    write_files(store, {f"{n}.txt": b"" for n in range(300)})
+    point = mount(env=faults(DEADLY="m.gguf", GATE=gate))
+    for path in point.iterdir():
+        path.stat()
+    gate.touch()
+    try:
+        for _ in range(6):
+            kill_worker(point)
+            time.sleep(0.3)
+    finally:
+        gate.unlink()
+    assert (point / view).read_bytes() == exported(store / "m.gguf")
+    assert names.error("m") not in os.listdir(point)
