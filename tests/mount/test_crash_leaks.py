@@ -24,8 +24,7 @@ def await_stopped_worker(supervisor):
     children = Path(f"/proc/{supervisor}/task/{supervisor}/children")
 
     def stopped():
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            return [pid for pid in map(int, children.read_text().split()) if is_stopped(pid)]
+        return [pid for pid in map(int, children.read_text().split()) if is_stopped(pid)]
 
     return wait_until(stopped)[0]
 

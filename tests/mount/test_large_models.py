@@ -2,7 +2,6 @@
 
 import json
 import os
-from pathlib import Path
 
 import pytest
 import torch
@@ -10,7 +9,7 @@ from safetensors.torch import load, save, save_file
 
 from tests.support import names, synthetic
 from tests.support.crashes import can_resend, descriptors, kill_worker
-from tests.support.daemon import machine_bytes, process_figure, wait_until
+from tests.support.daemon import cpu_seconds, machine_bytes, process_figure, wait_until
 from tests.support.models import tiny, write_files
 from tests.support.mount import mounted, qfs, status
 
@@ -39,11 +38,6 @@ def huge(store):
         synthetic.write_safetensors(path, "int4", shapes, hollow=True)
 
     write_shards(store, SOURCES, write)
-
-
-def cpu_seconds(pid):
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root may look into the worker")

@@ -11,13 +11,12 @@ import os
 import resource
 import struct
 import subprocess
-from pathlib import Path
 
 import pytest
 from gguf import GGMLQuantizationType as Type
 
 from tests.support import names
-from tests.support.daemon import PATIENCE, process_figure, wait_until
+from tests.support.daemon import PATIENCE, cpu_seconds, process_figure, wait_until
 from tests.support.handmade import ARRAY, STRING, entry, safetensors
 from tests.support.handmade import gguf as gguf_file
 from tests.support.handmade import gguf_field as field
@@ -226,11 +225,6 @@ SERVED = {
 }
 
 
-def seconds_used(pid):
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
 @pytest.fixture
 def capped(store, tmp_path, is_sanitized):
     """`capped(seconds, check)` checks a mount, and fails if the worker takes longer or dies."""
@@ -250,7 +244,7 @@ def capped(store, tmp_path, is_sanitized):
             resource.prlimit(worker, resource.RLIMIT_CPU, (most, most))
             check(point)
             assert status(point)["worker_pid"] == worker, (tmp_path / "log").read_text()
-            return seconds_used(worker)
+            return cpu_seconds(worker)
         finally:
             process.terminate()
             process.wait(PATIENCE)

@@ -21,7 +21,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from tests.support.crashes import can_resend, kill_worker
+from tests.support.crashes import can_resend, kill_worker, open_files
 from tests.support.daemon import wait_until
 from tests.support.loader import mapped
 from tests.support.mount import status
@@ -272,8 +272,7 @@ def test_the_mount_follows_the_reference(store, tmp_path, mount, stock, seed):
         # Only root may look into the worker.
         roles = ["supervisor_pid"] + ["worker_pid"] * (os.geteuid() == 0)
         pids = [status(point)[role] for role in roles]
-        links = [link for pid in pids for link in Path(f"/proc/{pid}/fd").iterdir()]
-        targets = [Path(os.path.realpath(link)) for link in links]
+        targets = [path for pid in pids for path in open_files(pid)]
         return [path for path in targets if path.is_relative_to(tmp_path) and path != store]
 
     wait_until(lambda: not files_held())

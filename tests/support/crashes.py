@@ -1,5 +1,6 @@
 """Kills the processes of a mount, and looks at what they hold."""
 
+import contextlib
 import os
 import signal
 from pathlib import Path
@@ -23,10 +24,24 @@ def descriptors(pid: int) -> int:
     return len(os.listdir(f"/proc/{pid}/fd"))
 
 
+def open_files(pid: int) -> list[Path]:
+    """Without those that it closes while they are listed."""
+    files = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            files.append(link.readlink())
+    return files
+
+
 def holds(pid: int, file: Path) -> bool:
-    return any(os.path.realpath(fd) == str(file) for fd in Path(f"/proc/{pid}/fd").iterdir())
+    return file in open_files(pid)
 
 
 def is_stopped(pid: int) -> bool:
-    states = [path.read_text() for path in Path(f"/proc/{pid}").glob("task/*/status")]
+    """Not if it has ended, or if one of its threads ends while they are listed."""
+    try:
+        tasks = Path(f"/proc/{pid}/task").iterdir()
+        states = [(task / "status").read_text() for task in tasks]
+    except (FileNotFoundError, ProcessLookupError):
+        return False
     return bool(states) and all("(stopped)" in state for state in states)

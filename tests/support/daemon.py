@@ -1,6 +1,7 @@
 """Watches qfs processes, and runs one in the foreground so that its log can be read."""
 
 import contextlib
+import ctypes
 import os
 import select
 import subprocess
@@ -32,6 +33,14 @@ def figure(path: str, key: str) -> int:
 
 def process_figure(pid: int, file: str, key: str) -> int:
     return figure(f"/proc/{pid}/{file}", key)
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads, those that have ended too."""
+    clock = ctypes.c_int()
+    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(error, os.strerror(error))
+    return time.clock_gettime(clock.value)
 
 
 def machine_bytes(key: str) -> int:
